@@ -1,0 +1,3 @@
+//! The `afsmc` command.
+
+fn main() {}
