@@ -1,0 +1,23 @@
+//! From the text of an `.afsm` file to a table, with everything that is wrong with it as data.
+//!
+//! [`compile`] parses, resolves, checks and lowers. The compiler does no IO: files come through [`Files`].
+
+mod diagnostic;
+mod example_file;
+pub mod listing;
+mod load;
+mod lower;
+mod needs;
+mod program;
+pub mod render;
+mod script;
+mod sources;
+mod testing;
+
+pub use diagnostic::{Code, Diagnostic, Severity, counted};
+pub use load::{Files, MAX_FILE_BYTES, NoFiles};
+pub use needs::askable_probes;
+pub use program::{Compilation, Program, Setting, compile};
+pub use script::{Effects, Script, Typed};
+pub use sources::{Location, Sources};
+pub use testing::{TestReport, TestResult};

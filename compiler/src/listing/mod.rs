@@ -1,0 +1,175 @@
+//! A table as stable text, for snapshots and reviews. Comments and layout do not change it.
+
+mod code;
+mod facts;
+
+pub(crate) use code::expr_text;
+pub use facts::args_text;
+pub(crate) use facts::facts_text;
+
+use crate::lower::widened;
+use afsmc_runtime::table::{Probe, Signature, Trigger};
+use afsmc_runtime::{BlockId, HandlerId, Id, StateId, Table};
+use code::{block_lines, call_text, literal_text, quoted};
+
+/// The text of `afsmc graph --format table`.
+pub fn table_text(table: &Table) -> String {
+    let sections = [
+        vec![format!("machine {}", table.name())],
+        declarations(table),
+        values(table),
+        probes(table),
+        states(table),
+        properties(table),
+    ];
+    let sections: Vec<String> =
+        sections.iter().filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n") + "\n").collect();
+    sections.join("\n")
+}
+
+fn declarations(table: &Table) -> Vec<String> {
+    let enums =
+        table.enums.iter().map(|declared| format!("enum {} {{ {} }}", declared.name, declared.variants.join(", ")));
+    let events = table.events.iter().skip(afsmc_runtime::EventId::DONE.index() + 1).map(|event| {
+        format!("{}event {}", if event.internal { "internal " } else { "" }, signature_text(table, &event.signature))
+    });
+    enums.chain(events).chain(table.ops.iter().map(|op| format!("op {}", signature_text(table, op)))).collect()
+}
+
+fn signature_text(table: &Table, signature: &Signature) -> String {
+    let fields = signature.fields.iter().map(|field| {
+        let default = field.default.as_ref().map(|default| format!(" = {}", literal_text(table, default, &field.ty)));
+        format!("{}: {}{}", field.name, field.ty.name(table), default.unwrap_or_default())
+    });
+    format!("{}({})", signature.name, fields.collect::<Vec<_>>().join(", ")).trim_end_matches("()").into()
+}
+
+fn values(table: &Table) -> Vec<String> {
+    let public: foldhash::HashSet<&str> = table.public.iter().map(|(name, _)| name.as_str()).collect();
+    let line = |keyword, name: &str, ty: &afsmc_runtime::Type, value| {
+        format!("{}{keyword} {name}: {} = {value}", if public.contains(name) { "pub " } else { "" }, ty.name(table))
+    };
+    let named = |is_param| {
+        table.named.iter().filter(move |named| named.is_param == is_param).map(move |named| {
+            line(
+                if is_param { "param" } else { "let" },
+                &named.name,
+                &widened(&table.exprs[named.expr].ty),
+                expr_text(table, named.expr),
+            )
+        })
+    };
+    let vars = table.vars.iter().map(|var| line("var", &var.name, &var.ty, literal_text(table, &var.initial, &var.ty)));
+    named(true).chain(vars).chain(named(false)).collect()
+}
+
+fn probes(table: &Table) -> Vec<String> {
+    let mut lines = Vec::new();
+    for probe in table.probes.iter() {
+        lines.push(format!("probe {}", signature_text(table, &probe.signature)));
+        let choices = probe.choices.iter().map(|choice| format!("choice {} {}", choice.name, quoted(&choice.meaning)));
+        let options = [
+            probe.max_tokens.map(|count| format!("max_tokens {count}")),
+            (probe.temperature != 1.0).then(|| format!("temperature {:?}", probe.temperature)),
+            probe.sample.then(|| "sample".into()),
+            probe.role.as_ref().map(|role| format!("model {role}")),
+            probe.in_conversation.then(|| "in conversation".into()),
+            examples_text(probe),
+        ];
+        let all =
+            std::iter::once(format!("ask {}", quoted(&probe.ask))).chain(choices).chain(options.into_iter().flatten());
+        lines.extend(all.map(|line| format!("  {line}")));
+    }
+    lines
+}
+
+/// Examples may be thousands, so a checksum stands for them.
+fn examples_text(probe: &Probe) -> Option<String> {
+    let stored = serde_json::to_vec(&probe.examples).ok().filter(|_| !probe.examples.is_empty())?;
+    Some(format!("{}, checksum {:08x}", crate::counted(probe.examples.len(), "example"), crc32fast::hash(&stored)))
+}
+
+/// States go by name and not by number, so that adding one changes only its own lines.
+fn states(table: &Table) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (id, state) in table.states.entries() {
+        let depth = table.lineage(id).count() - 1;
+        let mut add = |depth: usize, line: String, block: Option<BlockId>| {
+            lines.push(format!("{}{line}", "  ".repeat(depth)));
+            block.into_iter().for_each(|block| block_lines(table, block, depth + 1, &mut lines));
+        };
+        let default = Some(&state.initial).filter(|initial| !initial.is_empty() && state.kind.is_history());
+        if id != StateId::ROOT {
+            let default = default.map(|default| format!(" -> {}", state_names(table, default, "")));
+            add(depth - 1, format!("{} {}{}", state.kind.keyword(), state.name, default.unwrap_or_default()), None);
+        }
+        let first_child = table.children(id).get(..1).filter(|_| state.kind == afsmc_runtime::table::StateKind::Plain);
+        if let Some(initial) =
+            Some(&state.initial[..]).filter(|initial| !initial.is_empty() && default.is_none()).or(first_child)
+        {
+            add(depth, format!("initial {}", state_names(table, initial, "")), None);
+        }
+        for (keyword, block) in
+            [("entry", state.entry), ("exit", state.exit)].into_iter().filter(|(_, block)| block.is_some())
+        {
+            add(depth, keyword.into(), block);
+        }
+        if !state.defers.is_empty() {
+            add(depth, format!("defer {}", event_names(table, &state.defers)), None);
+        }
+        let mut decide = state.decide.as_ref();
+        for &handler in table.handlers_of(id) {
+            let is_arm = table.handlers[handler].trigger.is_arm();
+            if let Some(decide) = decide.take_if(|_| is_arm) {
+                add(
+                    depth,
+                    format!("decide {}", call_text(table, &table.probes[decide.probe].signature, &decide.args)),
+                    None,
+                );
+            }
+            add(depth + usize::from(is_arm), handler_text(table, handler), table.handlers[handler].block);
+        }
+    }
+    lines
+}
+
+/// A handler without its block.
+pub fn handler_text(table: &Table, id: HandlerId) -> String {
+    let handler = &table.handlers[id];
+    let mut text = match &handler.trigger {
+        Trigger::On(events) => format!("on {}", event_names(table, events)),
+        Trigger::After(delay) => format!("after {}", expr_text(table, *delay)),
+        Trigger::Always => "always".into(),
+        Trigger::Choice(choice, threshold) => {
+            let name =
+                table.probe_of(handler.source).map_or("", |probe| &table.probes[probe].choices[*choice as usize].name);
+            format!("{name} >= {threshold:?}")
+        }
+        Trigger::Entropy(limit) => format!("entropy > {limit:?}"),
+        Trigger::Text(local) => format!("text({})", table.locals[*local]),
+        Trigger::Else => "else".into(),
+    };
+    if let Some(guard) = handler.guard {
+        text += &format!(" if {}", expr_text(table, guard));
+    }
+    if !handler.targets.is_empty() {
+        text += &format!(" -> {}", state_names(table, &handler.targets, if handler.stays_inside { "." } else { "" }));
+    }
+    text
+}
+
+fn state_names(table: &Table, states: &[StateId], prefix: &str) -> String {
+    states.iter().map(|&state| format!("{prefix}{}", table.states[state].name)).collect::<Vec<_>>().join(", ")
+}
+
+fn event_names(table: &Table, events: &[afsmc_runtime::EventId]) -> String {
+    events.iter().map(|&event| table.events[event].signature.name.as_str()).collect::<Vec<_>>().join(", ")
+}
+
+fn properties(table: &Table) -> Vec<String> {
+    table
+        .properties
+        .iter()
+        .map(|property| format!("{} {}: {}", property.kind.keyword(), property.name, expr_text(table, property.expr)))
+        .collect()
+}

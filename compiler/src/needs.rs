@@ -1,0 +1,158 @@
+//! Which probes a machine can come to ask, so that no model is loaded for code that a `param` switches off.
+//!
+//! It errs on the side of "can": a guard rules a handler out only if it is false whatever happens.
+
+use afsmc_runtime::table::{Expr, Logic, StateKind, Statement, Trigger};
+use afsmc_runtime::{Arena, BlockId, EventId, ExprId, ProbeId, RunState, Seam, StateId, Table, VarId, evaluate};
+
+/// The probes that some run may ask.
+pub fn askable_probes(table: &Table) -> Vec<ProbeId> {
+    let mut live = Live {
+        table,
+        start: RunState::new(table),
+        states: table.states.map(|_| false),
+        events: table.events.ids().map(|id| !table.events[id].internal || id <= EventId::DONE).collect(),
+        assigned: table.vars.map(|_| false),
+        has_grown: !table.probes.is_empty(),
+    };
+    live.enter(StateId::ROOT, &[]);
+    while std::mem::take(&mut live.has_grown) && !table.probes.is_empty() {
+        table.states.ids().for_each(|state| live.visit(state));
+    }
+    let mut probes: Vec<ProbeId> =
+        table.states.ids().filter(|&state| live.states[state]).filter_map(|state| table.probe_of(state)).collect();
+    probes.sort_unstable();
+    probes.dedup();
+    probes
+}
+
+/// What may happen in some run, as far as is known yet.
+struct Live<'a> {
+    table: &'a Table,
+    start: RunState,
+    states: Arena<StateId, bool>,
+    events: Arena<EventId, bool>,
+    assigned: Arena<VarId, bool>,
+    has_grown: bool,
+}
+
+impl Live<'_> {
+    fn visit(&mut self, id: StateId) {
+        let (table, state) = (self.table, &self.table.states[id]);
+        if !self.states[id] {
+            return;
+        }
+        state.entry.into_iter().chain(state.exit).for_each(|block| self.run(block));
+        for handler in table.handlers_of(id).iter().map(|&handler| &table.handlers[handler]) {
+            let may_come =
+                !matches!(&handler.trigger, Trigger::On(events) if events.iter().all(|&event| !self.events[event]));
+            let guard = handler.guard.map_or(Some(true), |guard| self.truth(guard));
+            if may_come && guard != Some(false) {
+                handler.block.into_iter().for_each(|block| self.run(block));
+                if !handler.targets.is_empty() {
+                    self.enter(StateId::ROOT, &handler.targets);
+                }
+            }
+            // Such a state is left in the step that enters it, unless a child takes that chance first.
+            if handler.trigger == Trigger::Always
+                && guard == Some(true)
+                && !handler.targets.is_empty()
+                && table.children(id).is_empty()
+                && table.lineage(id).all(|outer| table.states[outer].kind != StateKind::Parallel)
+            {
+                return;
+            }
+        }
+    }
+
+    fn enter(&mut self, id: StateId, targets: &[StateId]) {
+        let (table, state) = (self.table, &self.table.states[id]);
+        self.has_grown |= !std::mem::replace(&mut self.states[id], true);
+        let mut below: Vec<StateId> =
+            targets.iter().copied().filter(|&target| target != id && table.contains(id, target)).collect();
+        // A history leads to its default, or to states that have been entered before.
+        for from in [&[][..], &state.initial] {
+            if below.is_empty() {
+                below = from.into();
+            }
+            if let Some(&history) = below
+                .first()
+                .filter(|&&first| table.states[first].kind.is_history() && table.states[first].parent == Some(id))
+            {
+                table.children(id).iter().for_each(|&child| self.reenter(child));
+                below = table.states[history].initial.clone();
+            }
+        }
+        let leads_there = |child: StateId| below.first().is_none_or(|&target| table.contains(child, target));
+        match state.kind {
+            StateKind::Parallel => table.children(id).iter().for_each(|&region| self.enter(region, &below)),
+            _ => table
+                .children(id)
+                .iter()
+                .find(|&&child| leads_there(child))
+                .into_iter()
+                .for_each(|&child| self.enter(child, &below)),
+        }
+    }
+
+    /// A shallow history enters a child afresh, even one that was only ever entered at a deeper target.
+    fn reenter(&mut self, child: StateId) {
+        if self.states[child] {
+            self.enter(child, &[]);
+        }
+    }
+
+    fn run(&mut self, block: BlockId) {
+        for statement in &self.table.blocks[block] {
+            match statement {
+                Statement::Assign(var, _) => self.has_grown |= !std::mem::replace(&mut self.assigned[*var], true),
+                Statement::Raise(event, _) => self.has_grown |= !std::mem::replace(&mut self.events[*event], true),
+                Statement::If(branches, otherwise) => {
+                    let branches = branches.iter().map(|&(condition, block)| (self.truth(condition), block));
+                    for (truth, block) in branches.chain(otherwise.map(|block| (Some(true), block))).collect::<Vec<_>>()
+                    {
+                        if truth != Some(false) {
+                            self.run(block);
+                        }
+                        if truth == Some(true) {
+                            break;
+                        }
+                    }
+                }
+                Statement::Let(..) | Statement::Do(..) => {}
+            }
+        }
+    }
+
+    /// A condition's value, if it is the same in every run.
+    fn truth(&self, id: ExprId) -> Option<bool> {
+        match self.table.exprs[id].expr {
+            Expr::Named(_, body) => self.truth(body),
+            Expr::In(state) => (!self.states[state]).then_some(false),
+            Expr::Not(inner) => self.truth(inner).map(|truth| !truth),
+            Expr::Logic(logic, left, right) => {
+                let decisive = logic != Logic::And;
+                let sides = [self.truth(left).map(|left| left != (logic == Logic::Implies)), self.truth(right)];
+                if sides.contains(&Some(decisive)) { Some(decisive) } else { sides[0].and(sides[1]) }
+            }
+            _ if self.is_fixed(id) => {
+                evaluate(self.table, &self.start, id, Seam::default()).ok().map(|truth| truth == true.into())
+            }
+            _ => None,
+        }
+    }
+
+    fn is_fixed(&self, id: ExprId) -> bool {
+        match &self.table.exprs[id].expr {
+            Expr::Var(var) => !self.assigned[*var],
+            Expr::Now
+            | Expr::In(_)
+            | Expr::Active(_)
+            | Expr::Local(_)
+            | Expr::Field(..)
+            | Expr::Confidence
+            | Expr::Entropy => false,
+            other => other.operands().all(|operand| self.is_fixed(operand)),
+        }
+    }
+}

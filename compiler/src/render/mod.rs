@@ -1,0 +1,57 @@
+//! Draws diagnostics: in full for people, a line each, or as JSON.
+
+mod human;
+
+pub use human::human;
+
+use crate::{Diagnostic, Sources};
+use serde::Serialize;
+
+/// One line: `file:line:column: error[code]: message`.
+pub fn short(diagnostic: &Diagnostic, sources: &Sources) -> String {
+    let (severity, code) = (diagnostic.code.severity().name(), diagnostic.code.name());
+    let message = tame(&diagnostic.message).replace('\n', " ");
+    format!("{}: {severity}[{code}]: {message}\n", sources.locate(diagnostic.span))
+}
+
+/// One line of JSON.
+pub fn json(diagnostic: &Diagnostic, sources: &Sources) -> String {
+    #[derive(Serialize)]
+    struct Finding<'a> {
+        code: &'a str,
+        severity: &'a str,
+        message: String,
+        file: &'a str,
+        line: usize,
+        column: usize,
+        help: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        witness: Option<Vec<&'a serde_json::value::RawValue>>,
+    }
+    let place = sources.locate(diagnostic.span);
+    let finding = Finding {
+        code: diagnostic.code.name(),
+        severity: diagnostic.code.severity().name(),
+        message: tame(&diagnostic.message),
+        file: place.file,
+        line: place.line,
+        column: place.column,
+        help: tame(&diagnostic.help),
+        witness: diagnostic
+            .witness
+            .as_ref()
+            .map(|lines| lines.iter().flat_map(|line| serde_json::from_str(line)).collect()),
+    };
+    serde_json::to_string(&finding).unwrap_or_default() + "\n"
+}
+
+/// A message that may quote users' text, with each line cut short and nothing that a terminal would obey.
+pub(crate) fn tame(text: &str) -> String {
+    const LONGEST: usize = 400;
+    let lines = text.lines().map(|line| {
+        let kept: String =
+            line.chars().take(LONGEST).map(|character| if character.is_control() { '?' } else { character }).collect();
+        if line.chars().nth(LONGEST).is_some() { kept + "…" } else { kept }
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,164 @@
+//! The lines of a `test` block, as a source of inputs for a machine. People may also type them into a run.
+
+mod effects;
+mod expect;
+
+pub use effects::Effects;
+
+use crate::lower::lower_script;
+use crate::{Code, Diagnostic, Sources};
+use afsmc_grammar::ast::Span;
+use afsmc_runtime::json::Line;
+use afsmc_runtime::table::Parts;
+use afsmc_runtime::{Arena, Content, EventId, ExprId, OpId, ProbeId, RunState, Seam, Value, evaluate};
+
+/// Lines to carry out on a running machine, and how far they have been carried out.
+#[derive(Debug)]
+pub struct Script {
+    /// The machine's parts, with the lines' own expressions added.
+    parts: Parts,
+    spans: Arena<ExprId, Span>,
+    commands: Vec<Command>,
+    next: usize,
+    /// For each `repeat` in progress, its position and how many rounds are left.
+    repeats: Vec<(usize, u32)>,
+    /// The line that gave the last input.
+    last_input: Option<Span>,
+    /// An `expect` has named the failure that the last input led to.
+    expects_failure: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Command {
+    pub(crate) span: Span,
+    pub(crate) action: Action,
+}
+
+#[derive(Debug)]
+pub(crate) enum Action {
+    Send(EventId, Vec<ExprId>),
+    Wait(ExprId),
+    /// The choice's position, and the confidence.
+    Choose(ProbeId, u32, f64),
+    Generate(ProbeId, ExprId),
+    Fail(ProbeId),
+    /// How often, and how many of the commands after it.
+    Repeat(u32, usize),
+    Expect(ExprId),
+    /// The outcome's name.
+    ExpectOutcome(String),
+    /// For each field, the value expected, if one is given.
+    ExpectOp(OpId, Vec<Option<ExprId>>),
+    ExpectNoOp(OpId),
+}
+
+/// What someone has typed into a run.
+#[derive(Debug)]
+pub enum Typed {
+    /// Lines to carry out.
+    Script(Box<Script>),
+    /// A `repeat` that has no `}` yet.
+    Unfinished,
+    /// A mistake, with the way out.
+    Mistake(String),
+}
+
+impl Typed {
+    /// Reads typed lines for a machine.
+    pub fn read(parts: &Parts, text: &str) -> Self {
+        let mut sources = Sources::default();
+        let parsed = afsmc_grammar::parse_test_lines(&sources.add(String::new(), text).text, 0);
+        let only_lacks_its_end = parsed.is_shapeless && parsed.skipped.is_empty() && !parsed.tree.is_empty();
+        let mistakes = match parsed.errors.is_empty() {
+            _ if only_lacks_its_end => return Self::Unfinished,
+            true => match lower_script(parts, &parsed.tree, &sources) {
+                Ok(script) => return Self::Script(Box::new(script)),
+                Err(mistakes) => mistakes,
+            },
+            false => parsed.errors.into_iter().map(Diagnostic::from).collect(),
+        };
+        Self::Mistake(mistakes.first().map(Diagnostic::in_brief).unwrap_or_default())
+    }
+}
+
+impl Script {
+    pub(crate) fn new(parts: Parts, spans: Arena<ExprId, Span>, commands: Vec<Command>) -> Self {
+        Self { parts, spans, commands, next: 0, repeats: Vec::new(), last_input: None, expects_failure: false }
+    }
+
+    /// Checks the `expect`s up to the next input, and gives that. `effects` are those of the input before.
+    pub fn next_input(&mut self, state: &RunState, effects: &Effects) -> Result<Option<Line>, Box<Diagnostic>> {
+        while let Some(position) = self.advance() {
+            let Command { span, action } = &self.commands[position];
+            let answer =
+                |probe: &ProbeId, content: Content| Line::Answer { probe: *probe, state: None, answer: content.into() };
+            let line = match action {
+                Action::Send(event, args) => {
+                    Line::Event(*event, args.iter().map(|&arg| self.value(arg, state)).collect::<Result<_, _>>()?)
+                }
+                Action::Wait(duration) => Line::Wait(self.value(*duration, state)?.as_whole().unwrap_or_default()),
+                Action::Choose(id, choice, confidence) => {
+                    let probe = &self.parts.probes[*id];
+                    answer(id, Content::choice(probe, &probe.choices[*choice as usize].name, *confidence))
+                }
+                Action::Generate(probe, text) => {
+                    answer(probe, Content::Text(self.value(*text, state)?.as_text().unwrap_or_default().into()))
+                }
+                Action::Fail(probe) => answer(probe, Content::Error("the model failed".into())),
+                Action::Repeat(0, length) => {
+                    self.next += length;
+                    continue;
+                }
+                Action::Repeat(count, _) => {
+                    self.repeats.push((position, *count));
+                    continue;
+                }
+                expectation => {
+                    self.check(expectation, *span, state, effects)?;
+                    self.expects_failure |=
+                        matches!(expectation, Action::ExpectOutcome(name) if name == "fault" || name == "invalid");
+                    continue;
+                }
+            };
+            self.last_input = Some(*span);
+            return Ok(Some(line));
+        }
+        Ok(None)
+    }
+
+    /// The position of the next command, going round again at the end of a `repeat`.
+    fn advance(&mut self) -> Option<usize> {
+        while let Some((start, rounds)) = self.repeats.last_mut() {
+            let Action::Repeat(_, length) = self.commands[*start].action else { break };
+            if self.next <= *start + length {
+                break;
+            }
+            *rounds -= 1;
+            if *rounds > 0 && length > 0 {
+                self.next = *start + 1;
+            } else {
+                self.repeats.pop();
+            }
+        }
+        let position = Some(self.next).filter(|&next| next < self.commands.len())?;
+        self.next += 1;
+        Some(position)
+    }
+
+    /// The line that gave the last input.
+    pub(crate) fn last_input(&self) -> Option<Span> {
+        self.last_input
+    }
+
+    /// Whether an `expect` has named a failure since this was last asked.
+    pub(crate) fn take_expected_failure(&mut self) -> bool {
+        std::mem::take(&mut self.expects_failure)
+    }
+
+    fn value(&self, expr: ExprId, state: &RunState) -> Result<Value, Box<Diagnostic>> {
+        evaluate(&self.parts, state, expr, Seam::default()).map_err(|fault| {
+            let message = format!("this cannot be worked out: {}", fault.describe(&self.parts));
+            Box::new(Diagnostic::new(Code::TestFailed, self.spans[expr], message, ""))
+        })
+    }
+}

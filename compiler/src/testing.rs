@@ -1,0 +1,71 @@
+//! Runs a file's `test` blocks.
+
+use crate::lower::{lower_script, split_settings};
+use crate::{Code, Diagnostic, Effects, Location, Program};
+use afsmc_grammar::ast::Test;
+use afsmc_runtime::{Arena, HandlerId, Machine, Record};
+
+/// What a file's tests found.
+#[derive(Debug)]
+pub struct TestReport<'a> {
+    /// Each test, as written.
+    pub results: Vec<TestResult<'a>>,
+    /// The handlers that no test took, but for those that an `allow` says no run can take.
+    pub untaken: Vec<(HandlerId, Location<'a>)>,
+    /// How many handlers the tests took.
+    pub taken: usize,
+}
+
+/// One test.
+#[derive(Debug)]
+pub struct TestResult<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// Why it failed; nothing if it passed.
+    pub failures: Vec<Diagnostic>,
+}
+
+impl Program {
+    /// Runs each `test` block on a fresh machine, with a virtual clock and no model.
+    pub fn test(&self) -> TestReport<'_> {
+        let mut is_taken = self.table.handlers.map(|_| false);
+        let results = self.loaded.file.tests.iter().map(|test| {
+            let mut failures = self.run_test(test, &mut is_taken).err().unwrap_or_default();
+            failures
+                .iter_mut()
+                .for_each(|failure| failure.message = format!("in test \"{}\": {}", test.name.text, failure.message));
+            TestResult { name: &test.name.text, failures }
+        });
+        let results = results.collect();
+        let is_excused =
+            |span| [Code::DeadTransition, Code::UnreachableState].iter().any(|&code| self.loaded.allows(code, span));
+        let untaken = self.places.handlers.entries().filter(|&(id, &span)| !is_taken[id] && !is_excused(span));
+        let mut untaken: Vec<_> = untaken.map(|(id, &span)| (id, self.sources.locate(span))).collect();
+        untaken.sort_by_key(|(_, place)| (place.line, place.column));
+        TestReport { results, untaken, taken: is_taken.iter().filter(|&&is_taken| is_taken).count() }
+    }
+
+    fn run_test(&self, test: &Test, is_taken: &mut Arena<HandlerId, bool>) -> Result<(), Vec<Diagnostic>> {
+        let (settings, lines) = split_settings(test);
+        let table = if settings.is_empty() { self.table.clone() } else { self.with(&settings)?.table };
+        let mut script = lower_script(&table, lines, &self.sources)?;
+        let mut effects = Effects::default();
+        let mut observe = |effects: &mut Effects, record: &Record<'_>| {
+            effects.add(record);
+            record.transitions().iter().for_each(|taken| is_taken[taken.handler] = true);
+        };
+        let mut machine = Machine::start(table, &mut |record: &Record<'_>| observe(&mut effects, record));
+        loop {
+            let cause = script.last_input().unwrap_or(test.name.span);
+            let next = script.next_input(machine.state(), &effects).map_err(|failure| vec![*failure])?;
+            if let (Some((outcome, reason)), false) = (&effects.failure, script.take_expected_failure()) {
+                let help = format!("if that is right, put `expect {outcome}` after it");
+                let what = if *outcome == "fault" { "led to a fault" } else { "is invalid" };
+                return Err(vec![Diagnostic::new(Code::TestFailed, cause, format!("this {what}: {reason}"), help)]);
+            }
+            let Some(input) = next else { return Ok(()) };
+            effects.clear();
+            machine.apply(0, &input, &mut |record: &Record<'_>| observe(&mut effects, record));
+        }
+    }
+}

@@ -1,0 +1,289 @@
+//! Works out expressions.
+
+use crate::fault::Fallible;
+use crate::table::{Comparison, Expr, Logic, Parts};
+use crate::{
+    Arena, Binary, EventId, ExprId, Fault, FaultKind, LocalId, MAX_VALUE_BYTES, RunState, Seam, StateId, Test, Type,
+    Unary, Value,
+};
+use alloc::boxed::Box;
+use alloc::string::ToString;
+use alloc::vec::Vec;
+
+/// The value of an expression between steps, where there is no event, answer or block to read from.
+pub fn evaluate(parts: &Parts, state: &RunState, expr: ExprId, mut seam: Seam<'_>) -> Result<Value, Box<Fault>> {
+    Evaluator { parts, state, frame: &Frame::default(), bound: None, seam: seam.reborrow() }.value(expr)
+}
+
+/// What expressions can read only during a step.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Frame {
+    pub(crate) locals: Arena<LocalId, Value>,
+    /// The step's input event, then those that it raised.
+    pub(crate) events: Vec<Occurrence>,
+    /// The arguments of all those events, end to end.
+    pub(crate) event_args: Vec<Value>,
+    /// The event that is being handled.
+    pub(crate) current: Option<Occurrence>,
+    /// The states that were active before the step.
+    pub(crate) was: Vec<StateId>,
+    /// The confidence and entropy of the answer that is being handled.
+    pub(crate) reading: Option<(Value, Value)>,
+}
+
+/// One time that an event came.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Occurrence {
+    pub(crate) event: EventId,
+    pub(crate) first_arg: usize,
+    /// For `done`, the one state that hears it.
+    pub(crate) addressee: Option<StateId>,
+}
+
+/// The occurrence that `got e` has picked, and those picked further out.
+pub(crate) struct Binding<'a> {
+    occurrence: Occurrence,
+    outer: Option<&'a Binding<'a>>,
+}
+
+pub(crate) struct Evaluator<'a> {
+    pub(crate) parts: &'a Parts,
+    pub(crate) state: &'a RunState,
+    pub(crate) frame: &'a Frame,
+    pub(crate) bound: Option<&'a Binding<'a>>,
+    pub(crate) seam: Seam<'a>,
+}
+
+impl Evaluator<'_> {
+    /// The value of an expression. The commonest operands are read here, without a call.
+    #[inline(always)]
+    pub(crate) fn value(&mut self, id: ExprId) -> Fallible<Value> {
+        match &self.parts.exprs[id].expr {
+            Expr::Const(value) => Ok(value.clone()),
+            Expr::Var(var) => Ok(self.state.vars[*var].clone()),
+            _ => self.compute(id).map_err(|fault| located(fault, id)),
+        }
+    }
+
+    fn compute(&mut self, id: ExprId) -> Fallible<Value> {
+        let typed = &self.parts.exprs[id];
+        match &typed.expr {
+            Expr::Const(_) | Expr::Var(_) => self.value(id),
+            Expr::Named(_, body) => self.value(*body),
+            Expr::Local(local) => present(self.frame.locals.has(*local).then(|| &self.frame.locals[*local])),
+            Expr::Field(event, field) => present(self.field(*event, *field as usize)),
+            Expr::Now => Ok(self.state.now.clone()),
+            Expr::Confidence => present(self.frame.reading.as_ref().map(|(confidence, _)| confidence)),
+            Expr::Entropy => present(self.frame.reading.as_ref().map(|(_, entropy)| entropy)),
+            Expr::Active(state) => Ok(self.active_child(*state)),
+            Expr::If(condition, then, otherwise) => {
+                let branch = if self.holds(*condition)? { then } else { otherwise };
+                self.value(*branch)
+            }
+            Expr::Unary(op, operand) => {
+                let operand = self.value(*operand)?;
+                self.seam.unary(*op, &operand)
+            }
+            Expr::Binary(op, left, right) => {
+                let (left, right_value) = (self.value(*left)?, self.value(*right)?);
+                match op {
+                    Binary::Divide | Binary::Remainder => {
+                        self.check_divisor(&right_value, &self.parts.exprs[*right].ty)?
+                    }
+                    Binary::Index => self.check_index(&left, &right_value)?,
+                    _ => {}
+                }
+                self.seam.binary(*op, &left, &right_value)
+            }
+            Expr::Negate(operand) | Expr::Abs(operand) => {
+                let (operand, zero) = (self.value(*operand)?, zero_of(&typed.ty));
+                if matches!(typed.expr, Expr::Abs(_)) && !self.seam.test(Test::Less, &operand, &zero)? {
+                    return Ok(operand);
+                }
+                self.seam.binary(Binary::Subtract, &zero, &operand)
+            }
+            Expr::Min(all) => self.fold(all, |seam, left, right| seam.lesser(left, right)),
+            Expr::Max(all) => self.fold(all, |seam, left, right| seam.greater(left, right)),
+            Expr::Slice(whole, from, to) => self.slice(*whole, *from, *to),
+            Expr::List(items) => self.list(items),
+            Expr::Format(pieces) => self.format(pieces),
+            Expr::Checked(operand, name) => {
+                let value = self.value(*operand)?;
+                self.check_range(&value, &typed.ty, name)?;
+                Ok(value)
+            }
+            Expr::In(_)
+            | Expr::Was(_)
+            | Expr::Got(_)
+            | Expr::ForEach(..)
+            | Expr::ForSome(..)
+            | Expr::Not(_)
+            | Expr::Logic(..)
+            | Expr::Compare(..)
+            | Expr::Matches(..) => Ok(self.holds(id)?.into()),
+        }
+    }
+
+    /// Whether a condition holds.
+    pub(crate) fn holds(&mut self, id: ExprId) -> Fallible<bool> {
+        Ok(match self.parts.exprs[id].expr {
+            Expr::Named(_, body) => self.holds(body)?,
+            Expr::In(state) => self.state.is_in(state),
+            Expr::Was(state) => self.frame.was.binary_search(&state).is_ok(),
+            Expr::Got(event) => self.frame.events.iter().any(|occurrence| occurrence.event == event),
+            Expr::ForEach(event, body) => !self.some_occurrence(event, body, false)?,
+            Expr::ForSome(event, body) => self.some_occurrence(event, body, true)?,
+            Expr::Not(operand) => !self.holds(operand)?,
+            Expr::Logic(Logic::And, left, right) => self.holds(left)? && self.holds(right)?,
+            Expr::Logic(Logic::Or, left, right) => self.holds(left)? || self.holds(right)?,
+            Expr::Logic(Logic::Implies, left, right) => !self.holds(left)? || self.holds(right)?,
+            Expr::Compare(comparison, left, right) => {
+                let (left, right) = (self.value(left)?, self.value(right)?);
+                let (test, left, right, wanted) = match comparison {
+                    Comparison::Equal => (Test::Equal, &left, &right, true),
+                    Comparison::Unequal => (Test::Equal, &left, &right, false),
+                    Comparison::Less => (Test::Less, &left, &right, true),
+                    Comparison::AtLeast => (Test::Less, &left, &right, false),
+                    Comparison::Greater => (Test::Less, &right, &left, true),
+                    Comparison::AtMost => (Test::Less, &right, &left, false),
+                    Comparison::Within => (Test::Within, &left, &right, true),
+                };
+                self.seam.test(test, left, right)? == wanted
+            }
+            Expr::Matches(text, pattern) => {
+                let text = self.value(text)?;
+                self.seam.matches(self.parts, pattern, &text)?
+            }
+            _ => {
+                let truth = self.value(id)?;
+                self.seam.test(Test::Less, &Value::Whole(0), &truth)?
+            }
+        })
+    }
+
+    fn some_occurrence(&mut self, event: EventId, body: ExprId, wanted: bool) -> Fallible<bool> {
+        for &occurrence in self.frame.events.iter().filter(|occurrence| occurrence.event == event) {
+            let binding = Binding { occurrence, outer: self.bound };
+            let mut inner = Evaluator { bound: Some(&binding), seam: self.seam.reborrow(), ..*self };
+            if inner.holds(body)? == wanted {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn field(&self, event: EventId, field: usize) -> Option<&Value> {
+        let mut bound = core::iter::successors(self.bound, |binding| binding.outer).map(|binding| binding.occurrence);
+        let occurrence = bound.find(|occurrence| occurrence.event == event).or(self.frame.current)?;
+        let fields_of = |event: EventId| &self.parts.events[event].signature.fields;
+        let position = if occurrence.event == event {
+            field
+        } else {
+            fields_of(occurrence.event).iter().position(|other| other.name == fields_of(event)[field].name)?
+        };
+        self.frame.event_args.get(occurrence.first_arg + position)
+    }
+
+    fn active_child(&self, state: StateId) -> Value {
+        let child =
+            self.state.active.iter().map(|&id| &self.parts.states[id]).find(|child| child.parent == Some(state));
+        child.map_or("", |child| &child.name).into()
+    }
+
+    fn fold(&mut self, all: &[ExprId], pick: fn(&mut Seam<'_>, Value, Value) -> Fallible<Value>) -> Fallible<Value> {
+        let (&first, rest) = all.split_first().ok_or(FaultKind::Malformed)?;
+        let mut best = self.value(first)?;
+        for &next in rest {
+            let next = self.value(next)?;
+            best = pick(&mut self.seam, best, next)?;
+        }
+        Ok(best)
+    }
+
+    #[inline(never)]
+    fn slice(&mut self, whole: ExprId, from: Option<ExprId>, to: Option<ExprId>) -> Fallible<Value> {
+        let mut value = self.value(whole)?;
+        for (op, bound) in [(Binary::First, to), (Binary::After, from)] {
+            let Some(bound) = bound else { continue };
+            let (count, length) = (self.value(bound)?, self.seam.unary(Unary::Length, &value)?);
+            let count = self.seam.greater(count, Value::Whole(0))?;
+            let count = self.seam.lesser(count, length)?;
+            value = self.seam.binary(op, &value, &count)?;
+        }
+        Ok(value)
+    }
+
+    #[inline(never)]
+    fn list(&mut self, items: &[ExprId]) -> Fallible<Value> {
+        let list = items.iter().map(|&item| self.value(item)).collect::<Fallible<Value>>()?;
+        if list.size() > MAX_VALUE_BYTES { Err(FaultKind::TooLarge.into()) } else { Ok(list) }
+    }
+
+    #[inline(never)]
+    fn format(&mut self, pieces: &[ExprId]) -> Fallible<Value> {
+        let mut text = None;
+        for &piece in pieces {
+            let (value, ty) = (self.value(piece)?, &self.parts.exprs[piece].ty);
+            let shown = match ty {
+                Type::Text => value,
+                _ if value.is_known() => self.parts.show(&value, ty).to_string().into(),
+                _ => self.seam.unknowns()?.show(&value),
+            };
+            text = Some(match text {
+                Some(before) => self.seam.binary(Binary::Join, &before, &shown)?,
+                None => shown,
+            });
+        }
+        Ok(text.unwrap_or_else(|| "".into()))
+    }
+
+    fn check_divisor(&mut self, divisor: &Value, ty: &Type) -> Fallible<()> {
+        if self.seam.test(Test::Equal, divisor, &zero_of(ty))? { Err(FaultKind::DivisionByZero.into()) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn check_index(&mut self, list: &Value, index: &Value) -> Fallible<()> {
+        let length = self.seam.unary(Unary::Length, list)?;
+        if self.seam.test(Test::Less, index, &Value::Whole(0))? || !self.seam.test(Test::Less, index, &length)? {
+            return Err(FaultKind::BadIndex { index: index.clone(), length }.into());
+        }
+        Ok(())
+    }
+
+    fn check_range(&mut self, value: &Value, ty: &Type, name: &str) -> Fallible<()> {
+        match (ty, value) {
+            (&Type::Whole(min, max), _) => {
+                if self.seam.test(Test::Less, value, &min.into())? || self.seam.test(Test::Less, &max.into(), value)? {
+                    return Err(
+                        FaultKind::OutOfRange { name: name.into(), value: value.clone(), range: (min, max) }.into()
+                    );
+                }
+                Ok(())
+            }
+            (Type::List(ty), Value::List(list)) => list.iter().try_for_each(|item| self.check_range(item, ty, name)),
+            (Type::List(ty), _) => {
+                let length = self.seam.unary(Unary::Length, value)?;
+                if !self.seam.test(Test::Less, &Value::Whole(0), &length)? {
+                    return Ok(());
+                }
+                let item = self.seam.unknowns()?.any_item(value);
+                self.check_range(&item, ty, name)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn zero_of(ty: &Type) -> Value {
+    if *ty == Type::Float { Value::Float(0.0) } else { Value::Whole(0) }
+}
+
+fn present(value: Option<&Value>) -> Fallible<Value> {
+    value.cloned().ok_or_else(|| FaultKind::Malformed.into())
+}
+
+#[cold]
+fn located(mut fault: Box<Fault>, at: ExprId) -> Box<Fault> {
+    fault.at.get_or_insert(at);
+    fault
+}

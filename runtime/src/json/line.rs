@@ -1,0 +1,193 @@
+//! Reads an input line.
+
+use super::value::{brief, clipped, read_value, some_of};
+use crate::answer::entropy_of;
+use crate::table::{Probe, Table};
+use crate::{Answer, Cause, Content, EventId, ProbeId, StateId, Type, Value};
+use alloc::borrow::Cow;
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+use core::fmt;
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::Value as Json;
+
+/// An input line that has been read.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Line {
+    /// An event, with a value for every field.
+    Event(EventId, Vec<Value>),
+    /// So many microseconds pass.
+    Wait(i64),
+    /// An answer in a model's place.
+    Answer {
+        /// The probe. The answer goes to its oldest open request.
+        probe: ProbeId,
+        /// Only a request of this state will do.
+        state: Option<StateId>,
+        /// The answer.
+        answer: Answer,
+    },
+}
+
+impl Line {
+    /// Reads a line of JSON, or says what is wrong with it.
+    pub fn parse(table: &Table, json: &str) -> Result<Self, String> {
+        let mut entries: Entries<'_> = serde_json::from_str(json).map_err(|error| {
+            let cause = error.to_string();
+            let cause = clipped(cause.split(" at line ").next().unwrap_or_default(), 100);
+            format!("not a JSON object: {cause} at column {}", error.column())
+        })?;
+        let line = if let Some(name) = entries.take("event") {
+            event(table, &name, &mut entries)?
+        } else if let Some(duration) = entries.take("wait") {
+            let micros = read_value(&duration, &Type::Duration, table).map_err(|flaw| format!("`wait` {flaw}"))?;
+            Self::Wait(micros.as_whole().filter(|&micros| micros >= 0).ok_or("`wait` must not be negative")?)
+        } else if let Some(name) = entries.take("answer") {
+            answer(table, &name, &mut entries)?
+        } else {
+            return Err("a line needs an `event`, a `wait` or an `answer`".into());
+        };
+        entries.0.first().map_or(Ok(line), |(key, _)| Err(format!("unknown or repeated field `{}`", clipped(key, 60))))
+    }
+
+    /// The line as JSON, which [`Line::parse`] reads back.
+    pub fn to_json(&self, table: &Table) -> String {
+        let (cause, names_state) = match self {
+            Self::Event(event, args) => (Cause::Event(*event, args), false),
+            Self::Wait(micros) => (Cause::Wait(*micros), false),
+            Self::Answer { probe, state, answer } => (Cause::Answer(*probe, *state, answer), true),
+        };
+        serde_json::to_string(&super::record::InputOf { cause, table, names_state }).unwrap_or_default()
+    }
+}
+
+fn event(table: &Table, name: &Json, entries: &mut Entries<'_>) -> Result<Line, String> {
+    let id = name.as_str().and_then(|name| table.event_named(name)).ok_or_else(|| {
+        let inputs = table.events.iter().filter(|event| !event.internal).map(|event| event.signature.name.as_str());
+        format!("unknown event {}; the machine's inputs are {}", brief(name), some_of(inputs))
+    })?;
+    let signature = &table.events[id].signature;
+    let name = &signature.name;
+    if table.events[id].internal {
+        return Err(format!("`{name}` is internal, so only the machine may raise it"));
+    }
+    if let Some((key, _)) = entries.0.iter().find(|(key, _)| signature.fields.iter().all(|field| field.name != *key)) {
+        let fields = some_of(signature.fields.iter().map(|field| field.name.as_str()));
+        return Err(format!("`{name}` has no field `{}`; it has {fields}", clipped(key, 60)));
+    }
+    let args = signature.fields.iter().map(|field| match (entries.take(&field.name), &field.default) {
+        (Some(json), _) => {
+            read_value(&json, &field.ty, table).map_err(|flaw| format!("`{name}.{}` {flaw}", field.name))
+        }
+        (None, Some(default)) => Ok(default.clone()),
+        (None, None) => Err(format!("`{name}` is missing its field `{}`", field.name)),
+    });
+    Ok(Line::Event(id, args.collect::<Result<_, _>>()?))
+}
+
+fn answer(table: &Table, name: &Json, entries: &mut Entries<'_>) -> Result<Line, String> {
+    let (id, probe) = table.probes.entries().find(|(_, probe)| *name == *probe.signature.name).ok_or_else(|| {
+        let probes = table.probes.iter().map(|probe| probe.signature.name.as_str());
+        format!("unknown probe {}; the machine's probes are {}", brief(name), some_of(probes))
+    })?;
+    let state = entries.text("state")?.map(|name| {
+        let asker =
+            table.states.ids().find(|&state| table.states[state].name == name && table.probe_of(state) == Some(id));
+        asker.ok_or_else(|| format!("no state `{}` asks `{}`", clipped(&name, 60), probe.signature.name))
+    });
+    let content = if let Some(reason) = entries.text("error")? {
+        Content::Error(reason)
+    } else if let Some(text) = entries.text("text")? {
+        Content::Text(text)
+    } else {
+        choice(probe, entries)?
+    };
+    let answer = Answer { content, ms: entries.number("ms", f64::MAX)? };
+    Ok(Line::Answer { probe: id, state: state.transpose()?, answer })
+}
+
+fn choice(probe: &Probe, entries: &mut Entries<'_>) -> Result<Content, String> {
+    let name = entries.text("choice")?.ok_or("an answer needs a `choice`, a `text` or an `error`")?;
+    let given = entries.take("probabilities").map(|json| probabilities(probe, &json)).transpose()?;
+    let winner = probe.choices.iter().position(|choice| choice.name == name);
+    let implied = winner.map_or(Some(0.0), |winner| given.as_ref().map(|given| given[winner]));
+    let confidence = entries.number("confidence", 1.0)?.or(implied).ok_or("a `choice` needs its `confidence`")?;
+    let mut content = Content::choice(probe, &name, confidence);
+    if let Content::Choice { entropy, probabilities, unlike, .. } = &mut content {
+        if let Some(given) = given {
+            *entropy = entropy_of(&given);
+            *probabilities = given;
+        }
+        *entropy = entries.number("entropy", f64::MAX)?.unwrap_or(*entropy);
+        *unlike = entries
+            .take("unlike")
+            .map_or(Some(false), |json| json.as_bool())
+            .ok_or("`unlike` must be true or false")?;
+    }
+    Ok(content)
+}
+
+/// Reads probabilities by name, where a missing choice has none, or as a list in the written order.
+fn probabilities(probe: &Probe, json: &Json) -> Result<Vec<f64>, String> {
+    let is_choice = |name: &String| probe.choices.iter().any(|choice| choice.name == *name);
+    let all: Option<Vec<f64>> = match json {
+        Json::Object(by_name) if by_name.keys().all(is_choice) => {
+            probe.choices.iter().map(|choice| by_name.get(&choice.name).map_or(Some(0.0), Json::as_f64)).collect()
+        }
+        Json::Array(listed) if listed.len() == probe.choices.len() => listed.iter().map(Json::as_f64).collect(),
+        _ => None,
+    };
+    all.filter(|all| all.iter().all(|share| (0.0..=1.0).contains(share))).ok_or_else(|| {
+        let choices = some_of(probe.choices.iter().map(|choice| choice.name.as_str()));
+        format!("`probabilities` must give a number from 0 to 1 for each of {choices}")
+    })
+}
+
+/// An object's entries as written, so that a repeated key is noticed.
+struct Entries<'a>(Vec<(Cow<'a, str>, Json)>);
+
+impl Entries<'_> {
+    fn take(&mut self, key: &str) -> Option<Json> {
+        let position = self.0.iter().position(|(other, _)| other == key)?;
+        Some(self.0.remove(position).1)
+    }
+
+    fn text(&mut self, key: &str) -> Result<Option<String>, String> {
+        match self.take(key) {
+            None => Ok(None),
+            Some(Json::String(text)) => Ok(Some(text)),
+            Some(other) => Err(format!("`{key}` must be a text in quotes, not {}", brief(&other))),
+        }
+    }
+
+    fn number(&mut self, key: &str, max: f64) -> Result<Option<f64>, String> {
+        let Some(json) = self.take(key) else { return Ok(None) };
+        let range = if max == 1.0 { "from 0 to 1" } else { "of at least 0" };
+        let number = json.as_f64().filter(|number| (0.0..=max).contains(number));
+        number.map(Some).ok_or_else(|| format!("`{key}` must be a number {range}, not {}", brief(&json)))
+    }
+}
+
+impl<'de> Deserialize<'de> for Entries<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Entries(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Entries<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<Map: MapAccess<'de>>(mut self, mut map: Map) -> Result<Self, Map::Error> {
+        #[derive(serde::Deserialize)]
+        struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+        while let Some((Key(key), value)) = map.next_entry()? {
+            self.0.push((key, value));
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,41 @@
+//! Runs a compiled [`Table`].
+//!
+//! [`Stepper::step`] is the whole semantics of the language: it takes one input and moves a
+//! [`RunState`]. [`Machine`] adds what happens between steps: the clock, deferred inputs and the
+//! `error` event. Neither reads a clock, a file or a model. Inputs come in, and ops and requests go out.
+
+#![no_std]
+
+extern crate alloc;
+
+mod answer;
+mod backlog;
+pub mod duration;
+mod eval;
+mod fault;
+mod ids;
+pub mod json;
+mod machine;
+mod operator;
+mod record;
+mod run_state;
+mod step;
+pub mod table;
+mod types;
+mod unknowns;
+mod value;
+
+pub use answer::{Answer, Content, Request};
+pub use backlog::MAX_BACKLOG;
+pub use eval::evaluate;
+pub use fault::{Fault, FaultKind};
+pub use ids::*;
+pub use machine::{Listener, Machine};
+pub use operator::{Binary, Test, Unary};
+pub use record::{Cause, Record};
+pub use run_state::{OpenRequest, RequestId, RunState, Timer};
+pub use step::{Fallback, Input, MAX_TRANSITIONS, Outcome, Refusal, Reply, Report, Stepper, Taken, Verdict};
+pub use table::Table;
+pub use types::{Shown, Type};
+pub use unknowns::{Seam, Unknowns};
+pub use value::{List, MAX_VALUE_BYTES, Value};

@@ -1,0 +1,299 @@
+//! A run: the steps, and what happens between them.
+
+use crate::backlog::Backlog;
+use crate::json::Line;
+use crate::{
+    Answer, Cause, Content, EventId, FaultKind, Input, MAX_BACKLOG, MAX_TRANSITIONS, Outcome, ProbeId, Record, Refusal,
+    Request, RequestId, RunState, Seam, Stepper, Table, Value,
+};
+use alloc::format;
+use alloc::string::{String, ToString};
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+/// Hears of every step. Any `FnMut(&Record)` is one.
+pub trait Listener {
+    /// A step has been taken. Its ops and requests are the listener's to carry out.
+    fn record(&mut self, record: &Record<'_>);
+
+    /// An answer that takes no time on the machine's clock. It is asked for whenever nothing else is due.
+    fn answer_now(&mut self, _state: &RunState) -> Option<(Request, Answer)> {
+        None
+    }
+
+    /// Whether to go on with a long series of steps, such as the timers of a long wait.
+    fn is_listening(&self) -> bool {
+        true
+    }
+}
+
+impl<F: FnMut(&Record<'_>)> Listener for F {
+    fn record(&mut self, record: &Record<'_>) {
+        self(record);
+    }
+}
+
+/// A running machine. Each method takes one input and every step that follows from it: `error`
+/// after a failure, deferred inputs that are free again, and timers that are due.
+///
+/// `line` is the caller's number for the input. Every record that follows from it carries that number.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    table: Arc<Table>,
+    state: RunState,
+    stepper: Stepper,
+    backlog: Backlog,
+    steps: u64,
+    halted: bool,
+}
+
+impl Machine {
+    /// Starts a run, with its clock at zero.
+    pub fn start(table: Arc<Table>, listener: &mut impl Listener) -> Self {
+        let (state, stepper) = (RunState::new(&table), Stepper::new(&table));
+        let mut machine = Self { table, state, stepper, backlog: Backlog::default(), steps: 0, halted: false };
+        let outcome = machine.step(Input::Start);
+        machine.halted = outcome.is_failure();
+        machine.tell(0, Cause::Start, &outcome, listener);
+        machine.settle(0, listener);
+        machine
+    }
+
+    /// The table that it runs.
+    pub fn table(&self) -> &Arc<Table> {
+        &self.table
+    }
+
+    /// Where the run stands.
+    pub fn state(&self) -> &RunState {
+        &self.state
+    }
+
+    /// Microseconds since the run began.
+    pub fn now(&self) -> i64 {
+        self.state.now.as_whole().unwrap_or_default()
+    }
+
+    /// When the next timer fires.
+    pub fn next_deadline(&self) -> Option<i64> {
+        self.state.timers.iter().filter_map(|timer| timer.deadline.as_whole()).min().filter(|_| !self.halted)
+    }
+
+    /// Whether the run has reached a `final` state at the top, or been ended by a fault.
+    pub fn is_over(&self) -> bool {
+        self.state.finished || self.halted
+    }
+
+    /// How many inputs are deferred.
+    pub fn backlog(&self) -> usize {
+        self.backlog.len()
+    }
+
+    /// The line and the event of every deferred input, oldest first.
+    pub fn deferred(&self) -> Vec<(u64, EventId)> {
+        self.backlog.waiting()
+    }
+
+    /// Takes a line of JSON, as `afsmc run` reads them.
+    pub fn feed(&mut self, line: u64, json: &str, listener: &mut impl Listener) {
+        match Line::parse(&self.table, json) {
+            Ok(parsed) => self.apply(line, &parsed, listener),
+            Err(reason) => self.reject(line, json, reason, listener),
+        }
+    }
+
+    /// Takes a line that has been read already.
+    pub fn apply(&mut self, line: u64, input: &Line, listener: &mut impl Listener) {
+        match input {
+            Line::Event(event, args) => self.send(line, *event, args, listener),
+            Line::Wait(micros) => self.wait(line, *micros, listener),
+            Line::Answer { probe, state, answer } => {
+                let is_meant =
+                    |asker| self.table.probe_of(asker) == Some(*probe) && state.is_none_or(|state| state == asker);
+                match self.state.requests.iter().find(|open| is_meant(open.state)) {
+                    Some(open) => self.take_answer(line, open.id, *probe, answer, listener),
+                    None => self.note(
+                        line,
+                        Cause::Answer(*probe, None, answer),
+                        &Outcome::Refused(Refusal::NotAsked),
+                        listener,
+                    ),
+                }
+                self.settle(line, listener);
+            }
+        }
+    }
+
+    /// Takes an event, with a value for every field.
+    pub fn send(&mut self, line: u64, event: EventId, args: &[Value], listener: &mut impl Listener) {
+        match self.flaw_in(event, args) {
+            None => self.take_event(line, event, args, listener),
+            Some(flaw) => self.fail(line, Cause::Event(event, args), &Outcome::Invalid(flaw), listener),
+        }
+        self.settle(line, listener);
+    }
+
+    /// Takes a model's answer. It is refused as stale if the state that asked has been left.
+    pub fn answer(&mut self, request: &Request, answer: &Answer, listener: &mut impl Listener) {
+        self.take_answer(request.line, request.id, request.probe, answer, listener);
+        self.settle(request.line, listener);
+    }
+
+    /// Records something that is no step, so that no state hears of it.
+    pub fn note(&mut self, line: u64, cause: Cause<'_>, outcome: &Outcome, listener: &mut impl Listener) {
+        self.stepper.clear();
+        self.tell(line, cause, outcome, listener);
+    }
+
+    /// Takes a line that could not be read.
+    pub fn reject(&mut self, line: u64, text: &str, reason: String, listener: &mut impl Listener) {
+        self.fail(line, Cause::Unreadable(text), &Outcome::Invalid(reason), listener);
+        self.settle(line, listener);
+    }
+
+    /// Lets so many microseconds pass, and then records that they did.
+    pub fn wait(&mut self, line: u64, micros: i64, listener: &mut impl Listener) {
+        let Some(until) = self.now().checked_add(micros).filter(|_| micros >= 0) else {
+            let reason = "a wait is not negative, and keeps the clock within 292,000 years";
+            self.fail(line, Cause::Wait(micros), &Outcome::Invalid(reason.into()), listener);
+            return self.settle(line, listener);
+        };
+        self.advance(line, until, listener);
+        self.note(line, Cause::Wait(micros), &Outcome::Handled, listener);
+    }
+
+    /// Moves the clock forwards to `until`, firing each timer at its own time.
+    pub fn advance(&mut self, line: u64, until: i64, listener: &mut impl Listener) {
+        while let Some(deadline) = self.next_deadline().filter(|&deadline| deadline <= until) {
+            if !listener.is_listening() {
+                return;
+            }
+            self.state.now = deadline.into();
+            self.settle(line, listener);
+        }
+        self.state.now = until.max(self.now()).into();
+    }
+
+    fn flaw_in(&self, event: EventId, args: &[Value]) -> Option<String> {
+        let (event, parts) = (&self.table.events[event], &self.table);
+        let (name, fields) = (&event.signature.name, &event.signature.fields);
+        if event.internal {
+            return Some(format!("`{name}` is internal, so only the machine may raise it"));
+        }
+        if args.len() != fields.len() {
+            return Some(format!("`{name}` has {} fields, not {}", fields.len(), args.len()));
+        }
+        let (field, _) = fields.iter().zip(args).find(|(field, arg)| !field.ty.admits(arg, parts))?;
+        Some(format!("`{name}.{}` must be of type `{}`", field.name, field.ty.name(parts)))
+    }
+
+    fn settle(&mut self, line: u64, listener: &mut impl Listener) {
+        // Timers of no duration can arm each other for ever without time passing.
+        let (mut fired, most) = (0, MAX_TRANSITIONS + self.state.timers.len());
+        while !self.halted && listener.is_listening() {
+            if let Some(deferred) = self.backlog.release(&self.table, &self.state) {
+                self.take_event(deferred.line, deferred.event, &deferred.args, listener);
+            } else if let Some(due) = self.state.timers.iter().position(|timer| timer.deadline == self.state.now) {
+                fired += 1;
+                if fired <= most {
+                    self.take_timer(line, listener);
+                } else {
+                    self.halted = fired > 2 * most;
+                    let handler = self.state.timers.remove(due).handler;
+                    self.fail(
+                        line,
+                        Cause::Timer(handler),
+                        &Outcome::Fault(FaultKind::Endless(handler).into()),
+                        listener,
+                    );
+                }
+            } else if let Some((request, answer)) = listener.answer_now(&self.state) {
+                self.take_answer(request.line, request.id, request.probe, &answer, listener);
+                fired = 0;
+            } else {
+                return;
+            }
+        }
+    }
+
+    fn take_event(&mut self, line: u64, event: EventId, args: &[Value], listener: &mut impl Listener) {
+        let mut outcome = self.step(Input::Event(event, args));
+        if outcome == Outcome::Deferred {
+            if self.backlog.len() < MAX_BACKLOG {
+                self.backlog.push(line, event, args);
+            } else {
+                outcome = Outcome::Fault(FaultKind::Backlog.into());
+            }
+        }
+        self.halted |= event == EventId::ERROR && outcome.is_failure();
+        self.conclude(line, Cause::Event(event, args), &outcome, listener);
+    }
+
+    fn take_timer(&mut self, line: u64, listener: &mut impl Listener) {
+        let outcome = self.step(Input::Timer);
+        if let Some(handler) = self.stepper.report().timer {
+            self.conclude(line, Cause::Timer(handler), &outcome, listener);
+        }
+    }
+
+    fn take_answer(
+        &mut self,
+        line: u64,
+        request: RequestId,
+        probe: ProbeId,
+        answer: &Answer,
+        listener: &mut impl Listener,
+    ) {
+        let position = self.state.requests.iter().position(|open| open.id == request);
+        let open = position.map(|position| self.state.requests[position]);
+        let outcome = self.step(Input::Answer(request, &answer.content.to_reply(&self.table.probes[probe])));
+        // The request stays open through the `error` step, so that leaving the state there cancels the `else`.
+        let lost = match (&outcome, position.zip(open)) {
+            (Outcome::Fault(fault), Some((position, open))) if self.stepper.report().fallback.is_none() => {
+                self.state.requests.insert(position, open);
+                Some(fault.describe(&self.table).to_string())
+            }
+            _ => None,
+        };
+        let asker = open.map(|open| open.state);
+        self.conclude(line, Cause::Answer(probe, asker, answer), &outcome, listener);
+        if let Some(reason) = lost.filter(|_| !self.halted && self.state.is_open(request)) {
+            let failure = Content::Error(format!("the answer led to a fault: {reason}"));
+            self.take_answer(line, request, probe, &failure.into(), listener);
+        }
+    }
+
+    fn step(&mut self, input: Input<'_>) -> Outcome {
+        if self.halted {
+            self.stepper.clear();
+            return Outcome::Refused(Refusal::Finished);
+        }
+        self.stepper.step(&self.table, &mut self.state, input, Seam::default())
+    }
+
+    /// Records a failure that happened outside the step.
+    fn fail(&mut self, line: u64, cause: Cause<'_>, outcome: &Outcome, listener: &mut impl Listener) {
+        self.stepper.clear();
+        self.conclude(line, cause, outcome, listener);
+    }
+
+    /// Records a step, and lets the machine hear of it if it failed.
+    fn conclude(&mut self, line: u64, cause: Cause<'_>, outcome: &Outcome, listener: &mut impl Listener) {
+        let is_heard = outcome.is_failure() && !self.is_over() && self.table.is_handled(EventId::ERROR);
+        let reason = is_heard.then(|| self.record(line, cause, outcome).reason()).flatten();
+        self.tell(line, cause, outcome, listener);
+        if let Some(reason) = reason {
+            self.take_event(line, EventId::ERROR, &[reason.into()], listener);
+        }
+    }
+
+    fn tell(&mut self, line: u64, cause: Cause<'_>, outcome: &Outcome, listener: &mut impl Listener) {
+        listener.record(&self.record(line, cause, outcome));
+        self.steps += 1;
+    }
+
+    fn record<'a>(&'a self, line: u64, cause: Cause<'a>, outcome: &'a Outcome) -> Record<'a> {
+        let (report, state, table) = (self.stepper.report(), &self.state, &*self.table);
+        Record { step: self.steps, line, cause, outcome, report, state, table }
+    }
+}

@@ -1,0 +1,130 @@
+//! The primitive operations, on known values.
+//!
+//! Everything else (`min`, `abs`, slices, range checks) is built from these in `eval`, so whoever
+//! stands behind the seam has only these to model.
+
+use crate::fault::Fallible;
+use crate::{FaultKind, MAX_VALUE_BYTES, Value};
+use serde::{Deserialize, Serialize};
+
+/// An operation on one value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unary {
+    /// A whole number as a float.
+    ToFloat,
+    /// The nearest whole number, with halves away from zero.
+    Round,
+    /// A list's items, or a text's characters.
+    Length,
+}
+
+/// An operation on two values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Binary {
+    /// `+` on numbers.
+    Add,
+    /// `-`.
+    Subtract,
+    /// `*`.
+    Multiply,
+    /// `/`, by anything but zero.
+    Divide,
+    /// `%`, by anything but zero.
+    Remainder,
+    /// `+` on texts or lists.
+    Join,
+    /// A list's item, at an index that it has.
+    Index,
+    /// The first so many items or characters, from none to all.
+    First,
+    /// All but the first so many items or characters, from none to all.
+    After,
+}
+
+/// A question about two values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Test {
+    /// They are equal.
+    Equal,
+    /// The first is less.
+    Less,
+    /// The first is an item of the second, or a part of its text.
+    Within,
+}
+
+impl Unary {
+    /// The result for a known value.
+    pub fn apply(self, value: &Value) -> Fallible<Value> {
+        Ok(match (self, value) {
+            (Self::ToFloat, Value::Whole(number)) => Value::Float(*number as f64),
+            (Self::Round, Value::Float(number)) if number.abs() < i64::MAX as f64 => {
+                Value::Whole(libm::round(*number) as i64)
+            }
+            (Self::Round, Value::Float(_)) => return Err(FaultKind::Overflow.into()),
+            (Self::Length, Value::Text(text)) => Value::Whole(text.chars().count() as i64),
+            (Self::Length, Value::List(list)) => Value::Whole(list.len() as i64),
+            _ => return Err(FaultKind::Malformed.into()),
+        })
+    }
+}
+
+impl Binary {
+    /// The result for two known values.
+    #[inline]
+    pub fn apply(self, left: &Value, right: &Value) -> Fallible<Value> {
+        match (left, right) {
+            (Value::Whole(left), Value::Whole(right)) => self.on_wholes(*left, *right),
+            (Value::Float(left), Value::Float(right)) => match self.on_floats(*left, *right) {
+                result if result.is_finite() => Ok(result.into()),
+                _ => Err(FaultKind::Overflow.into()),
+            },
+            _ => self.on_sequences(left, right),
+        }
+    }
+
+    #[inline]
+    fn on_wholes(self, left: i64, right: i64) -> Fallible<Value> {
+        let result = match self {
+            Self::Add => left.checked_add(right),
+            Self::Subtract => left.checked_sub(right),
+            Self::Multiply => left.checked_mul(right),
+            Self::Divide => left.checked_div(right),
+            Self::Remainder if right == -1 => Some(0),
+            Self::Remainder => left.checked_rem(right),
+            _ => return Err(FaultKind::Malformed.into()),
+        };
+        result.map(Value::Whole).ok_or_else(|| FaultKind::Overflow.into())
+    }
+
+    /// The result of arithmetic on floats, finite or not.
+    pub fn on_floats(self, left: f64, right: f64) -> f64 {
+        match self {
+            Self::Add => left + right,
+            Self::Subtract => left - right,
+            Self::Multiply => left * right,
+            Self::Divide => left / right,
+            Self::Remainder => libm::fmod(left, right),
+            _ => f64::NAN,
+        }
+    }
+
+    fn on_sequences(self, left: &Value, right: &Value) -> Fallible<Value> {
+        if self == Self::Join && left.size().saturating_add(right.size()) > MAX_VALUE_BYTES {
+            return Err(FaultKind::TooLarge.into());
+        }
+        let count = right.as_whole().and_then(|count| usize::try_from(count).ok());
+        let split = |text: &str, count| text.char_indices().nth(count).map_or(text.len(), |(offset, _)| offset);
+        Ok(match (self, left, right, count) {
+            (Self::Join, Value::Text(left), Value::Text(right), _) => [left.as_str(), right].concat().into(),
+            (Self::Join, Value::List(left), Value::List(right), _) => left.extended(right.iter().cloned()).into(),
+            (Self::Index, Value::List(list), _, Some(index)) => list.get(index).ok_or(FaultKind::Malformed)?.clone(),
+            (Self::First, Value::List(list), _, Some(count)) => list.first(count).into(),
+            (Self::After, Value::List(list), _, Some(count)) => list.after(count).into(),
+            (Self::First, Value::Text(text), _, Some(count)) => text[..split(text, count)].into(),
+            (Self::After, Value::Text(text), _, Some(count)) => text[split(text, count)..].into(),
+            _ => return Err(FaultKind::Malformed.into()),
+        })
+    }
+}

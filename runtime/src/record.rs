@@ -1,0 +1,153 @@
+//! The account of one step.
+
+use crate::table::{Table, Trigger};
+use crate::{
+    Answer, EventId, Fallback, HandlerId, Outcome, ProbeId, Refusal, Report, Request, RunState, Seam, StateId, Taken,
+    Type, Value, evaluate,
+};
+use alloc::format;
+use alloc::string::{String, ToString};
+use core::fmt;
+
+/// What came in, what it did, and where the run stands now. It serialises as `run --format json` prints it.
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    /// The record's number; the start is 0.
+    pub step: u64,
+    /// The input line that led to it.
+    pub line: u64,
+    /// What came in.
+    pub cause: Cause<'a>,
+    /// How it ended.
+    pub outcome: &'a Outcome,
+    /// What it did.
+    pub report: &'a Report,
+    /// Where the run stands after it.
+    pub state: &'a RunState,
+    /// The machine.
+    pub table: &'a Table,
+}
+
+/// What a record is about.
+#[derive(Clone, Copy, Debug)]
+pub enum Cause<'a> {
+    /// The run began.
+    Start,
+    /// An event came.
+    Event(EventId, &'a [Value]),
+    /// The timer of this `after` fired.
+    Timer(HandlerId),
+    /// An answer to a probe came, for this state if one was waiting for it.
+    Answer(ProbeId, Option<StateId>, &'a Answer),
+    /// So many microseconds passed.
+    Wait(i64),
+    /// This line could not be read.
+    Unreadable(&'a str),
+    /// This line, such as a typed `expect`, is no input of the machine.
+    Remark(&'a str),
+}
+
+impl<'a> Record<'a> {
+    /// Microseconds since the run began.
+    pub fn time(&self) -> i64 {
+        self.state.now.as_whole().unwrap_or_default()
+    }
+
+    /// The names of the active leaves.
+    pub fn states(&self) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
+        let table = self.table;
+        let leaves = self.state.leaves(table).filter(|&leaf| leaf != StateId::ROOT);
+        leaves.map(|leaf| table.states[leaf].name.as_str())
+    }
+
+    /// Every `pub` value with its name and type. A `let` has no value where working it out is a fault.
+    pub fn values(&self) -> impl Iterator<Item = (&'a str, Option<Value>, &'a Type)> + Clone + use<'a> {
+        let (table, state) = (self.table, self.state);
+        table.public.iter().map(move |(name, expr)| {
+            (name.as_str(), evaluate(table, state, *expr, Seam::default()).ok(), &table.exprs[*expr].ty)
+        })
+    }
+
+    /// The handlers that ran; none after a fault.
+    pub fn transitions(&self) -> &'a [Taken] {
+        if self.outcome.is_failure() { &[] } else { &self.report.transitions }
+    }
+
+    /// Why `else` was taken, if it was.
+    pub fn fallback(&self) -> Option<Fallback> {
+        self.report.fallback.filter(|_| !self.outcome.is_failure())
+    }
+
+    /// The questions that the step asks.
+    pub fn requests(&self) -> impl Iterator<Item = Request> + use<'a> {
+        let (table, line) = (self.table, self.line);
+        self.report.requests().filter_map(move |(open, args)| {
+            Some(Request { id: open.id, probe: table.probe_of(open.state)?, args: args.into(), line })
+        })
+    }
+
+    /// Why the outcome is not `handled`.
+    pub fn reason(&self) -> Option<String> {
+        let input = match self.cause {
+            Cause::Event(event, _) => &self.table.events[event].signature.name,
+            Cause::Answer(probe, ..) => &self.table.probes[probe].signature.name,
+            _ => "after",
+        };
+        let place = fmt::from_fn(|f| {
+            let mut leaves = self.state.leaves(self.table).map(|leaf| &self.table.states[leaf].name);
+            leaves.next().into_iter().try_for_each(|first| write!(f, "`{first}`"))?;
+            leaves.try_for_each(|other| write!(f, ", `{other}`"))
+        });
+        Some(match self.outcome {
+            Outcome::Handled => return None,
+            Outcome::Deferred => format!("`{input}` is deferred in {place}"),
+            Outcome::Refused(Refusal::NoHandler) => format!("no handler for `{input}` in {place}"),
+            Outcome::Refused(Refusal::NoGuard) => format!("no guard held for `{input}` in {place}"),
+            Outcome::Refused(Refusal::Stale) => format!("stale answer: the state that asked `{input}` has been left"),
+            Outcome::Refused(Refusal::NotAsked) => {
+                format!("`{input}` has no open request, so the answer is stale or unasked")
+            }
+            Outcome::Refused(Refusal::ModelAnswers) => {
+                format!("a model answers `{input}`; answer lines need `--model none`")
+            }
+            Outcome::Refused(Refusal::Finished) => "the run is over".into(),
+            Outcome::Invalid(reason) => format!("line {}: {reason}", self.line),
+            Outcome::Fault(fault) => fault.describe(self.table).to_string(),
+        })
+    }
+}
+
+impl Taken {
+    /// What it fired on: an event's name, `always`, `after`, `PROBE.CHOICE` or `PROBE.else`.
+    pub fn trigger(self, table: &Table) -> impl fmt::Display + '_ {
+        fmt::from_fn(move |f| {
+            let handler = &table.handlers[self.handler];
+            let probe = table.probe_of(handler.source).map(|probe| &table.probes[probe]);
+            match (&handler.trigger, self.event, probe) {
+                (_, Some(event), _) => f.write_str(&table.events[event].signature.name),
+                (Trigger::After(_), ..) => f.write_str("after"),
+                (&Trigger::Choice(choice, _), _, Some(probe)) => {
+                    write!(f, "{}.{}", probe.signature.name, probe.choices[choice as usize].name)
+                }
+                (Trigger::Entropy(_), _, Some(probe)) => write!(f, "{}.entropy", probe.signature.name),
+                (Trigger::Text(_), _, Some(probe)) => write!(f, "{}.text", probe.signature.name),
+                (Trigger::Else, _, Some(probe)) => write!(f, "{}.else", probe.signature.name),
+                _ => f.write_str("always"),
+            }
+        })
+    }
+
+    /// The name of the state that it is written in.
+    pub fn source(self, table: &Table) -> &str {
+        &table.states[table.handlers[self.handler].source].name
+    }
+
+    /// The names of its targets, if it has an arrow.
+    pub fn targets(self, table: &Table) -> Option<impl fmt::Display + '_> {
+        let (first, rest) = table.handlers[self.handler].targets.split_first()?;
+        Some(fmt::from_fn(move |f| {
+            f.write_str(&table.states[*first].name)?;
+            rest.iter().try_for_each(|&target| write!(f, ", {}", table.states[target].name))
+        }))
+    }
+}

@@ -1,0 +1,111 @@
+//! All that a run remembers between two steps.
+
+use crate::fault::Fallible;
+use crate::table::Table;
+use crate::{Arena, HandlerId, Seam, StateId, Test, Value, VarId};
+use alloc::vec::Vec;
+
+/// Where a run stands.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunState {
+    /// The active states in ascending order, the machine first. Empty before the start.
+    pub active: Vec<StateId>,
+    /// The context.
+    pub vars: Arena<VarId, Value>,
+    /// For each history, the states that it stands for. Empty until its parent has been left.
+    pub history: Vec<Vec<StateId>>,
+    /// The running timers, in the order of arming.
+    pub timers: Vec<Timer>,
+    /// The questions that wait for an answer, oldest first.
+    pub requests: Vec<OpenRequest>,
+    /// The id of the next request.
+    pub next_request: RequestId,
+    /// The duration since the run began.
+    pub now: Value,
+    /// A `final` state at the top has been reached.
+    pub finished: bool,
+}
+
+/// A running timer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Timer {
+    /// The `after` that it belongs to.
+    pub handler: HandlerId,
+    /// When it fires.
+    pub deadline: Value,
+}
+
+/// Names one visit to a state with `decide`, so that an answer to an earlier visit is known as stale.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RequestId(pub u64);
+
+/// A question that waits for its answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OpenRequest {
+    /// Its id.
+    pub id: RequestId,
+    /// The state that asked.
+    pub state: StateId,
+}
+
+impl Default for RunState {
+    fn default() -> Self {
+        Self {
+            active: Vec::new(),
+            vars: Arena::default(),
+            history: Vec::new(),
+            timers: Vec::new(),
+            requests: Vec::new(),
+            next_request: RequestId(0),
+            now: Value::Whole(0),
+            finished: false,
+        }
+    }
+}
+
+impl RunState {
+    /// A run of this table, before its start.
+    pub fn new(table: &Table) -> Self {
+        let history = alloc::vec![Vec::new(); table.index.history_count];
+        Self { vars: table.vars.map(|var| var.initial.clone()), history, ..Self::default() }
+    }
+
+    /// Becomes equal to `other`, in the memory that it already has.
+    pub fn copy_from(&mut self, other: &Self) {
+        self.active.clone_from(&other.active);
+        self.vars.copy_from(&other.vars);
+        self.history.clone_from(&other.history);
+        self.timers.clone_from(&other.timers);
+        self.requests.clone_from(&other.requests);
+        self.next_request = other.next_request;
+        self.now.clone_from(&other.now);
+        self.finished = other.finished;
+    }
+
+    /// Whether the state is active.
+    #[inline]
+    pub fn is_in(&self, state: StateId) -> bool {
+        self.active.binary_search(&state).is_ok()
+    }
+
+    /// Whether the request still waits for its answer.
+    pub fn is_open(&self, request: RequestId) -> bool {
+        self.requests.iter().any(|open| open.id == request)
+    }
+
+    /// The active states that have no children. A machine without states is its own leaf.
+    pub fn leaves<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = StateId> + Clone + 'a {
+        self.active.iter().copied().filter(|&state| table.children(state).is_empty())
+    }
+
+    /// The position of the timer that fires next: the earliest, and of those the first armed.
+    pub fn next_timer(&self, seam: &mut Seam<'_>) -> Fallible<Option<usize>> {
+        let mut next = 0;
+        for (position, timer) in self.timers.iter().enumerate().skip(1) {
+            if seam.test(Test::Less, &timer.deadline, &self.timers[next].deadline)? {
+                next = position;
+            }
+        }
+        Ok((!self.timers.is_empty()).then_some(next))
+    }
+}

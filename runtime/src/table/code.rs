@@ -1,0 +1,175 @@
+//! Compiled expressions and statements.
+
+use crate::{Binary, BlockId, EventId, ExprId, LocalId, NamedId, OpId, PatternId, StateId, Type, Unary, Value, VarId};
+use alloc::string::String;
+use alloc::vec::Vec;
+use serde::{Deserialize, Serialize};
+
+/// An expression with its type.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Typed {
+    /// The expression. Its operands have lower ids than it has.
+    pub expr: Expr,
+    /// Its type. For whole numbers it is as narrow as the operands' types allow.
+    pub ty: Type,
+}
+
+/// An expression.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Expr {
+    /// A literal.
+    Const(Value),
+    /// A `var`.
+    Var(VarId),
+    /// A `param` or a top-level `let`, with the expression that it stands for.
+    Named(NamedId, ExprId),
+    /// A `let` of the block.
+    Local(LocalId),
+    /// The field at this position of an event. Under `on e, f`, `f` gives its field of the same name.
+    Field(EventId, u32),
+    /// `now`.
+    Now,
+    /// The answer's `confidence`.
+    Confidence,
+    /// The answer's `entropy`.
+    Entropy,
+    /// `in STATE`.
+    In(StateId),
+    /// `was STATE`.
+    Was(StateId),
+    /// `active(STATE)`.
+    Active(StateId),
+    /// `got EVENT`.
+    Got(EventId),
+    /// The condition holds for each time that the event came in this step.
+    ForEach(EventId, ExprId),
+    /// The condition holds for some time that the event came in this step.
+    ForSome(EventId, ExprId),
+    /// `not`.
+    Not(ExprId),
+    /// `and`, `or` or `implies`. The right side is worked out only if it matters.
+    Logic(Logic, ExprId, ExprId),
+    /// A comparison, or `x in xs`.
+    Compare(Comparison, ExprId, ExprId),
+    /// `matches(TEXT, "regex")`.
+    Matches(ExprId, PatternId),
+    /// `if`: the condition, the value when it holds, and the value when it does not.
+    If(ExprId, ExprId, ExprId),
+    /// A conversion, or `len`.
+    Unary(Unary, ExprId),
+    /// Arithmetic, a join or an index.
+    Binary(Binary, ExprId, ExprId),
+    /// Unary `-`.
+    Negate(ExprId),
+    /// `abs`.
+    Abs(ExprId),
+    /// `min`.
+    Min(Vec<ExprId>),
+    /// `max`.
+    Max(Vec<ExprId>),
+    /// `xs[a..b]`.
+    Slice(ExprId, Option<ExprId>, Option<ExprId>),
+    /// `[a, b]`.
+    List(Vec<ExprId>),
+    /// A text made of these values, each shown as `{..}` shows it.
+    Format(Vec<ExprId>),
+    /// The operand, which must lie within this expression's type, to be stored in the place that the text names.
+    Checked(ExprId, String),
+}
+
+/// A connective.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Logic {
+    /// `and`.
+    And,
+    /// `or`.
+    Or,
+    /// `implies`.
+    Implies,
+}
+
+/// A comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Comparison {
+    /// `==`.
+    Equal,
+    /// `!=`.
+    Unequal,
+    /// `<`.
+    Less,
+    /// `<=`.
+    AtMost,
+    /// `>`.
+    Greater,
+    /// `>=`.
+    AtLeast,
+    /// `in`.
+    Within,
+}
+
+impl Expr {
+    /// Its operands, in order.
+    pub fn operands(&self) -> impl Iterator<Item = ExprId> + '_ {
+        let (few, many): ([Option<ExprId>; 3], &[ExprId]) = match *self {
+            Self::Named(_, one)
+            | Self::ForEach(_, one)
+            | Self::ForSome(_, one)
+            | Self::Not(one)
+            | Self::Matches(one, _)
+            | Self::Unary(_, one)
+            | Self::Negate(one)
+            | Self::Abs(one)
+            | Self::Checked(one, _) => ([Some(one), None, None], &[]),
+            Self::Logic(_, left, right) | Self::Compare(_, left, right) | Self::Binary(_, left, right) => {
+                ([Some(left), Some(right), None], &[])
+            }
+            Self::If(condition, then, otherwise) => ([Some(condition), Some(then), Some(otherwise)], &[]),
+            Self::Slice(whole, from, to) => ([Some(whole), from, to], &[]),
+            Self::Min(ref all) | Self::Max(ref all) | Self::List(ref all) | Self::Format(ref all) => ([None; 3], all),
+            _ => ([None; 3], &[]),
+        };
+        few.into_iter().flatten().chain(many.iter().copied())
+    }
+}
+
+/// A statement.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Statement {
+    /// `x = EXPR`.
+    Assign(VarId, ExprId),
+    /// `let x = EXPR`.
+    Let(LocalId, ExprId),
+    /// Conditions with their blocks, then the `else`. These blocks have lower ids than the one around them.
+    If(Vec<(ExprId, BlockId)>, Option<BlockId>),
+    /// `raise e(..)`, with an argument for every field.
+    Raise(EventId, Vec<ExprId>),
+    /// `do o(..)`, with an argument for every field.
+    Do(OpId, Vec<ExprId>),
+}
+
+/// How much stack and time an expression takes, with every `let` in it written out.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extent {
+    depth: u32,
+    operations: u32,
+}
+
+impl Extent {
+    /// The deepest that an expression may be.
+    pub const MAX_DEPTH: u32 = 500;
+    /// The most operations that an expression may have.
+    pub const MAX_OPERATIONS: u32 = 1_000_000;
+
+    /// The extent of an expression with these operands, unless it passes a limit.
+    pub fn around(operands: impl Iterator<Item = Self>) -> Option<Self> {
+        let extent = operands.fold(Self { depth: 1, operations: 1 }, |sum, operand| Self {
+            depth: sum.depth.max(operand.depth + 1),
+            operations: sum.operations.saturating_add(operand.operations),
+        });
+        (extent.depth <= Self::MAX_DEPTH && extent.operations <= Self::MAX_OPERATIONS).then_some(extent)
+    }
+}

@@ -1,0 +1,80 @@
+//! The compiled form of a machine.
+
+mod code;
+mod index;
+mod parts;
+mod pattern;
+mod stored;
+mod validate;
+
+pub use code::{Comparison, Expr, Extent, Logic, Statement, Typed};
+pub use parts::*;
+pub use pattern::Pattern;
+pub use validate::{MAX_CHOICES, MAX_NESTING};
+
+use crate::{EventId, HandlerId, Id, StateId};
+use alloc::string::String;
+use core::ops::Deref;
+use index::Index;
+pub(crate) use index::Span;
+
+/// A machine that is ready to run. Every way to make one validates it, so no step on it panics.
+#[derive(Clone, Debug)]
+pub struct Table {
+    parts: Parts,
+    pub(crate) index: Index,
+}
+
+/// Why some parts or bytes are not a table.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TableError {
+    /// The bytes do not start as a built table does.
+    #[error("it is not a built table")]
+    NotATable,
+    /// A later release wrote it.
+    #[error("it has format version {0}, and this release reads up to version {max}", max = stored::VERSION)]
+    Newer(u32),
+    /// It was cut short or changed.
+    #[error("it is damaged: {0}")]
+    Damaged(String),
+}
+
+impl Table {
+    /// Validates the parts, and works out what the step looks up.
+    pub fn new(parts: Parts) -> Result<Self, TableError> {
+        validate::validate(&parts).map_err(|flaw| TableError::Damaged(flaw.into()))?;
+        Ok(Self { index: Index::of(&parts), parts })
+    }
+
+    /// The event of this name.
+    pub fn event_named(&self, name: &str) -> Option<EventId> {
+        self.index.event_names.get(name).copied()
+    }
+
+    /// Whether `inner` is `outer` or lies inside it.
+    pub fn contains(&self, outer: StateId, inner: StateId) -> bool {
+        outer <= inner && inner.index() < self.index.states[outer].end
+    }
+
+    /// The children of a state that can be active: all but its histories.
+    pub fn children(&self, state: StateId) -> &[StateId] {
+        &self.index.states[state].children
+    }
+
+    /// The handlers written in a state, in order.
+    pub fn handlers_of(&self, state: StateId) -> &[HandlerId] {
+        &self.index.states[state].handlers
+    }
+
+    /// Whether any state has a handler for the event.
+    pub fn is_handled(&self, event: EventId) -> bool {
+        self.index.handled[event]
+    }
+}
+
+impl Deref for Table {
+    type Target = Parts;
+    fn deref(&self) -> &Parts {
+        &self.parts
+    }
+}

@@ -1,0 +1,306 @@
+//! What a table is made of. This is also the stored form: see `stored.rs` before changing it.
+
+use super::{Pattern, Statement, Typed};
+use crate::*;
+use alloc::string::String;
+use alloc::vec::Vec;
+use serde::{Deserialize, Serialize};
+
+/// Everything that a machine declares, by id. A [`Table`] is a `Parts` that has been validated.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Parts {
+    /// The states; the first is the machine itself.
+    pub states: Arena<StateId, State>,
+    /// The handlers. Those of one state stand in their written order.
+    pub handlers: Arena<HandlerId, Handler>,
+    /// The events; the first two are built in.
+    pub events: Arena<EventId, Event>,
+    /// The ops.
+    pub ops: Arena<OpId, Signature>,
+    /// The probes.
+    pub probes: Arena<ProbeId, Probe>,
+    /// The enums.
+    pub enums: Arena<EnumId, Enum>,
+    /// The context.
+    pub vars: Arena<VarId, Var>,
+    /// The `param`s and top-level `let`s.
+    pub named: Arena<NamedId, Named>,
+    /// The `pub` values, as written: each is an [`Expr::Var`](super::Expr::Var) or an [`Expr::Named`](super::Expr::Named).
+    pub public: Vec<(String, ExprId)>,
+    /// The properties.
+    pub properties: Arena<PropertyId, Property>,
+    /// The names of the blocks' own values.
+    pub locals: Arena<LocalId, String>,
+    /// The expressions.
+    pub exprs: Arena<ExprId, Typed>,
+    /// The blocks.
+    pub blocks: Arena<BlockId, Vec<Statement>>,
+    /// The regular expressions.
+    pub patterns: Arena<PatternId, Pattern>,
+}
+
+impl Parts {
+    /// The machine's name.
+    pub fn name(&self) -> &str {
+        &self.states[StateId::ROOT].name
+    }
+
+    /// A value with its type, for display or for JSON.
+    pub fn show<'a>(&'a self, value: &'a Value, ty: &'a Type) -> Shown<'a> {
+        Shown { value, ty, parts: self }
+    }
+
+    /// The state, then its parent, and so on up to the machine.
+    pub fn lineage(&self, state: StateId) -> impl Iterator<Item = StateId> + '_ {
+        core::iter::successors(Some(state), |&state| self.states[state].parent)
+    }
+
+    /// The probe that a state asks.
+    pub fn probe_of(&self, state: StateId) -> Option<ProbeId> {
+        Some(self.states[state].decide.as_ref()?.probe)
+    }
+}
+
+/// A state.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    /// Its name, which no other state has.
+    pub name: String,
+    /// The state around it. Only the machine has none.
+    pub parent: Option<StateId>,
+    /// Its kind.
+    pub kind: StateKind,
+    /// Where to start, in ascending order; for a history, the default. Empty means the first child.
+    pub initial: Vec<StateId>,
+    /// `entry`.
+    pub entry: Option<BlockId>,
+    /// `exit`.
+    pub exit: Option<BlockId>,
+    /// `decide`. Its arms are among the handlers.
+    pub decide: Option<Decide>,
+    /// `defer`.
+    pub defers: Vec<EventId>,
+}
+
+/// The kind of a state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StateKind {
+    /// At most one child is active.
+    #[default]
+    Plain,
+    /// All children are active.
+    Parallel,
+    /// It completes its parent.
+    Final,
+    /// A target that stands for the child in which its parent was left.
+    History,
+    /// A target that stands for the leaves in which its parent was left.
+    DeepHistory,
+}
+
+impl StateKind {
+    /// Whether it is only a target, and never active.
+    pub fn is_history(self) -> bool {
+        matches!(self, Self::History | Self::DeepHistory)
+    }
+
+    /// The words that declare it.
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::Plain => "state",
+            Self::Parallel => "parallel",
+            Self::Final => "final",
+            Self::History => "history",
+            Self::DeepHistory => "deep history",
+        }
+    }
+}
+
+/// The question that a state asks when it is entered.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Decide {
+    /// The probe.
+    pub probe: ProbeId,
+    /// An argument for each of its parameters.
+    pub args: Vec<ExprId>,
+}
+
+/// A row of the transition table.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Handler {
+    /// The state that it is written in.
+    pub source: StateId,
+    /// What it waits for.
+    pub trigger: Trigger,
+    /// `if GUARD`.
+    pub guard: Option<ExprId>,
+    /// Its targets in ascending order; none without an arrow.
+    pub targets: Vec<StateId>,
+    /// `-> .s`: the source is not left.
+    pub stays_inside: bool,
+    /// Its statements.
+    pub block: Option<BlockId>,
+}
+
+/// What a handler waits for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trigger {
+    /// `on e, f`.
+    On(Vec<EventId>),
+    /// `after DURATION`.
+    After(ExprId),
+    /// `always`.
+    Always,
+    /// The choice at this position won, with at least this confidence.
+    Choice(u32, f64),
+    /// The entropy is above this.
+    Entropy(f64),
+    /// A text was generated.
+    Text(LocalId),
+    /// No other arm fitted.
+    Else,
+}
+
+impl Trigger {
+    /// Whether it is an arm of a `decide`.
+    pub fn is_arm(&self) -> bool {
+        !matches!(self, Self::On(_) | Self::After(_) | Self::Always)
+    }
+}
+
+/// The name and fields of an event, an op or a probe.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Signature {
+    /// The name.
+    pub name: String,
+    /// The fields, as written.
+    pub fields: Vec<Field>,
+}
+
+/// A field of an event or an op, or a parameter of a probe.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    /// Its name.
+    pub name: String,
+    /// Its type.
+    pub ty: Type,
+    /// Its value where none is given.
+    pub default: Option<Value>,
+}
+
+/// An event.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// Its name and fields.
+    pub signature: Signature,
+    /// Only the machine may raise it.
+    pub internal: bool,
+}
+
+/// A question for a model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    /// Its name and parameters.
+    pub signature: Signature,
+    /// `ask`.
+    pub ask: String,
+    /// Its choices; none if it generates a text.
+    pub choices: Vec<Choice>,
+    /// `max_tokens`, if it generates a text.
+    pub max_tokens: Option<u32>,
+    /// Its examples, from `like` and from files.
+    pub examples: Vec<Example>,
+    /// `temperature`.
+    pub temperature: f64,
+    /// `sample`.
+    pub sample: bool,
+    /// `model ROLE`.
+    pub role: Option<String>,
+    /// `in conversation`.
+    pub in_conversation: bool,
+}
+
+/// One of the answers that a probe allows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    /// Its name.
+    pub name: String,
+    /// What it means, for the model.
+    pub meaning: String,
+}
+
+/// Arguments for a probe, with the right answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Example {
+    /// Each argument, as the model is shown it.
+    pub args: Vec<String>,
+    /// The position of the right choice, or none for "none of these".
+    pub choice: Option<u32>,
+}
+
+/// An enum.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Enum {
+    /// Its name.
+    pub name: String,
+    /// Its values, least first.
+    pub variants: Vec<String>,
+}
+
+/// A `var`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Var {
+    /// Its name.
+    pub name: String,
+    /// Its type.
+    pub ty: Type,
+    /// Its value at the start.
+    pub initial: Value,
+}
+
+/// A `param` or a top-level `let`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Named {
+    /// Its name.
+    pub name: String,
+    /// Whether it is a `param`.
+    pub is_param: bool,
+    /// What it stands for.
+    pub expr: ExprId,
+}
+
+/// A property.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Property {
+    /// Its name.
+    pub name: String,
+    /// What it claims of its condition.
+    pub kind: PropertyKind,
+    /// The condition.
+    pub expr: ExprId,
+}
+
+/// What a property claims of its condition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PropertyKind {
+    /// It holds after every step.
+    Invariant,
+    /// Some run makes it hold.
+    Reachable,
+    /// Every run can be continued so that it holds.
+    Recoverable,
+}
+
+impl PropertyKind {
+    /// The word that declares it.
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::Invariant => "invariant",
+            Self::Reachable => "reachable",
+            Self::Recoverable => "recoverable",
+        }
+    }
+}

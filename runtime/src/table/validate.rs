@@ -1,0 +1,176 @@
+//! Checks every id and every depth in a table, so that the step may index without a check.
+//!
+//! Types are not checked again: an operation on the wrong kind of value is a fault.
+
+use super::{Expr, Extent, Parts, Signature, StateKind, Statement, Trigger};
+use crate::{Arena, BlockId, EventId, ExprId, Id, StateId, Type};
+
+/// How deep states, blocks and types may nest.
+pub const MAX_NESTING: usize = 200;
+/// The most choices that a probe may have.
+pub const MAX_CHOICES: usize = 255;
+
+type Checked = Result<(), &'static str>;
+
+fn ensure(holds: bool, flaw: &'static str) -> Checked {
+    if holds { Ok(()) } else { Err(flaw) }
+}
+
+pub(super) fn validate(parts: &Parts) -> Checked {
+    declarations(parts)?;
+    expressions(parts)?;
+    blocks(parts)?;
+    tree(parts)?;
+    states(parts)?;
+    handlers(parts)
+}
+
+fn is_type(ty: &Type, parts: &Parts) -> bool {
+    match ty {
+        Type::Enum(id) => parts.enums.has(*id),
+        Type::List(item) => is_type(item, parts),
+        Type::Whole(min, max) => min <= max,
+        _ => true,
+    }
+}
+
+fn are_args(args: &[ExprId], signature: &Signature, parts: &Parts) -> bool {
+    args.len() == signature.fields.len() && args.iter().all(|&arg| parts.exprs.has(arg))
+}
+
+fn declarations(parts: &Parts) -> Checked {
+    let has_built_ins = parts.events.has(EventId::DONE)
+        && parts.events[EventId::ERROR].signature.fields.iter().map(|field| &field.ty).eq([&Type::Text]);
+    ensure(has_built_ins, "a built-in event is missing")?;
+    let events = parts.events.iter().map(|event| &event.signature);
+    let probes = parts.probes.iter().map(|probe| &probe.signature);
+    let fields = events.chain(parts.ops.iter()).chain(probes).flat_map(|signature| &signature.fields);
+    let fields = fields.map(|field| (&field.ty, field.default.as_ref()));
+    for (ty, value) in fields.chain(parts.vars.iter().map(|var| (&var.ty, Some(&var.initial)))) {
+        ensure(is_type(ty, parts) && value.is_none_or(|value| ty.admits(value, parts)), "a value has a bad type")?;
+    }
+    for probe in parts.probes.iter() {
+        let allowed = if probe.max_tokens.is_some() { 0..=0 } else { 2..=MAX_CHOICES };
+        ensure(allowed.contains(&probe.choices.len()), "a probe has a bad number of choices")?;
+        let examples_fit = probe.examples.iter().all(|example| {
+            example.args.len() == probe.signature.fields.len()
+                && example.choice.is_none_or(|choice| (choice as usize) < probe.choices.len())
+        });
+        ensure(examples_fit, "an example does not fit its probe")?;
+    }
+    let named = parts.named.iter().map(|named| named.expr);
+    let public = parts.public.iter().map(|&(_, expr)| expr);
+    let mut roots = named.chain(public).chain(parts.properties.iter().map(|property| property.expr));
+    ensure(roots.all(|expr| parts.exprs.has(expr)), "a declaration has no expression")
+}
+
+fn expressions(parts: &Parts) -> Checked {
+    let mut extents = Arena::<ExprId, Extent>::default();
+    for typed in parts.exprs.iter() {
+        ensure(typed.expr.operands().all(|operand| extents.has(operand)), "an operand comes after its expression")?;
+        let extent = Extent::around(typed.expr.operands().map(|operand| extents[operand]));
+        extents.push(extent.ok_or("an expression is too large")?);
+        let refers_well = match typed.expr {
+            Expr::Var(id) => parts.vars.has(id),
+            Expr::Named(id, _) => parts.named.has(id),
+            Expr::Local(id) => parts.locals.has(id),
+            Expr::Field(id, field) => {
+                parts.events.has(id) && (field as usize) < parts.events[id].signature.fields.len()
+            }
+            Expr::In(id) | Expr::Was(id) | Expr::Active(id) => parts.states.has(id),
+            Expr::Got(id) | Expr::ForEach(id, _) | Expr::ForSome(id, _) => parts.events.has(id),
+            Expr::Matches(_, id) => parts.patterns.has(id),
+            _ => true,
+        };
+        ensure(refers_well && is_type(&typed.ty, parts), "an expression refers to nothing")?;
+    }
+    Ok(())
+}
+
+fn blocks(parts: &Parts) -> Checked {
+    let mut depths = Arena::<BlockId, usize>::default();
+    // A block with one owner cannot make the work double at each level.
+    let mut owned = parts.blocks.map(|_| false);
+    for block in parts.blocks.iter() {
+        let mut depth = 1;
+        for statement in block {
+            let refers_well = match statement {
+                Statement::Assign(var, value) => parts.vars.has(*var) && parts.exprs.has(*value),
+                Statement::Let(local, value) => parts.locals.has(*local) && parts.exprs.has(*value),
+                Statement::Raise(id, args) => {
+                    parts.events.has(*id) && are_args(args, &parts.events[*id].signature, parts)
+                }
+                Statement::Do(id, args) => parts.ops.has(*id) && are_args(args, &parts.ops[*id], parts),
+                Statement::If(branches, otherwise) => {
+                    for inner in branches.iter().map(|&(_, inner)| inner).chain(*otherwise) {
+                        ensure(
+                            depths.has(inner) && !core::mem::replace(&mut owned[inner], true),
+                            "a block is misplaced",
+                        )?;
+                        depth = depth.max(depths[inner] + 1);
+                    }
+                    branches.iter().all(|&(condition, _)| parts.exprs.has(condition))
+                }
+            };
+            ensure(refers_well, "a statement refers to nothing")?;
+        }
+        ensure(depth <= MAX_NESTING, "blocks nest too deep")?;
+        depths.push(depth);
+    }
+    Ok(())
+}
+
+/// The states must be numbered as a walk from the top meets them.
+fn tree(parts: &Parts) -> Checked {
+    let root = parts.states.first().ok_or("it has no state")?;
+    ensure(root.parent.is_none() && root.kind == StateKind::Plain, "the machine is not a plain state")?;
+    for (id, state) in parts.states.entries().skip(1) {
+        let parent = state.parent.ok_or("a state has no parent")?;
+        ensure(parts.lineage(StateId::at(id.index() - 1)).any(|outer| outer == parent), "a state is misplaced")?;
+        ensure(matches!(parts.states[parent].kind, StateKind::Plain | StateKind::Parallel), "a leaf has a child")?;
+        ensure(parts.lineage(parent).count() <= MAX_NESTING, "states nest too deep")?;
+    }
+    Ok(())
+}
+
+fn are_targets_below(targets: &[StateId], top: StateId, parts: &Parts) -> bool {
+    targets.is_sorted()
+        && targets
+            .iter()
+            .all(|&target| parts.states.has(target) && parts.lineage(target).skip(1).any(|outer| outer == top))
+}
+
+fn states(parts: &Parts) -> Checked {
+    for (id, state) in parts.states.entries() {
+        let owner = if state.kind.is_history() { state.parent.unwrap_or(id) } else { id };
+        let refers_well = are_targets_below(&state.initial, owner, parts)
+            && state.entry.into_iter().chain(state.exit).all(|block| parts.blocks.has(block))
+            && state.defers.iter().all(|&event| parts.events.has(event))
+            && state.decide.as_ref().is_none_or(|decide| {
+                parts.probes.has(decide.probe) && are_args(&decide.args, &parts.probes[decide.probe].signature, parts)
+            });
+        ensure(refers_well, "a state refers to nothing")?;
+    }
+    Ok(())
+}
+
+fn handlers(parts: &Parts) -> Checked {
+    for handler in parts.handlers.iter() {
+        ensure(parts.states.has(handler.source), "a handler has no state")?;
+        let probe = parts.probe_of(handler.source).map(|probe| &parts.probes[probe]);
+        let waits_well = match &handler.trigger {
+            Trigger::On(events) => events.iter().all(|&event| parts.events.has(event)),
+            Trigger::After(delay) => parts.exprs.has(*delay),
+            Trigger::Always => true,
+            Trigger::Choice(choice, _) => probe.is_some_and(|probe| (*choice as usize) < probe.choices.len()),
+            Trigger::Text(local) => probe.is_some() && parts.locals.has(*local),
+            Trigger::Entropy(_) | Trigger::Else => probe.is_some(),
+        };
+        let top = if handler.stays_inside { handler.source } else { StateId::ROOT };
+        let refers_well = are_targets_below(&handler.targets, top, parts)
+            && handler.guard.is_none_or(|guard| parts.exprs.has(guard))
+            && handler.block.is_none_or(|block| parts.blocks.has(block));
+        ensure(waits_well && refers_well, "a handler refers to nothing")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,117 @@
+//! The seam between the step and values that are not known.
+//!
+//! A run has known values alone. The prover puts [`Value::Open`] wherever it wants every value at
+//! once, the time and timers' deadlines included, and answers the step's questions about them:
+//! first one way, then, running the step again, the other.
+
+use crate::fault::Fallible;
+use crate::table::Parts;
+use crate::{Binary, FaultKind, PatternId, Test, Unary, Value};
+
+/// Works with open values. Each method is called only when an operand is open.
+pub trait Unknowns {
+    /// The result of an operation on one value.
+    fn unary(&mut self, op: Unary, value: &Value) -> Value;
+    /// The result of an operation on two values.
+    fn binary(&mut self, op: Binary, left: &Value, right: &Value) -> Value;
+    /// An answer that fits all the answers so far.
+    fn test(&mut self, test: Test, left: &Value, right: &Value) -> bool;
+    /// Whether the pattern matches the text.
+    fn matches(&mut self, pattern: PatternId, text: &Value) -> bool;
+    /// The text that shows a value.
+    fn show(&mut self, value: &Value) -> Value;
+    /// Some item of a list that is not empty.
+    fn any_item(&mut self, list: &Value) -> Value;
+}
+
+/// Carries out operations: by itself on known values, and through [`Unknowns`] on open ones.
+#[derive(Default)]
+pub struct Seam<'a>(Option<&'a mut dyn Unknowns>);
+
+impl<'a> Seam<'a> {
+    /// A seam with something behind it. The default one serves known values alone.
+    pub fn to(unknowns: &'a mut dyn Unknowns) -> Self {
+        Self(Some(unknowns))
+    }
+
+    pub(crate) fn reborrow(&mut self) -> Seam<'_> {
+        Seam(self.0.as_mut().map(|unknowns| &mut **unknowns as &mut dyn Unknowns))
+    }
+
+    pub(crate) fn unknowns(&mut self) -> Fallible<&mut dyn Unknowns> {
+        match &mut self.0 {
+            Some(unknowns) => Ok(&mut **unknowns),
+            None => Err(FaultKind::Malformed.into()),
+        }
+    }
+
+    /// An operation on one value.
+    pub fn unary(&mut self, op: Unary, value: &Value) -> Fallible<Value> {
+        match value {
+            Value::Open(_) => Ok(self.unknowns()?.unary(op, value)),
+            _ => op.apply(value),
+        }
+    }
+
+    /// An operation on two values.
+    #[inline]
+    pub fn binary(&mut self, op: Binary, left: &Value, right: &Value) -> Fallible<Value> {
+        match (left, right) {
+            (Value::Open(_), _) | (_, Value::Open(_)) => Ok(self.unknowns()?.binary(op, left, right)),
+            _ => op.apply(left, right),
+        }
+    }
+
+    /// A question about two values.
+    #[inline]
+    pub fn test(&mut self, test: Test, left: &Value, right: &Value) -> Fallible<bool> {
+        match (test, left, right) {
+            (Test::Equal, Value::Whole(left), Value::Whole(right)) => Ok(left == right),
+            (Test::Less, Value::Whole(left), Value::Whole(right)) => Ok(left < right),
+            _ => self.test_others(test, left, right),
+        }
+    }
+
+    fn test_others(&mut self, test: Test, left: &Value, right: &Value) -> Fallible<bool> {
+        match (test, left, right) {
+            // A list of known length may still hold open items, so go item by item.
+            (Test::Within, _, Value::List(list)) => {
+                for item in list.iter() {
+                    if self.test(Test::Equal, left, item)? {
+                        return Ok(true);
+                    }
+                }
+                Ok(false)
+            }
+            (Test::Equal, Value::List(left), Value::List(right)) if left.len() == right.len() => {
+                for (left, right) in left.iter().zip(right.iter()) {
+                    if !self.test(Test::Equal, left, right)? {
+                        return Ok(false);
+                    }
+                }
+                Ok(true)
+            }
+            (_, Value::Open(_), _) | (_, _, Value::Open(_)) => Ok(self.unknowns()?.test(test, left, right)),
+            (Test::Equal, _, _) => Ok(left == right),
+            (Test::Less, Value::Float(left), Value::Float(right)) => Ok(left < right),
+            (Test::Within, Value::Text(part), Value::Text(text)) => Ok(text.contains(part.as_str())),
+            _ => Err(FaultKind::Malformed.into()),
+        }
+    }
+
+    /// Whether the pattern matches the text.
+    pub fn matches(&mut self, parts: &Parts, pattern: PatternId, text: &Value) -> Fallible<bool> {
+        match text {
+            Value::Text(text) => Ok(parts.patterns[pattern].matches(text)),
+            _ => Ok(self.unknowns()?.matches(pattern, text)),
+        }
+    }
+
+    pub(crate) fn lesser(&mut self, left: Value, right: Value) -> Fallible<Value> {
+        Ok(if self.test(Test::Less, &right, &left)? { right } else { left })
+    }
+
+    pub(crate) fn greater(&mut self, left: Value, right: Value) -> Fallible<Value> {
+        Ok(if self.test(Test::Less, &left, &right)? { right } else { left })
+    }
+}
