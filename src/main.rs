@@ -1,3 +1,44 @@
-//! The `afsmc` command.
+//! The `afsmc` command: arguments in, text out.
 
-fn main() {}
+mod build;
+mod check;
+mod findings;
+mod graph;
+mod run;
+mod terminal;
+mod test;
+
+use afsmc_host::HostError;
+use clap::Parser;
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+/// State machines in which a small language model proposes, the machine decides, and the compiler proves the rules.
+///
+/// Exit status: 0 fine, 1 the machine or its input has errors, 2 the tool could not do its job.
+#[derive(Parser)]
+#[command(name = "afsmc", version)]
+enum Command {
+    Check(check::Args),
+    Run(run::Args),
+    Test(test::Args),
+    Build(build::Args),
+    Graph(graph::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Check(args) => check::run(&args),
+        Command::Run(args) => run::run(&args),
+        Command::Test(args) => test::run(&args),
+        Command::Build(args) => build::run(&args),
+        Command::Graph(args) => graph::run(&args),
+    };
+    outcome.unwrap_or_else(|failure| {
+        // Whoever closed the pipe, such as `head`, has what they wanted.
+        if !matches!(failure.downcast_ref(), Some(HostError::Output(cause)) if cause.kind() == ErrorKind::BrokenPipe) {
+            terminal::warn(&format!("{failure:?}"));
+        }
+        ExitCode::from(2)
+    })
+}

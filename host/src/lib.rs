@@ -1,1 +1,14 @@
-//! x
+//! Joins a machine with the world: its files, its clock, its input and its models.
+//!
+//! The compiler, the runtime and the engine know nothing of each other's work. This is the one
+//! place where they meet.
+
+mod error;
+mod files;
+mod model;
+mod run;
+
+pub use error::HostError;
+pub use files::{Opened, open, write_whole};
+pub use model::{Model, ModelFailure, Models, Question};
+pub use run::{Clock, ProbeSummary, Run, Sink, Summary};

@@ -110,7 +110,7 @@ fn arithmetic_operator(op: Binary) -> Operator {
     }
 }
 
-pub(super) fn literal_text(parts: &Parts, value: &Value, ty: &Type) -> String {
+pub(crate) fn literal_text(parts: &Parts, value: &Value, ty: &Type) -> String {
     value.as_text().map_or_else(|| parts.show(value, ty).to_string(), quoted)
 }
 

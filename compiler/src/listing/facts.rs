@@ -13,8 +13,8 @@ pub fn args_text<'a>(parts: &Parts, signature: &Signature, args: impl Iterator<I
     if args.is_empty() { signature.name.clone() } else { format!("{}({})", signature.name, args.join(", ")) }
 }
 
-/// What a condition reads, as it is now: `in routing, misses = 2`.
-pub(crate) fn facts_text(parts: &Parts, condition: ExprId, state: &RunState) -> String {
+/// What a condition reads, as it is now: `in routing`, `misses = 2`.
+pub(crate) fn facts_text(parts: &Parts, condition: ExprId, state: &RunState) -> Vec<String> {
     let (mut facts, mut pending) = (Vec::new(), vec![condition]);
     while let Some(id) = pending.pop() {
         let typed = &parts.exprs[id];
@@ -31,7 +31,7 @@ pub(crate) fn facts_text(parts: &Parts, condition: ExprId, state: &RunState) -> 
         };
         facts.extend(fact.filter(|fact| !facts.contains(fact)));
     }
-    if facts.is_empty() { "false".into() } else { facts.join(", ") }
+    facts
 }
 
 /// The active leaves, with `+` between regions.

@@ -3,14 +3,14 @@
 mod code;
 mod facts;
 
-pub(crate) use code::expr_text;
+pub(crate) use code::{expr_text, literal_text};
 pub use facts::args_text;
-pub(crate) use facts::facts_text;
+pub(crate) use facts::{facts_text, leaves_text};
 
 use crate::lower::widened;
 use afsmc_runtime::table::{Probe, Signature, Trigger};
 use afsmc_runtime::{BlockId, HandlerId, Id, StateId, Table};
-use code::{block_lines, call_text, literal_text, quoted};
+use code::{block_lines, call_text, quoted};
 
 /// The text of `afsmc graph --format table`.
 pub fn table_text(table: &Table) -> String {
@@ -133,10 +133,10 @@ fn states(table: &Table) -> Vec<String> {
     lines
 }
 
-/// A handler without its block.
-pub fn handler_text(table: &Table, id: HandlerId) -> String {
+/// What a handler waits for.
+pub fn trigger_text(table: &Table, id: HandlerId) -> String {
     let handler = &table.handlers[id];
-    let mut text = match &handler.trigger {
+    match &handler.trigger {
         Trigger::On(events) => format!("on {}", event_names(table, events)),
         Trigger::After(delay) => format!("after {}", expr_text(table, *delay)),
         Trigger::Always => "always".into(),
@@ -148,7 +148,12 @@ pub fn handler_text(table: &Table, id: HandlerId) -> String {
         Trigger::Entropy(limit) => format!("entropy > {limit:?}"),
         Trigger::Text(local) => format!("text({})", table.locals[*local]),
         Trigger::Else => "else".into(),
-    };
+    }
+}
+
+/// A handler without its block.
+pub fn handler_text(table: &Table, id: HandlerId) -> String {
+    let (handler, mut text) = (&table.handlers[id], trigger_text(table, id));
     if let Some(guard) = handler.guard {
         text += &format!(" if {}", expr_text(table, guard));
     }

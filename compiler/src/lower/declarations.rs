@@ -133,6 +133,7 @@ impl Lowering<'_> {
         for (name, fields) in [("error", vec![reason]), ("done", Vec::new())] {
             let id =
                 self.parts.events.push(Event { signature: Signature { name: name.into(), fields }, internal: true });
+            self.places.events.push(self.places.states[StateId::ROOT]);
             if id != EventId::DONE || !frees_done {
                 self.names.events.build_in(name, id);
             }
@@ -143,6 +144,7 @@ impl Lowering<'_> {
             let outcome = self.names.events.declare(name, EventId::at(self.parts.events.len()));
             if self.is_first("event", name, outcome) {
                 let signature = Signature { name: name.text.clone(), fields: Vec::new() };
+                self.places.events.push(name.span);
                 declared.push((self.parts.events.push(Event { signature, internal: event.is_internal }), event));
             }
         }

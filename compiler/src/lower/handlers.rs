@@ -12,6 +12,7 @@ const DEFAULT_THRESHOLD: f64 = 0.8;
 
 impl Lowering<'_> {
     pub(super) fn decide(&mut self, state: StateId, decide: &ast::Decide) {
+        self.places.decides[state] = decide.call.span;
         let probe = self.probe(&decide.call.name);
         let args = self.arguments(&decide.call, probe.map(|probe| self.parts.probes[probe].signature.clone()));
         self.parts.states[state].decide = probe.zip(args).map(|(probe, args)| Decide { probe, args });

@@ -26,7 +26,7 @@ use crate::load::Loaded;
 use crate::{Code, Diagnostic, Sources};
 use afsmc_grammar::ast::{self, Name, Span};
 use afsmc_runtime::table::{Extent, Parts};
-use afsmc_runtime::{Arena, EventId, ExprId, HandlerId, PropertyId, RunState, StateId, VarId};
+use afsmc_runtime::{Arena, EventId, ExprId, HandlerId, ProbeId, PropertyId, RunState, StateId, VarId};
 use names::Names;
 use scope::{Reads, Scope};
 
@@ -34,6 +34,10 @@ use scope::{Reads, Scope};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Places {
     pub(crate) states: Arena<StateId, Span>,
+    /// Each state's `decide`, or its name if it has none.
+    pub(crate) decides: Arena<StateId, Span>,
+    pub(crate) events: Arena<EventId, Span>,
+    pub(crate) probes: Arena<ProbeId, Span>,
     pub(crate) handlers: Arena<HandlerId, Span>,
     pub(crate) exprs: Arena<ExprId, Span>,
     pub(crate) properties: Arena<PropertyId, Span>,

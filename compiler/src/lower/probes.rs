@@ -17,6 +17,7 @@ impl Lowering<'_> {
             let outcome = self.names.probes.declare(&declared.signature.name, ProbeId::at(self.parts.probes.len()));
             if self.is_first("probe", &declared.signature.name, outcome) {
                 self.parts.probes.push(probe);
+                self.places.probes.push(declared.signature.name.span);
             }
         }
     }

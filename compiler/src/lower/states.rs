@@ -56,6 +56,7 @@ impl Lowering<'_> {
                 help,
             );
         }
+        self.places.decides = self.places.states.clone();
         let mut pending = vec![&file.body];
         for id in self.parts.states.ids() {
             let Some(body) = pending.pop() else { return };

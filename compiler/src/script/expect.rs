@@ -19,7 +19,9 @@ impl Script {
         let (span, expected, actual) = match expectation {
             Action::Expect(condition) => {
                 let Some(false_part) = self.false_part(*condition, state)? else { return Ok(()) };
-                (self.spans[false_part], expr_text(&self.parts, false_part), facts_text(&self.parts, false_part, state))
+                let facts =
+                    Some(facts_text(&self.parts, false_part, state).join(", ")).filter(|facts| !facts.is_empty());
+                (self.spans[false_part], expr_text(&self.parts, false_part), facts.unwrap_or_else(|| "false".into()))
             }
             Action::ExpectOutcome(name) => {
                 if effects.outcomes.contains(&name.as_str())

@@ -1,0 +1,198 @@
+//! What a search shows beyond faults and properties: dead ends, loops and dropped inputs.
+//!
+//! Each is reported only with a real run that shows it.
+
+use super::flaw::Flaw;
+use super::moves::Move;
+use super::search::{Edge, Graph, Node, Search};
+use super::witness::{Aim, Witness, replay};
+use afsmc_runtime::table::StateKind;
+use afsmc_runtime::{EventId, HandlerId, Outcome, Record, StateId};
+use foldhash::HashMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+/// How many real runs are sought for one hazard before it is taken for an artefact of widening.
+const MOST_TRIES: usize = 4;
+/// How many loops of one kind are looked at.
+const MOST_LOOPS: usize = 32;
+/// How often a real run must go round a loop of answers.
+const ROUNDS: usize = 300;
+/// How many nodes the answers to one question are followed through.
+const MOST_FOLLOWED: usize = 64;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Hazard {
+    /// The leaves that are not final.
+    DeadEnd(Vec<StateId>),
+    /// The handlers that go round.
+    ProbeLoop(BTreeSet<HandlerId>),
+    /// The state that waits for its answer, and the event.
+    DroppedInput(StateId, EventId),
+}
+
+pub(super) type Hazards = BTreeMap<Hazard, Witness>;
+
+impl Search<'_> {
+    pub(super) fn find_hazards(&self, found: &mut Hazards) {
+        let mut tries: BTreeMap<Hazard, usize> = BTreeMap::new();
+        let mut confirm = |hazard: Hazard, witness: &dyn Fn() -> Option<Witness>| {
+            let tries = tries.entry(hazard.clone()).or_default();
+            *tries += 1;
+            if *tries <= MOST_TRIES && !found.contains_key(&hazard) {
+                found.extend(witness().map(|witness| (hazard, witness)));
+            }
+        };
+        let (table, mut blamed) = (self.subject.table(), HashMap::default());
+        for &node in &self.dead_ends {
+            let state = self.situation_at(node).state;
+            let is_final = |leaf: &StateId| table.states[*leaf].kind == StateKind::Final;
+            let are_all_final = state.leaves(table).all(|leaf| is_final(&leaf));
+            let leaves: Vec<StateId> = state.leaves(table).filter(|leaf| are_all_final || !is_final(leaf)).collect();
+            // Regions multiply the ways to be stuck, so each leaf is named once.
+            if let Some(&first) = leaves.first() {
+                let leaves = blamed.entry(first).or_insert(leaves).clone();
+                confirm(Hazard::DeadEnd(leaves), &|| {
+                    self.witness(&self.visited.path_to(node), None, Aim::Arrives(node))
+                });
+            }
+        }
+        let Some(graph) = self.graph.as_ref().filter(|_| !table.probes.is_empty()) else { return };
+        for node in 0..graph.len() as Node {
+            for (asker, event) in self.dropped_inputs(graph, node) {
+                confirm(Hazard::DroppedInput(asker, event), &|| {
+                    self.witness(&self.visited.path_to(node), Some(Move::Event(event)), Aim::Refused(event))
+                });
+            }
+        }
+        for cycle in cycles(graph, |_, edge| matches!(edge.by, Move::Answer(_))) {
+            let Some((handlers, witness)) = self.confirm_probe_loop(&cycle) else { continue };
+            if !found.keys().any(|hazard| matches!(hazard, Hazard::ProbeLoop(others) if !others.is_disjoint(&handlers)))
+            {
+                found.insert(Hazard::ProbeLoop(handlers), witness);
+            }
+        }
+    }
+
+    /// Whether timers of no duration may go round for ever, and a real run in which they do.
+    pub(super) fn timeless_loop(&self) -> Option<Option<Witness>> {
+        let loops = cycles(self.graph.as_ref()?, |from, edge| edge.by == Move::Timer && self.is_due(from));
+        let witness = |cycle: &Vec<(Move, Node)>| {
+            self.witness(&self.visited.path_to(cycle.last()?.1), None, Aim::Fault(Flaw::Timeless))
+        };
+        (!loops.is_empty()).then(|| loops.iter().find_map(witness))
+    }
+
+    /// The events that a node refuses and that an answer would let in, each with the state that asks.
+    ///
+    /// An event that only some answers let in counts only if it was welcome before the question too.
+    /// Otherwise it is a reply to what that answer leads to, and has simply come too early.
+    fn dropped_inputs(&self, graph: &Graph, node: Node) -> Vec<(StateId, EventId)> {
+        let welcome = |node| {
+            graph.edges(node).filter_map(|edge| {
+                if let (Move::Event(event), false) = (edge.by, edge.is_refused) { Some(event) } else { None }
+            })
+        };
+        let answers = |node| {
+            graph
+                .edges(node)
+                .filter_map(|edge| if let Move::Answer(asker) = edge.by { Some((asker, edge.to)) } else { None })
+        };
+        let mut dropped = Vec::new();
+        for asker in answers(node).map(|(asker, _)| asker).collect::<BTreeSet<_>>() {
+            let is_elsewhere = |other| other != asker && answers(node).any(|(open, _)| open == other);
+            let followers = |from| answers(from).filter(|&(other, _)| !is_elsewhere(other)).map(|(_, to)| to);
+            let (mut reached, mut next) = (vec![node], 0);
+            while let Some(&from) = reached.get(next).filter(|_| next < MOST_FOLLOWED) {
+                followers(from).for_each(|to| reached.extend((!reached.contains(&to)).then_some(to)));
+                next += 1;
+            }
+            let welcomes = |node, event| welcome(node).any(|other| other == event);
+            let later: BTreeSet<EventId> = reached
+                .iter()
+                .flat_map(|&later| welcome(later))
+                .filter(|&event| event != EventId::ERROR && !welcomes(node, event))
+                .collect();
+            for event in later {
+                let always = || reached.iter().all(|&end| followers(end).next().is_some() || welcomes(end, event));
+                let before = || {
+                    self.visited
+                        .ancestry(node)
+                        .take(MOST_FOLLOWED)
+                        .find(|&earlier| !self.is_due(earlier) && followers(earlier).next().is_none())
+                };
+                if always() || before().is_some_and(|before| welcomes(before, event)) {
+                    dropped.push((asker, event));
+                }
+            }
+        }
+        dropped
+    }
+
+    /// The handlers of a loop of answers, and a witness that goes round it twice, if a real run can keep going round.
+    fn confirm_probe_loop(&self, cycle: &[(Move, Node)]) -> Option<(BTreeSet<HandlerId>, Witness)> {
+        let path = [&self.visited.path_to(cycle.last()?.1), cycle, cycle].concat();
+        self.drafts(&path, None).into_iter().find_map(|lines| {
+            let round = lines.get(lines.len().checked_sub(cycle.len())?..)?;
+            let (mut machine, mut handlers, mut keeps_going) =
+                (replay(&self.subject.whole, &lines, |_| {}), BTreeSet::new(), true);
+            for line in round.iter().cycle().take(ROUNDS * round.len()) {
+                machine.feed(0, line, &mut |record: &Record<'_>| {
+                    keeps_going &= *record.outcome == Outcome::Handled;
+                    handlers.extend(record.transitions().iter().map(|taken| taken.handler));
+                });
+            }
+            keeps_going.then_some((handlers, lines))
+        })
+    }
+}
+
+/// Some short cycles of the chosen edges, the nearest to the start first. Each ends at the node where it begins.
+fn cycles(graph: &Graph, is_chosen: impl Fn(Node, &Edge) -> bool + Copy) -> Vec<Vec<(Move, Node)>> {
+    // Nodes that lead nowhere are peeled off until only those are left that lead to a cycle.
+    let reversed = graph.reversed(is_chosen);
+    let chosen = |from| graph.edges(from).filter(move |edge| (edge.to as usize) < graph.len() && is_chosen(from, edge));
+    let mut exits: Vec<usize> = (0..graph.len() as Node).map(|node| chosen(node).count()).collect();
+    let mut peeled: Vec<Node> = (0..graph.len() as Node).filter(|&node| exits[node as usize] == 0).collect();
+    while let Some(node) = peeled.pop() {
+        for &source in reversed.sources(node) {
+            exits[source as usize] -= 1;
+            peeled.extend((exits[source as usize] == 0).then_some(source));
+        }
+    }
+    let onward = |from| chosen(from).filter(|edge| exits[edge.to as usize] > 0);
+    let (mut found, mut walked_from, mut kinds) = (Vec::new(), HashMap::default(), BTreeMap::new());
+    for start in (0..graph.len() as Node).filter(|&node| exits[node as usize] > 0) {
+        let mut walk = std::iter::successors(Some(start), |&node| onward(node).next().map(|edge| edge.to));
+        let met = walk.find_map(|node| walked_from.insert(node, start).map(|earlier| (node, earlier)));
+        // A walk that meets itself has found a new cycle; one that meets an earlier walk has not.
+        let Some((on_cycle, _)) = met.filter(|&(_, earlier)| earlier == start) else { continue };
+        let cycle = shortest_cycle(start, onward).or_else(|| shortest_cycle(on_cycle, onward)).unwrap_or_default();
+        let alike: &mut usize = kinds.entry(cycle.iter().map(|&(made, _)| made).collect::<BTreeSet<_>>()).or_default();
+        *alike += 1;
+        found.extend((*alike <= MOST_TRIES).then_some(cycle));
+        if found.len() == MOST_LOOPS || kinds.values().sum::<usize>() == MOST_LOOPS * MOST_LOOPS {
+            break;
+        }
+    }
+    found
+}
+
+fn shortest_cycle<'a, Edges: Iterator<Item = &'a Edge>>(
+    start: Node,
+    onward: impl Fn(Node) -> Edges,
+) -> Option<Vec<(Move, Node)>> {
+    let (mut came_from, mut pending) = (HashMap::default(), VecDeque::from([start]));
+    while !came_from.contains_key(&start) {
+        let from = pending.pop_front()?;
+        for edge in onward(from) {
+            came_from.entry(edge.to).or_insert_with(|| {
+                pending.push_back(edge.to);
+                (from, edge.by)
+            });
+        }
+    }
+    let backwards = std::iter::successors(Some(start), |node| Some(came_from[node].0).filter(|&from| from != start));
+    let mut cycle: Vec<_> = backwards.map(|node| (came_from[&node].1, node)).collect();
+    cycle.reverse();
+    Some(cycle)
+}

@@ -1,0 +1,95 @@
+//! Proves a machine's properties for every input, every order of timers and every answer of a model.
+//!
+//! It drives the runtime's own step with open values (`world`), widens each result into a picture
+//! (`picture`), and searches the pictures breadth first (`search`). That covers every run, so what
+//! no search sees cannot happen. What a search does see is reported only when a real run shows it
+//! (`witness`). Whatever is left is searched for again at another precision, and in the end is `unproved`.
+
+mod families;
+mod findings;
+mod flaw;
+mod hazards;
+mod knowledge;
+mod moves;
+mod picture;
+mod precision;
+mod recover;
+mod search;
+mod slice;
+mod subject;
+mod switches;
+mod witness;
+mod world;
+
+use crate::program::tidy;
+use crate::{Diagnostic, Program};
+use afsmc_runtime::PropertyId;
+use knowledge::Knowledge;
+use precision::Precision;
+use search::Search;
+use subject::Subject;
+use witness::Aim;
+
+/// How many states a proof may take, unless the caller says otherwise.
+pub const DEFAULT_MAX_STATES: usize = 5_000_000;
+
+/// The searches that only may help get this share of the limit.
+const SIDE_SEARCH_SHARE: usize = 20;
+
+/// What exploring a machine has found.
+#[derive(Clone, Debug)]
+pub struct Proof {
+    /// The findings. With no error among them, every property holds.
+    pub diagnostics: Vec<Diagnostic>,
+    /// How many states the proof covers. One may stand for many values.
+    pub states: usize,
+    /// For each `reachable` property that holds, how many input lines it took.
+    pub shortest_runs: Vec<(PropertyId, usize)>,
+}
+
+/// How far a search has got.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// The states met so far.
+    pub states: usize,
+    /// How many inputs from the start it is.
+    pub depth: usize,
+}
+
+impl Program {
+    /// Explores every run, within a limit on the states. `progress` is called many times a second.
+    pub fn prove(&self, max_states: usize, progress: &mut dyn FnMut(Progress)) -> Proof {
+        let subject = Subject::new(&self.table);
+        let mut knowledge = Knowledge::default();
+        let side_limit = (max_states / SIDE_SEARCH_SHARE).max(max_states.min(10_000));
+        let try_precision = |precision, knowledge: &mut Knowledge, progress: &mut dyn FnMut(Progress)| {
+            let mut search = Search::new(&subject, precision, true);
+            search.run(side_limit, progress);
+            knowledge.absorb(&search);
+        };
+
+        let mut standard = Search::new(&subject, Precision::Standard, true);
+        standard.run(side_limit, progress);
+        // Large counters are mostly proved by their bounds alone, at a tiny part of the cost.
+        if !standard.is_complete() {
+            try_precision(Precision::Coarse, &mut knowledge, progress);
+            if !knowledge.is_settled(&subject) {
+                standard.run(max_states, progress);
+            }
+        }
+        knowledge.absorb(&standard);
+        let growth = (!standard.is_complete()).then(|| findings::growth(&standard));
+        drop(standard);
+        for precision in [Precision::Fine, Precision::Exact] {
+            if growth.is_none() && !knowledge.is_settled(&subject) {
+                try_precision(precision, &mut knowledge, progress);
+            }
+        }
+
+        let reached = knowledge.shown.iter().filter_map(|(aim, (witness, _))| {
+            if let Aim::Holds(property) = aim { Some((*property, witness.len())) } else { None }
+        });
+        let diagnostics = tidy(findings::report(self, &knowledge, growth.as_ref()), &self.loaded);
+        Proof { diagnostics, states: knowledge.states, shortest_runs: reached.collect() }
+    }
+}

@@ -1,0 +1,172 @@
+//! From a situation to its picture.
+
+use super::bytes::{write_signed, write_unsigned};
+use super::{KEPT_AS_AT_START, KEPT_BY_FACTS, KEPT_WHOLE, Picture, has_numbers, kind_of, kind_of_instants};
+use crate::prove::families::{FamilyId, Kin};
+use crate::prove::moves::Situation;
+use crate::prove::precision::{Kind, Precision};
+use crate::prove::subject::Subject;
+use crate::prove::world::{Linear, World};
+use afsmc_runtime::{Id, Seam, Test, Type, Value, evaluate};
+
+struct Capture<'a, 'w> {
+    subject: &'a Subject,
+    precision: Precision,
+    world: &'a mut World<'w>,
+    picture: &'a mut Picture,
+}
+
+/// Whether each value of this type gets a state of its own.
+pub(super) fn is_enumerated(ty: &Type, precision: Precision) -> bool {
+    match *ty {
+        Type::Bool | Type::Enum(_) => true,
+        Type::Whole(min, max) => i128::from(max) - i128::from(min) < precision.widest_enumerated(),
+        _ => false,
+    }
+}
+
+impl Picture {
+    /// Takes the picture of a situation. That may fork, since a key holds nothing open.
+    ///
+    /// A point's differences follow from its values, so they are worked out only if it is to be compared.
+    pub(in crate::prove) fn capture(
+        &mut self,
+        subject: &Subject,
+        precision: Precision,
+        situation: &mut Situation<'_>,
+        is_compared: bool,
+    ) {
+        let (table, families, Situation { world, state }) = (subject.table(), &subject.families, situation);
+        self.labels.is_due =
+            state.timers.iter().any(|timer| Seam::to(world).test(Test::Less, &state.now, &timer.deadline) == Ok(false));
+        self.labels.goals.clear();
+        for &goal in &subject.goals {
+            let truth = evaluate(table, state, table.properties[goal].expr, Seam::to(world));
+            self.labels
+                .goals
+                .push(truth.is_ok_and(|truth| Seam::to(world).test(Test::Less, &Value::Whole(0), &truth) == Ok(true)));
+        }
+        // Pinning a small value can narrow the others, so it comes before any bound is read.
+        for &var in subject
+            .vars
+            .iter()
+            .filter(|&&var| matches!(state.vars[var], Value::Open(_)) && is_enumerated(&table.vars[var].ty, precision))
+        {
+            world.pin(&world.linear(&state.vars[var]));
+        }
+        self.key.clear();
+        self.bounds.clear();
+        self.terms.clear();
+        self.is_point = true;
+        self.key.push(u8::from(state.finished) | u8::from(self.labels.is_due) << 1);
+        self.key.extend(self.labels.goals.iter().map(|&holds| u8::from(holds)));
+        write_ids(&mut self.key, state.active.iter().copied().skip(1));
+        state.history.iter().for_each(|states| write_ids(&mut self.key, states.iter().copied()));
+        write_ids(&mut self.key, state.timers.iter().map(|timer| timer.handler));
+        // Any open request may be answered next, so their order does not matter.
+        self.askers.clear();
+        self.askers.extend(state.requests.iter().map(|request| request.state));
+        self.askers.sort_unstable();
+        write_ids(&mut self.key, self.askers.iter().copied());
+
+        let mut capture = Capture { subject, precision, world, picture: self };
+        let instants = kind_of_instants(families);
+        if families.reads_now {
+            capture.number(state.now.clone(), families.time, instants);
+        }
+        for timer in &state.timers {
+            // Unless the machine reads `now`, the clock is set back to zero at every step.
+            let origin = if families.reads_now { Linear::default() } else { capture.world.linear(&state.now) };
+            let deadline = capture.world.value_of(capture.world.linear(&timer.deadline).minus(&origin), false);
+            capture.number(deadline, families.time, instants);
+        }
+        for &id in &subject.vars {
+            let (var, value) = (&table.vars[id], &state.vars[id]);
+            let kind = if families.instants[id] { instants } else { kind_of(&var.ty) };
+            capture.value(value, &var.ty, families.vars[id], kind, Some(&var.initial));
+        }
+        if is_compared || !capture.picture.is_point {
+            capture.relations();
+        }
+        self.pack();
+    }
+}
+
+fn write_ids(key: &mut Vec<u8>, ids: impl ExactSizeIterator<Item = impl Id>) {
+    write_unsigned(key, ids.len() as u64);
+    ids.for_each(|id| write_unsigned(key, id.index() as u64));
+}
+
+impl Capture<'_, '_> {
+    fn value(&mut self, value: &Value, ty: &Type, kin: Kin, kind: Kind, initial: Option<&Value>) {
+        if self.subject.families.all[kin.content].is_searched && !matches!(ty, Type::List(_)) {
+            self.picture.terms.sought.push((value.clone(), kin.content, ty.clone()));
+        }
+        match ty {
+            Type::Text | Type::List(_) => self.sequence(&self.world.resolve(value), ty, kin, initial),
+            _ if is_enumerated(ty, self.precision) => {
+                let number = value.as_whole().map_or_else(|| self.world.pin(&self.world.linear(value)), i128::from);
+                write_signed(&mut self.picture.key, number);
+            }
+            _ => self.number(value.clone(), kin.content, kind),
+        }
+    }
+
+    fn number(&mut self, value: Value, family_id: FamilyId, kind: Kind) {
+        let (min, max) = value.as_whole().map_or_else(
+            || self.world.numbers.range(&self.world.linear(&value)),
+            |number| (number.into(), number.into()),
+        );
+        let family = &self.subject.families.all[family_id];
+        let (above, below) = (self.precision.widen(max, kind, family), self.precision.widen(-min, kind, family));
+        self.picture.is_point &= above == -below;
+        self.picture.bounds.extend([above, below]);
+        self.picture.terms.numbers.push((value, family_id, kind));
+    }
+
+    fn sequence(&mut self, value: &Value, ty: &Type, kin: Kin, initial: Option<&Value>) {
+        let (family, key, longest) =
+            (&self.subject.families.all[kin.content], &mut self.picture.key, self.precision.longest_kept());
+        match (value, ty) {
+            _ if Some(value) == initial => write_unsigned(key, KEPT_AS_AT_START),
+            (Value::Text(text), _) if text.len() <= 10 * longest || family.constants.contains(value) => {
+                write_unsigned(key, KEPT_WHOLE);
+                write_unsigned(key, text.len() as u64);
+                key.extend_from_slice(text.as_bytes());
+            }
+            (Value::List(list), Type::List(item_type)) if list.len() <= longest => {
+                write_unsigned(key, KEPT_WHOLE);
+                write_unsigned(key, list.len() as u64);
+                list.iter().for_each(|item| self.value(item, item_type, kin, kind_of(item_type), None));
+            }
+            _ => {
+                write_unsigned(key, KEPT_BY_FACTS);
+                let length = self.world.value_of(self.world.length(value), false);
+                self.number(length, kin.length, Kind::Whole);
+                let item_type = if let Type::List(item_type) = ty { Some((**item_type).clone()) } else { None };
+                if let Some(kind) = item_type.as_ref().filter(|_| has_numbers(ty)).map(kind_of) {
+                    let (min, max) = self.world.item_range(value);
+                    self.picture
+                        .bounds
+                        .extend([max, -min].map(|bound| self.precision.widen_items(bound, kind, family)));
+                }
+                self.picture.is_point = false;
+                self.picture.terms.sequences.push((value.clone(), kin.content, item_type));
+            }
+        }
+    }
+
+    fn relations(&mut self) {
+        let (families, Picture { terms, bounds, .. }) = (&self.subject.families, &mut *self.picture);
+        for (one, other) in terms.pairs() {
+            let (value, family, kind) = &terms.numbers[one];
+            let most =
+                self.world.numbers.upper(&self.world.linear(value).minus(&self.world.linear(&terms.numbers[other].0)));
+            bounds.push(self.precision.widen_difference(most, *kind, &families.all[*family]));
+        }
+        for question in terms.questions(families, self.subject.table()) {
+            let answer = self.world.peek(&question);
+            bounds.extend([answer != Some(false), answer != Some(true)].map(i128::from));
+        }
+    }
+}

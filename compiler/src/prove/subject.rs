@@ -1,0 +1,90 @@
+//! The machine as the prover sees it: its slice, and what has been worked out about that.
+
+use super::families::Families;
+use super::slice::{Slice, slice};
+use afsmc_runtime::table::{Expr, PropertyKind, Trigger};
+use afsmc_runtime::{Arena, EventId, HandlerId, PropertyId, StateId, Table, Type, VarId};
+use std::sync::Arc;
+
+/// How many counts and timers are watched for running down. An edge holds a bit for each.
+pub(super) const MOST_GAUGES: usize = 16;
+
+pub(super) struct Subject {
+    /// The whole table, on which witnesses are replayed.
+    pub(super) whole: Arc<Table>,
+    pub(super) slice: Slice,
+    pub(super) families: Families,
+    /// The vars that a state holds.
+    pub(super) vars: Vec<VarId>,
+    /// The `reachable` and `recoverable` properties.
+    pub(super) goals: Vec<PropertyId>,
+    /// The inputs that each state handles or defers, `error` among them.
+    pub(super) inputs_of: Arena<StateId, Vec<EventId>>,
+    /// The inputs that an invariant asks about with `got`.
+    pub(super) watched_inputs: Vec<EventId>,
+    /// Whether even a refused input can break an invariant.
+    pub(super) minds_refusals: bool,
+    pub(super) has_recoverable: bool,
+    pub(super) gauges: Vec<Gauge>,
+}
+
+/// Something that cannot fall for ever, and so shows that a loop ends.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Gauge {
+    /// A whole number, or the length of a list or a text.
+    Var(VarId),
+    /// The time left on a timer.
+    Timer(HandlerId),
+}
+
+impl Subject {
+    pub(super) fn new(whole: &Arc<Table>) -> Self {
+        let slice = slice(whole);
+        let (table, families) = (&slice.table, Families::of(&slice));
+        let vars: Vec<VarId> = table.vars.ids().filter(|&var| slice.vars[var]).collect();
+        let kind_of = |property| table.properties[property].kind;
+        let live = || table.exprs.entries().filter(|&(id, _)| slice.exprs[id]).map(|(_, typed)| &typed.expr);
+        let inputs_of = table.states.entries().map(|(id, state)| {
+            let handled = table.handlers_of(id).iter().flat_map(|&handler| {
+                if let Trigger::On(events) = &table.handlers[handler].trigger { &events[..] } else { &[] }
+            });
+            handled.chain(&state.defers).copied().filter(|&event| is_input(table, event)).collect()
+        });
+        let counts = vars
+            .iter()
+            .filter(|&&var| matches!(table.vars[var].ty, Type::Whole(..) | Type::List(_) | Type::Text))
+            .map(|&var| Gauge::Var(var));
+        let timers = table
+            .handlers
+            .entries()
+            .filter(|(_, handler)| matches!(handler.trigger, Trigger::After(_)))
+            .map(|(id, _)| Gauge::Timer(id));
+        let watched_inputs = live()
+            .filter_map(
+                |expr| if let Expr::Got(event) = *expr { is_input(table, event).then_some(event) } else { None },
+            )
+            .collect();
+        let minds_refusals = live().any(|expr| matches!(expr, Expr::Got(_) | Expr::Was(_) | Expr::Now));
+        Self {
+            whole: whole.clone(),
+            goals: table.properties.ids().filter(|&property| kind_of(property) != PropertyKind::Invariant).collect(),
+            inputs_of: inputs_of.collect(),
+            watched_inputs,
+            minds_refusals,
+            has_recoverable: table.properties.ids().any(|property| kind_of(property) == PropertyKind::Recoverable),
+            gauges: counts.take(MOST_GAUGES / 2).chain(timers).take(MOST_GAUGES).collect(),
+            vars,
+            families,
+            slice,
+        }
+    }
+
+    pub(super) fn table(&self) -> &Table {
+        &self.slice.table
+    }
+}
+
+/// Whether an event can come from outside. An invalid line brings `error`, if anything handles it.
+pub(super) fn is_input(table: &Table, event: EventId) -> bool {
+    !table.events[event].internal || event == EventId::ERROR && table.is_handled(event)
+}

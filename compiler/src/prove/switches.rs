@@ -1,0 +1,119 @@
+//! Finds the code that only a `param` switches off, by setting the params otherwise and searching again.
+
+use super::precision::Precision;
+use super::search::{Coverage, Search};
+use super::subject::Subject;
+use crate::Program;
+use crate::listing::literal_text;
+use crate::lower::widened;
+use afsmc_grammar::ast::Name;
+use afsmc_runtime::table::{Expr, Named};
+use afsmc_runtime::{Table, Type, Value};
+
+/// With at most so many bool params, every combination is tried.
+const MOST_COMBINED: usize = 5;
+/// How many other values are tried for one param.
+const MOST_VALUES: usize = 24;
+const LEAST_STATES: usize = 50_000;
+const LEAST_WORK: usize = 5_000_000;
+
+/// Adds to the coverage what other settings reach, for as long as `is_enough` says that something is missing.
+pub(super) fn cover_other_settings(
+    program: &Program,
+    coverage: &mut Coverage,
+    (states, work): (usize, usize),
+    is_enough: impl Fn(&Coverage) -> bool,
+) {
+    let mut work_left = LEAST_WORK.max(4 * work);
+    for settings in other_settings(&program.table) {
+        if work_left == 0 || is_enough(coverage) {
+            return;
+        }
+        let parsed: Vec<_> = settings
+            .iter()
+            .filter_map(|(name, value)| Some((name, afsmc_grammar::parse_expr(value, 0).tree?)))
+            .collect();
+        let Ok(variant) = program.with(&parsed.iter().map(|(name, value)| (*name, value)).collect::<Vec<_>>()) else {
+            continue;
+        };
+        let subject = Subject::new(&variant.table);
+        let mut search = Search::new(&subject, Precision::Standard, false);
+        search.run(LEAST_STATES.max(4 * states), &mut |_| {});
+        // Lowering costs about as much as a step for each expression.
+        work_left = work_left.saturating_sub(search.work + 8 * variant.table.exprs.len());
+        let either =
+            |ours: &mut [bool], theirs: &[bool]| ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours |= theirs);
+        either(&mut coverage.entered, &search.coverage.entered);
+        either(&mut coverage.taken, &search.coverage.taken);
+    }
+}
+
+/// Settings to try, the likeliest to switch something on first.
+fn other_settings(table: &Table) -> Vec<Vec<(Name, String)>> {
+    let setting = |param: &Named, value: &Value| {
+        (Name { text: param.name.clone(), ..Name::default() }, literal_text(table, value, &table.exprs[param.expr].ty))
+    };
+    let choices = table.named.iter().filter(|named| named.is_param).map(|param| (param, other_values(table, param)));
+    let (flags, others): (Vec<_>, Vec<_>) = choices.partition(|(param, _)| table.exprs[param.expr].ty == Type::Bool);
+    let flips: Vec<(Name, String)> =
+        flags.iter().flat_map(|(param, values)| values.iter().map(|value| setting(param, value))).collect();
+    let mut all: Vec<Vec<(Name, String)>> = if flips.len() <= MOST_COMBINED {
+        let subset = |bits: usize| {
+            flips.iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1).map(|(_, flip)| flip.clone()).collect()
+        };
+        (1..1 << flips.len()).rev().map(subset).collect()
+    } else {
+        std::iter::once(flips.clone()).chain(flips.iter().map(|flip| vec![flip.clone()])).collect()
+    };
+    for with_flips in [&[][..], &flips].into_iter().take(1 + usize::from(!flips.is_empty())) {
+        for rank in 0..MOST_VALUES {
+            let changes = others.iter().filter_map(|(param, values)| Some(setting(param, values.get(rank)?)));
+            all.extend(changes.map(|change| with_flips.iter().cloned().chain([change]).collect()));
+        }
+    }
+    all
+}
+
+/// Values near the param's own, and on both sides of the machine's constants.
+fn other_values(table: &Table, param: &Named) -> Vec<Value> {
+    let (Expr::Const(own), ty) = (&table.exprs[param.expr].expr, widened(&table.exprs[param.expr].ty)) else {
+        return Vec::new();
+    };
+    let constants_of = |ty: &Type| {
+        let ty = ty.clone();
+        table
+            .exprs
+            .iter()
+            .filter(move |typed| widened(&typed.ty) == ty)
+            .filter_map(|typed| if let Expr::Const(value) = &typed.expr { Some(value) } else { None })
+    };
+    let near = |value: &Value| match *value {
+        Value::Whole(number) => {
+            [number.saturating_add(1), number.saturating_sub(1), number, number / 2, number.saturating_mul(2)]
+                .map(Value::from)
+                .to_vec()
+        }
+        Value::Float(number) => [number * 2.0 + 1.0, number / 2.0, number].map(Value::from).to_vec(),
+        _ => vec![value.clone(), "on".into()],
+    };
+    let candidates: Vec<Value> = match &ty {
+        Type::Bool | Type::Enum(_) => (0..=ty.bounds(table).map_or(0, |(_, last)| last)).map(Value::Whole).collect(),
+        Type::List(item) => [
+            ty.plainest(),
+            std::iter::once(item.plainest()).chain(constants_of(item).cloned()).take(MOST_VALUES).collect(),
+        ]
+        .into(),
+        _ => near(own)
+            .into_iter()
+            .chain([ty.plainest()])
+            .chain(constants_of(&ty).take(4 * MOST_VALUES).flat_map(near))
+            .collect(),
+    };
+    let mut distinct = Vec::new();
+    for candidate in candidates.into_iter().filter(|candidate| candidate != own && ty.admits(candidate, table)) {
+        if distinct.len() < MOST_VALUES && !distinct.contains(&candidate) {
+            distinct.push(candidate);
+        }
+    }
+    distinct
+}

@@ -1,0 +1,143 @@
+//! Comparisons and arithmetic on open numbers.
+
+use super::curve::Curve;
+use super::linear::{INFINITY, Linear};
+use super::{Fork, World};
+use afsmc_runtime::{Binary, Unary, Value};
+
+impl World<'_> {
+    /// Answers whether `linear <= 0`, forking if both answers are possible.
+    pub(in crate::prove) fn is_at_most_zero(&mut self, linear: &Linear) -> bool {
+        let linear = self.numbers.simplified(linear).reduced();
+        let (min, max) = self.numbers.range(&linear);
+        if self.is_impossible || max <= 0 || min > 0 {
+            return max <= 0;
+        }
+        if let Some(symbol) = self.input_to_try(&linear) {
+            self.pin(&symbol);
+            return self.is_at_most_zero(&linear);
+        }
+        let fork = if self.habits.tracks_control && !self.trail.is_replaying() {
+            self.control_of(&linear)
+        } else {
+            Fork::default()
+        };
+        let answer = self.trail.choose(fork);
+        self.assume(&if answer { linear } else { linear.negated().offset(1) });
+        answer
+    }
+
+    /// A sum of a few small inputs is settled exactly, by trying each value of all but one of them.
+    fn input_to_try(&self, linear: &Linear) -> Option<Linear> {
+        if linear.as_difference().is_some() || !linear.symbols().all(|symbol| self.numbers.control.is_input(symbol)) {
+            return None;
+        }
+        let mut counts: Vec<_> = linear.symbols().map(|symbol| (self.count(&Linear::symbol(symbol)), symbol)).collect();
+        counts.sort_unstable();
+        counts.pop();
+        let ways = counts.iter().fold(1, |ways: i128, &(count, _)| ways.saturating_mul(count));
+        counts
+            .first()
+            .filter(|&&(count, _)| count > 1 && ways <= self.habits.most_tried)
+            .map(|&(_, symbol)| Linear::symbol(symbol))
+    }
+
+    fn control_of(&self, linear: &Linear) -> Fork {
+        let (mut chosen, mut given) = (Linear::default(), linear.clone());
+        given.terms.retain(|&mut (symbol, factor)| {
+            let is_free = self.numbers.control.is_free(symbol);
+            chosen.terms.extend(is_free.then_some((symbol, factor)));
+            !is_free
+        });
+        // Only the bounds of a difference are sure to be reached.
+        if chosen.terms.is_empty() || chosen.reduced().as_difference().is_none() {
+            return Fork::default();
+        }
+        let ((least, most), (min, max)) = (self.numbers.range(&chosen), self.numbers.range(&given));
+        Fork { can_force_yes: least == -INFINITY || least + max <= 0, can_force_no: most == INFINITY || most + min > 0 }
+    }
+
+    /// How many values a sum may have.
+    pub(in crate::prove) fn count(&self, linear: &Linear) -> i128 {
+        let (min, max) = self.numbers.range(linear);
+        max - min + 1
+    }
+
+    /// Forks until a bounded sum has one value, and gives that.
+    pub(in crate::prove) fn pin(&mut self, linear: &Linear) -> i128 {
+        let (mut min, mut max) = self.numbers.range(linear);
+        while min < max {
+            let middle = min + (max - min) / 2;
+            if self.is_at_most_zero(&linear.offset(-middle)) { max = middle } else { min = middle + 1 }
+        }
+        max
+    }
+
+    /// The sum as a constant, if it has one value or few enough to try them all.
+    fn tried(&mut self, linear: Linear) -> Linear {
+        if self.count(&linear) <= self.habits.most_tried { Linear::constant(self.pin(&linear)) } else { linear }
+    }
+
+    pub(super) fn convert(&mut self, op: Unary, value: &Value) -> Value {
+        let (curve, operand) = match op {
+            Unary::ToFloat => (Curve::ToFloat, self.tried(self.linear(value))),
+            _ => (Curve::Round, self.linear(value)),
+        };
+        self.derive(curve, [operand, Linear::default()])
+    }
+
+    pub(super) fn arithmetic(&mut self, op: Binary, left: &Value, right: &Value) -> Value {
+        let ((left, is_float), right) = (self.number(left).unwrap_or_default(), self.linear(right));
+        let (mut left, mut right) = (self.numbers.simplified(&left), self.numbers.simplified(&right));
+        if op == Binary::Multiply && left == right {
+            // A square is not negative, which its bounds show only once its sign is known.
+            self.is_at_most_zero(&left);
+        }
+        if is_float {
+            return self.derive(Curve::OnFloats(op), [left, right]);
+        }
+        if op == Binary::Multiply && self.count(&left) < self.count(&right) {
+            std::mem::swap(&mut left, &mut right);
+        }
+        if !matches!(op, Binary::Add | Binary::Subtract) {
+            right = self.tried(right);
+        }
+        let exact = match op {
+            Binary::Add => Some(left.plus_times(1, &right)),
+            Binary::Subtract => Some(left.minus(&right)),
+            _ if !right.terms.is_empty() => None,
+            Binary::Multiply => Some(Linear::default().plus_times(right.constant, &left)),
+            _ => self.divided(op, &left, right.constant),
+        };
+        match exact.filter(Linear::is_tame) {
+            Some(linear) => self.value_of(linear, false),
+            None => self.derive(Curve::OnWholes(op), [left, right]),
+        }
+    }
+
+    /// The quotient or the remainder by a constant, as a sum with a new symbol for the quotient.
+    fn divided(&mut self, op: Binary, dividend: &Linear, divisor: i128) -> Option<Linear> {
+        let dividend = self.tried(dividend.clone());
+        if divisor == 0 || !Linear::default().plus_times(divisor, &Linear::symbol(0)).is_tame() {
+            return None;
+        }
+        if dividend.terms.is_empty() {
+            return Some(Linear::constant(if op == Binary::Divide {
+                dividend.constant / divisor
+            } else {
+                dividend.constant % divisor
+            }));
+        }
+        let is_negative = self.is_at_most_zero(&dividend.offset(1));
+        let quotient =
+            self.numbers.derive(Curve::OnWholes(Binary::Divide), [dividend.clone(), Linear::constant(divisor)]);
+        let remainder = dividend.plus_times(-divisor, &quotient);
+        self.assume_within(&remainder, if is_negative { (1 - divisor.abs(), 0) } else { (0, divisor.abs() - 1) });
+        Some(if op == Binary::Divide { quotient } else { remainder })
+    }
+
+    fn derive(&mut self, curve: Curve, operands: [Linear; 2]) -> Value {
+        let result = self.numbers.derive(curve, operands);
+        self.value_of(self.numbers.simplified(&result), curve.gives_float())
+    }
+}

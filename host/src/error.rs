@@ -1,0 +1,74 @@
+//! The ways in which the tool can fail to do its job. Mistakes in a machine are diagnostics instead.
+
+use afsmc_runtime::table::TableError;
+use miette::Diagnostic;
+use std::io;
+use std::path::PathBuf;
+
+/// A failure of a file, a stream or a model, with a next step.
+#[derive(Debug, thiserror::Error, Diagnostic)]
+pub enum HostError {
+    /// A file could not be read.
+    #[error("cannot read `{}`", path.display())]
+    #[diagnostic(help("check the path, and that you may read the file"))]
+    Read {
+        /// The file.
+        path: PathBuf,
+        /// Why.
+        source: io::Error,
+    },
+    /// A file could not be written.
+    #[error("cannot write `{}`", path.display())]
+    #[diagnostic(help("check that its folder exists, that you may write there, and that the disk has room"))]
+    Write {
+        /// The file.
+        path: PathBuf,
+        /// Why.
+        source: io::Error,
+    },
+    /// A built table could not be opened.
+    #[error("cannot open the table `{}`", path.display())]
+    #[diagnostic(help("build it again from its source with `afsmc build`, or use the release that built it"))]
+    Table {
+        /// The file.
+        path: PathBuf,
+        /// Why.
+        source: TableError,
+    },
+    /// A built table was given where its source is needed.
+    #[error("`{}` is a built table, and {needs} needs the source", path.display())]
+    #[diagnostic(help("give the `.afsm` file that it was built from"))]
+    NeedsSource {
+        /// The file.
+        path: PathBuf,
+        /// What was asked for.
+        needs: &'static str,
+    },
+    /// The input broke off.
+    #[error("cannot read the input")]
+    #[diagnostic(help("every line before this point has been taken"))]
+    Input(#[source] io::Error),
+    /// The records could not be written.
+    #[error("cannot write the output")]
+    #[diagnostic(help("check that the disk has room"))]
+    Output(#[source] io::Error),
+    /// The event named for plain text cannot take it.
+    #[error("`{event}` cannot take each line as text: {flaw}")]
+    #[diagnostic(help("name an input with one field; this machine has {candidates}"))]
+    TextEvent {
+        /// The name given.
+        event: String,
+        /// Why not.
+        flaw: &'static str,
+        /// The events that could.
+        candidates: String,
+    },
+    /// A model's thread ended in the middle of a question.
+    #[error("the model stopped without an answer")]
+    #[diagnostic(help("see the message above for the cause"))]
+    ModelStopped,
+    /// A model could not be loaded, or cannot go on.
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Model(Box<dyn Diagnostic + Send + Sync>),
+}

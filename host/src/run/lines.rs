@@ -1,0 +1,115 @@
+//! Splits a stream into numbered lines, without ever waiting for more than it needs.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+/// The longest input line.
+const MAX_LINE_BYTES: usize = 16 << 20;
+
+/// A line that is not blank.
+#[derive(Debug)]
+pub(super) struct InputLine {
+    pub(super) number: u64,
+    /// Without its line end; only its start, if it has a flaw.
+    pub(super) text: String,
+    /// Why it is not text.
+    pub(super) flaw: Option<String>,
+}
+
+pub(super) struct LineReader<R> {
+    input: BufReader<R>,
+    unfinished: Vec<u8>,
+    number: u64,
+    /// The last line ended with `\r`, so a `\n` now belongs to it.
+    is_after_return: bool,
+    /// The current line has been reported as too long, and the rest of it is being passed over.
+    is_skipping: bool,
+}
+
+impl<R: Read> LineReader<R> {
+    pub(super) fn new(input: R) -> Self {
+        Self {
+            input: BufReader::with_capacity(1 << 16, input),
+            unfinished: Vec::new(),
+            number: 0,
+            is_after_return: false,
+            is_skipping: false,
+        }
+    }
+
+    /// Reads once, and gives the lines that this completes: perhaps none. At the end it gives nothing.
+    pub(super) fn read(&mut self) -> io::Result<Option<Vec<InputLine>>> {
+        let mut lines = Vec::new();
+        match self.input.fill_buf() {
+            Ok([]) if self.unfinished.is_empty() => return Ok(None),
+            Ok([]) => lines.extend(self.finish_line()),
+            Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
+            _ => {}
+        }
+        while let Some(&first) = self.input.buffer().first() {
+            if std::mem::take(&mut self.is_after_return) && first == b'\n' {
+                self.input.consume(1);
+                continue;
+            }
+            let buffer = self.input.buffer();
+            let end = memchr::memchr2(b'\n', b'\r', buffer);
+            self.is_after_return = end.is_some_and(|end| buffer[end] == b'\r');
+            if !self.is_skipping {
+                self.unfinished.extend_from_slice(&buffer[..end.unwrap_or(buffer.len())]);
+            }
+            self.input.consume(end.map_or(buffer.len(), |end| end + 1));
+            let is_too_long = self.unfinished.len() > MAX_LINE_BYTES;
+            if (end.is_some() || is_too_long) && !self.is_skipping {
+                lines.extend(self.finish_line());
+            }
+            self.is_skipping = (self.is_skipping || is_too_long) && end.is_none();
+        }
+        Ok(Some(lines))
+    }
+
+    fn finish_line(&mut self) -> Option<InputLine> {
+        self.number += 1;
+        let bytes = std::mem::take(&mut self.unfinished);
+        let flawed = |bytes: &[u8], flaw: String| {
+            (String::from_utf8_lossy(&bytes[..bytes.len().min(200)]).into_owned(), Some(flaw))
+        };
+        let (mut text, flaw) = match String::from_utf8(bytes) {
+            Ok(text) if text.len() <= MAX_LINE_BYTES && !text.contains('\0') => (text, None),
+            other => match other.map_or_else(|error| error.into_bytes(), String::into_bytes) {
+                bytes if bytes.len() > MAX_LINE_BYTES => {
+                    flawed(&bytes, format!("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20))
+                }
+                bytes => flawed(&bytes, "the line is not UTF-8 text; save the input as UTF-8".into()),
+            },
+        };
+        // Files joined end to end may each bring a byte order mark.
+        if text.starts_with('\u{feff}') {
+            text.remove(0);
+        }
+        (flaw.is_some() || !text.trim().is_empty()).then_some(InputLine { number: self.number, text, flaw })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read_all(input: impl Read) -> Vec<(u64, String, bool)> {
+        let mut reader = LineReader::new(input);
+        let lines = std::iter::from_fn(|| reader.read().unwrap()).flatten();
+        lines.map(|line| (line.number, line.text.chars().take(3).collect(), line.flaw.is_some())).collect()
+    }
+
+    #[test]
+    fn every_line_end_counts_once_even_across_reads() {
+        let lines = read_all("\u{feff}a\r".as_bytes().chain("\n\r\n b\rc\n  \nd".as_bytes()));
+        let expected = [(1, "a"), (3, " b"), (4, "c"), (6, "d")].map(|(number, text)| (number, text.to_owned(), false));
+        assert_eq!(lines, expected);
+    }
+
+    #[test]
+    fn a_bad_line_is_one_flaw_and_the_next_is_read() {
+        let long = io::repeat(b'x').take(3 * MAX_LINE_BYTES as u64);
+        let lines = read_all(long.chain(&b"\n\xff\nok\n"[..]));
+        assert_eq!(lines, [(1, "xxx".into(), true), (2, "\u{fffd}".into(), true), (3, "ok".into(), false)]);
+    }
+}

@@ -1,0 +1,83 @@
+//! Counts what happened in a run.
+
+use afsmc_runtime::{Arena, Cause, EventId, Fallback, Machine, Outcome, ProbeId, Record, Table};
+
+/// What a run did.
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    /// Records, the start included.
+    pub steps: usize,
+    /// Inputs and raised events that nothing took.
+    pub refused: usize,
+    /// Times that an input was deferred.
+    pub deferred: usize,
+    /// Inputs that could not be read.
+    pub invalid: usize,
+    /// Steps that were undone.
+    pub faults: usize,
+    /// Each probe's counts.
+    pub probes: Arena<ProbeId, ProbeSummary>,
+    /// The line and the event of each input that was still deferred at the end, oldest first.
+    pub still_deferred: Vec<(u64, EventId)>,
+    /// The probes that still waited for an answer at the end.
+    pub still_asking: Vec<ProbeId>,
+    /// A fault at the start or in the `error` step ended the run.
+    pub was_cut_short: bool,
+}
+
+/// How one probe fared.
+#[derive(Clone, Debug, Default)]
+pub struct ProbeSummary {
+    /// Times that it was asked.
+    pub calls: usize,
+    /// Answers that an arm other than `else` took.
+    pub accepted: usize,
+    /// Times that `else` was taken, for each of [`Fallback::ALL`].
+    pub fallbacks: [usize; Fallback::ALL.len()],
+    /// How many answers were timed.
+    pub timed: usize,
+    /// Their milliseconds in all.
+    pub total_ms: f64,
+    /// The milliseconds of the slowest.
+    pub longest_ms: f64,
+}
+
+impl Summary {
+    pub(super) fn new(table: &Table) -> Self {
+        Self { probes: table.probes.map(|_| ProbeSummary::default()), ..Self::default() }
+    }
+
+    pub(super) fn count(&mut self, record: &Record<'_>) {
+        self.steps += 1;
+        self.refused += record.report.refused.len();
+        match record.outcome {
+            Outcome::Handled => {}
+            Outcome::Deferred => self.deferred += 1,
+            Outcome::Refused(_) => self.refused += 1,
+            Outcome::Invalid(_) => self.invalid += 1,
+            Outcome::Fault(_) => self.faults += 1,
+        }
+        for probe in record.report.requests().filter_map(|(request, _)| record.table.probe_of(request.state)) {
+            self.probes[probe].calls += 1;
+        }
+        if let Cause::Answer(probe, _, answer) = record.cause {
+            let probe = &mut self.probes[probe];
+            match record.fallback() {
+                Some(cause) => probe.fallbacks[cause as usize] += 1,
+                None => probe.accepted += usize::from(*record.outcome == Outcome::Handled),
+            }
+            if let Some(ms) = answer.ms {
+                probe.timed += 1;
+                probe.total_ms += ms;
+                probe.longest_ms = probe.longest_ms.max(ms);
+            }
+        }
+    }
+
+    pub(super) fn finish(&mut self, machine: &Machine) {
+        self.still_deferred = machine.deferred();
+        self.still_asking =
+            machine.state().requests.iter().filter_map(|open| machine.table().probe_of(open.state)).collect();
+        self.was_cut_short = machine.is_over() && !machine.state().finished;
+    }
+}

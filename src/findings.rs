@@ -1,0 +1,70 @@
+//! Opens a machine for a command, and shows what is wrong with it.
+
+use crate::terminal::{Palette, warn};
+use afsmc_compiler::{Compilation, Diagnostic, Setting, Sources, render};
+use afsmc_host::{HostError, Opened, open};
+use afsmc_runtime::Table;
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+/// `--set`.
+#[derive(clap::Args)]
+pub(crate) struct Settings {
+    /// Give a `param` another value; may be repeated
+    #[arg(long = "set", value_name = "NAME=VALUE")]
+    pub(crate) settings: Vec<Setting>,
+}
+
+impl Settings {
+    /// Compiles a source file, for a command that cannot work on a built table.
+    pub(crate) fn compile(&self, path: &Path, command: &'static str) -> Result<Compilation, HostError> {
+        match open(path, &self.settings)? {
+            Opened::Source(compilation) => Ok(compilation),
+            Opened::Built(_) => Err(HostError::NeedsSource { path: path.into(), needs: command }),
+        }
+    }
+
+    /// The table of a source file or a built one. Findings go to standard error, and errors give no table.
+    pub(crate) fn table(&self, path: &Path) -> Result<Option<Arc<Table>>, HostError> {
+        Ok(match open(path, &self.settings)? {
+            Opened::Built(table) => Some(table),
+            Opened::Source(compilation) => {
+                warn_of(&compilation.diagnostics, &compilation.sources);
+                compilation.program.map(|program| program.table)
+            }
+        })
+    }
+}
+
+pub(crate) fn drawn(diagnostics: &[Diagnostic], sources: &Sources, palette: Palette) -> String {
+    diagnostics.iter().map(|diagnostic| render::human(diagnostic, sources, palette.has_colour)).collect()
+}
+
+/// Shows findings that are not the command's result.
+pub(crate) fn warn_of(diagnostics: &[Diagnostic], sources: &Sources) {
+    warn(&drawn(diagnostics, sources, Palette::for_stderr()));
+}
+
+pub(crate) fn exit_code(has_passed: bool) -> ExitCode {
+    if has_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Does a job on every file, even after one has failed, and exits as the worst of them.
+pub(crate) fn for_each_file(
+    paths: &[std::path::PathBuf],
+    mut job: impl FnMut(&Path) -> Result<bool, HostError>,
+) -> miette::Result<ExitCode> {
+    let mut worst = 0;
+    for path in paths {
+        worst = worst.max(match job(path) {
+            Ok(has_passed) => u8::from(!has_passed),
+            Err(failure @ HostError::Output(_)) => return Err(failure.into()),
+            Err(failure) => {
+                warn(&format!("{:?}", miette::Report::new(failure)));
+                2
+            }
+        });
+    }
+    Ok(worst.into())
+}

@@ -1,0 +1,45 @@
+//! Standard output and standard error, with colour where a person is reading.
+
+use afsmc_host::HostError;
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
+use std::fmt::Display;
+use std::io::{self, Write};
+
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
+pub(crate) const STATE: Style = AnsiColor::Cyan.on_default();
+pub(crate) const STRONG: Style = Style::new().bold();
+pub(crate) const FAINT: Style = Style::new().dimmed();
+
+/// Whether text is to have colours. It honours `NO_COLOR`, and gives a pipe none.
+#[derive(Clone, Copy)]
+pub(crate) struct Palette {
+    pub(crate) has_colour: bool,
+}
+
+impl Palette {
+    pub(crate) fn for_stdout() -> Self {
+        Self { has_colour: AutoStream::auto(io::stdout()).current_choice() != ColorChoice::Never }
+    }
+
+    pub(crate) fn for_stderr() -> Self {
+        Self { has_colour: AutoStream::auto(io::stderr()).current_choice() != ColorChoice::Never }
+    }
+
+    pub(crate) fn paint(self, style: Style, text: impl Display) -> impl Display {
+        let style = if self.has_colour { style } else { Style::new() };
+        std::fmt::from_fn(move |f| write!(f, "{style}{text}{style:#}"))
+    }
+}
+
+/// Writes a result to standard output.
+pub(crate) fn say(text: &str) -> Result<(), HostError> {
+    io::stdout().write_all(text.as_bytes()).map_err(HostError::Output)
+}
+
+/// Writes to standard error. If that fails, there is nowhere left to say so.
+pub(crate) fn warn(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
