@@ -1,0 +1,96 @@
+//! What a probe gives back, and how scores become a choice.
+
+use crate::error::{EngineError, Result};
+
+/// The model's reply to a question.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    /// One of the choices.
+    Choice {
+        /// The winner's place among the choices as they were given.
+        index: usize,
+        /// The winner's probability.
+        confidence: f64,
+        /// The entropy of `probabilities`, in nats.
+        entropy: f64,
+        /// One for each choice, as they were given.
+        probabilities: Vec<f64>,
+    },
+    /// A generated text.
+    Text(String),
+}
+
+impl Answer {
+    /// Takes the best score, or with a seed draws one. `scores[k]` belongs to choice `order[k]`;
+    /// sums, ties and draws go by `k`, so how the choices were given does not matter.
+    pub(crate) fn choose(
+        scores: &[f64],
+        order: &[usize],
+        temperature: f64,
+        seed: Option<u64>,
+    ) -> Self {
+        let top = scores.iter().copied().fold(f64::MIN, f64::max);
+        let weight = |&score: &f64| {
+            if score == top { 1.0 } else { ((score - top) / temperature.abs()).exp() }
+        };
+        let total: f64 = scores.iter().map(weight).sum();
+        let shares: Vec<f64> = scores.iter().map(|score| weight(score) / total).collect();
+        let drawn = seed.and_then(|seed| {
+            let mut left = uniform(seed);
+            shares.iter().position(|share| {
+                left -= share;
+                left < 0.0
+            })
+        });
+        let winner = drawn.or(scores.iter().position(|&score| score == top)).unwrap_or(0);
+        let mut probabilities = vec![0.0; order.len()];
+        for (&index, &share) in order.iter().zip(&shares) {
+            probabilities[index] = share;
+        }
+        let entropy: f64 = shares.iter().filter(|&&p| p > 0.0).map(|p| p * p.ln()).sum();
+        let (index, confidence) = (order[winner], shares[winner]);
+        Self::Choice { index, confidence, entropy: entropy.abs(), probabilities }
+    }
+}
+
+pub(crate) fn check_temperature(temperature: f64) -> Result<()> {
+    if temperature.is_finite() && temperature >= 0.0 {
+        return Ok(());
+    }
+    Err(EngineError::BadRequest(format!("the temperature is {temperature}, and must be 0 or more")))
+}
+
+/// A number in `0..1`, by SplitMix64, so that neighbouring seeds give unrelated draws.
+fn uniform(seed: u64) -> f64 {
+    let mut bits = seed.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    ((bits ^ (bits >> 31)) >> 11) as f64 / (1u64 << 53) as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn choose(temperature: f64, seed: Option<u64>) -> (usize, f64, f64) {
+        match Answer::choose(&[0.0, 3f64.ln()], &[1, 0], temperature, seed) {
+            Answer::Choice { index, confidence, entropy, .. } => (index, confidence, entropy),
+            Answer::Text(_) => unreachable!(),
+        }
+    }
+
+    #[test]
+    fn temperature_sharpens_the_softmax() {
+        let (index, confidence, entropy) = choose(1.0, None);
+        assert_eq!(index, 0);
+        assert!((confidence - 0.75).abs() < 1e-12 && (entropy - 0.562_335).abs() < 1e-6);
+        assert!((choose(0.5, None).1 - 0.9).abs() < 1e-12);
+        assert_eq!(choose(0.0, Some(1)), (0, 1.0, 0.0));
+    }
+
+    #[test]
+    fn consecutive_seeds_draw_in_proportion() {
+        let wins = (0..4000).filter(|&seed| choose(1.0, Some(seed)).0 == 0).count();
+        assert!((2900..3100).contains(&wins), "{wins}");
+    }
+}

@@ -1,0 +1,104 @@
+//! The transformer's steps on the CPU, for one batch of rows.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::Cpu;
+use super::attention::{Attention, Batch, Head};
+use super::product::multiply;
+use super::quantize::Quads;
+use super::simd::{LANES, Line, Simd};
+use super::vector::Grid;
+use crate::backend::Row;
+use crate::transformer::{Buffer, Kernels, Projection, query_scale};
+
+/// The activations of a batch. They are kept between passes, to save allocating them.
+#[derive(Default)]
+pub(super) struct Workspace {
+    /// One for each [`Buffer`].
+    pub grids: [Grid; 4],
+    pub quads: Quads,
+    turns: Vec<Line>,
+}
+
+/// Sees the input of each projection before it is quantised.
+pub(super) type Observer<'a> = &'a mut (dyn FnMut(usize, Projection, &Grid) + Send);
+
+pub(super) struct Pass<'a, 'o, S> {
+    pub simd: S,
+    pub cpu: &'a Cpu,
+    pub space: &'a mut Workspace,
+    /// `[layer][head]`
+    pub cache: &'a mut [Vec<Head>],
+    pub rows: &'a [Row],
+    /// `[row][hidden]`
+    pub embeddings: &'a [f32],
+    /// The rows that are being computed, and the first whose output is read.
+    pub live: Range<usize>,
+    pub first_read: usize,
+    pub observer: Option<Observer<'o>>,
+}
+
+impl<S: Simd> Kernels for Pass<'_, '_, S> {
+    fn embed(&mut self) {
+        let config = self.cpu.weights.config();
+        for (grid, buffer) in self.space.grids.iter_mut().zip(Buffer::ALL) {
+            grid.reshape(self.rows.len(), buffer.width(config));
+        }
+        let residual = &mut self.space.grids[Buffer::Residual as usize];
+        for (row, embedding) in self.embeddings.chunks(config.hidden).enumerate() {
+            for (group, &values) in cast_slice::<_, [f32; LANES]>(embedding).iter().enumerate() {
+                residual.lines[group * residual.stride + row] = Line(values);
+            }
+        }
+        self.space.turns.resize(self.rows.len() * config.head_dim / LANES, Line::default());
+        let turns = cast_slice_mut(&mut self.space.turns).chunks_mut(config.head_dim);
+        for (turn, row) in turns.zip(self.rows) {
+            self.cpu.rope.fill(row.position(), turn);
+        }
+    }
+
+    fn project(&mut self, layer: usize, projection: Projection) {
+        let Workspace { grids, quads, .. } = &mut *self.space;
+        let on = (self.simd, &*self.cpu.pool);
+        let matrix = self.cpu.weights.matrix(layer, projection);
+        let (source, target) = (projection.source(), projection.target());
+        if let Some(observer) = &mut self.observer {
+            observer(layer, projection, &grids[source as usize]);
+        }
+        let epsilon = (source == Buffer::Residual).then_some(self.cpu.weights.config().epsilon);
+        quads.fill(on, &grids[source as usize], self.live.clone(), matrix.gain, epsilon);
+        multiply(on, quads, matrix, (&mut grids[target as usize], target), self.live.clone());
+    }
+
+    fn store(&mut self, layer: usize) {
+        let (s, config) = (self.simd, self.cpu.weights.config());
+        let (qkv, turns) = (&self.space.grids[Buffer::Qkv as usize], &self.space.turns);
+        let batch = Batch { rows: self.rows, qkv, turns, width: config.head_dim / LANES };
+        self.cpu.pool.for_each(self.cache[layer].iter_mut(), |(): &mut (), index, head| {
+            let key = config.heads + index;
+            s.run(
+                #[inline(always)]
+                || head.store(s, batch, key, key + config.kv_heads),
+            );
+        });
+    }
+
+    fn attend(&mut self, layer: usize) {
+        let (s, config) = (self.simd, self.cpu.weights.config());
+        let Workspace { grids: [_, qkv, attended, _], turns, .. } = &mut *self.space;
+        let batch = Batch { rows: self.rows, qkv, turns, width: config.head_dim / LANES };
+        let (cache, live, scale) = (&self.cache[layer], &self.live, query_scale(config));
+        let heads = attended.lines.chunks_mut(batch.width * attended.stride);
+        self.cpu.pool.for_each(heads, |scores, head, out| {
+            let cached = &cache[head / (config.heads / config.kv_heads)];
+            Attention { batch, cached, head, scale, out, scores }.run(s, live.clone());
+        });
+    }
+
+    fn narrow(&mut self) -> bool {
+        self.live.start = self.first_read;
+        !self.live.is_empty()
+    }
+}

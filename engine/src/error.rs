@@ -1,0 +1,97 @@
+//! Everything that can go wrong in the engine, each with a next step.
+
+use std::fmt::Display;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use miette::Diagnostic;
+use thiserror::Error;
+
+pub(crate) type Result<T, E = EngineError> = std::result::Result<T, E>;
+
+/// A failure to load a model or to answer with it.
+#[derive(Debug, Error, Diagnostic)]
+#[expect(missing_docs, reason = "each message says what its variant and fields mean")]
+pub enum EngineError {
+    #[error("the input needs {tokens} tokens, and the model holds {limit}")]
+    #[diagnostic(help("shorten the input, or use a model with a longer context"))]
+    TooLong { tokens: usize, limit: usize },
+
+    #[error("{0}")]
+    BadRequest(String),
+
+    #[error("`{0}` is neither a folder nor a Hugging Face name")]
+    #[diagnostic(help(
+        "give a folder with config.json, tokenizer.json and model.safetensors, or a name such as {}",
+        crate::DEFAULT_MODEL
+    ))]
+    UnknownModel(String),
+
+    #[error("{model} is not in the cache, and HF_HUB_OFFLINE forbids a download")]
+    #[diagnostic(help("unset HF_HUB_OFFLINE for one run, or give the model's folder"))]
+    Offline { model: String },
+
+    #[error("{endpoint} does not offer {model} (HTTP {status})")]
+    #[diagnostic(help(
+        "check the name; for a private or gated model, accept its terms and set HF_TOKEN"
+    ))]
+    NotOffered { model: String, endpoint: String, status: u16 },
+
+    #[error("could not download {url}: {cause}")]
+    #[diagnostic(help("check the connection and try again, or give the model's folder"))]
+    Download { url: String, cause: String },
+
+    #[error("{} is damaged: {cause}", path.display())]
+    #[diagnostic(help("copy or download the model again; in the cache, delete its folder first"))]
+    Damaged { path: PathBuf, cause: String },
+
+    #[error("this model is not supported: {0}")]
+    #[diagnostic(help(
+        "use a model of the Llama architecture in safetensors, such as {}",
+        crate::DEFAULT_MODEL
+    ))]
+    Unsupported(String),
+
+    #[error("could not read {}: {cause}", path.display())]
+    #[diagnostic(help(
+        "a model's folder holds config.json, tokenizer.json and model.safetensors, all readable"
+    ))]
+    Read { path: PathBuf, cause: io::Error },
+
+    #[error("could not write {}: {cause}", path.display())]
+    #[diagnostic(help(
+        "free some space or fix the permissions; HF_HOME moves downloads and AFSMC_CACHE moves packed weights"
+    ))]
+    Write { path: PathBuf, cause: io::Error },
+
+    #[error("could not start the CPU kernels: {0}")]
+    #[diagnostic(help("unset AFSMC_SIMD, or ask for fewer threads"))]
+    Cpu(String),
+
+    #[error("the GPU cannot be used: {0}")]
+    #[diagnostic(help("run with `--device cpu`, or check the Vulkan, Metal or DirectX 12 driver"))]
+    Gpu(String),
+
+    #[error("the model's scores are not finite numbers")]
+    #[diagnostic(help("its weights may be damaged: copy or download the model again"))]
+    NotFinite,
+}
+
+impl EngineError {
+    /// Whether the model is unusable. Otherwise one request was at fault, and the next may succeed.
+    pub fn is_fatal(&self) -> bool {
+        !matches!(self, Self::TooLong { .. } | Self::BadRequest(_))
+    }
+
+    pub(crate) fn reading(path: &Path) -> impl Fn(io::Error) -> Self + Copy {
+        move |cause| Self::Read { path: path.into(), cause }
+    }
+
+    pub(crate) fn writing(path: &Path) -> impl Fn(io::Error) -> Self + Copy {
+        move |cause| Self::Write { path: path.into(), cause }
+    }
+
+    pub(crate) fn damaged(path: &Path, cause: impl Display) -> Self {
+        Self::Damaged { path: path.into(), cause: cause.to_string() }
+    }
+}

@@ -1,0 +1,129 @@
+//! Loading a model onto a device.
+
+use std::num::NonZeroUsize;
+use std::panic::resume_unwind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
+
+use crate::backend::Backend;
+use crate::config::Config;
+use crate::cpu::{Cpu, InstructionSet, Pool};
+use crate::error::Result;
+use crate::files::{user_cache, variable};
+use crate::hub::Hub;
+use crate::sequence::Sequence;
+use crate::tokenizer::Tokenizer;
+use crate::trie::Trie;
+use crate::weights::Weights;
+
+/// The model that is used when none is named.
+pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+
+pub(crate) const MAX_CHOICES: usize = 255;
+
+/// A language model on a device, ready for probes.
+pub struct Model {
+    pub(crate) tokenizer: Arc<Tokenizer>,
+    pub(crate) folder: PathBuf,
+    config: Config,
+    backend: Box<dyn Backend>,
+    /// The tokens that can follow a complete candidate.
+    endings: Vec<u32>,
+}
+
+/// Where and how a model runs. The default takes the usual environment variables into account.
+#[derive(Clone, Default)]
+pub struct LoadOptions {
+    /// The kind of device.
+    pub device: Device,
+    /// The most CPU threads. By default, and at most, one a core.
+    pub threads: Option<NonZeroUsize>,
+    /// The CPU kernels. By default those that `AFSMC_SIMD` names, or else the widest that can run.
+    pub instructions: Option<InstructionSet>,
+    /// The folder for packed weights. By default `AFSMC_CACHE`, or else `~/.cache/afsmc`.
+    pub cache: Option<PathBuf>,
+    /// Where named models come from.
+    pub hub: Hub,
+}
+
+/// The kind of device to run on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Device {
+    /// A real GPU if one can hold the model, or else the CPU.
+    #[default]
+    Auto,
+    /// The CPU kernels.
+    Cpu,
+    /// Any wgpu adapter, a software one too.
+    Gpu,
+}
+
+/// The slow steps of a model's first load.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// Files are arriving. The first report comes before any weights do.
+    Downloading {
+        /// Bytes so far.
+        done: u64,
+        /// Bytes in all.
+        total: u64,
+    },
+    /// Weights are being turned into int8.
+    Packing {
+        /// Steps so far.
+        done: u64,
+        /// Steps in all.
+        total: u64,
+    },
+}
+
+impl Model {
+    /// Loads the model in the folder `spec`, or else the one with that Hugging Face name.
+    pub fn load(
+        spec: &str,
+        options: &LoadOptions,
+        mut progress: impl FnMut(Progress),
+    ) -> Result<Self> {
+        let instructions = InstructionSet::select(options.instructions)?;
+        let pool = Arc::new(Pool::new(options.threads, instructions)?);
+        let folder = options.hub.locate(spec, &mut progress)?;
+        let config = Config::read(&folder)?;
+        let cache = options.cache.clone().or_else(|| variable("AFSMC_CACHE").map(PathBuf::from));
+        let cache = cache.unwrap_or_else(|| user_cache().join("afsmc"));
+        let (tokenizer, backend) = thread::scope(|scope| {
+            let tokenizer = scope.spawn(|| Tokenizer::read(&folder, config.vocabulary));
+            let weights = Weights::open(&folder, &config, &cache, &pool, &mut progress);
+            let backend = weights.and_then(|weights| place(weights, options.device, pool));
+            (tokenizer.join().unwrap_or_else(|panic| resume_unwind(panic)), backend)
+        });
+        let (tokenizer, backend) = (Arc::new(tokenizer?), backend?);
+        let mut endings = config.stops.clone();
+        for mark in ["\n", ".", ",", ":"] {
+            endings.extend(tokenizer.after(Tokenizer::text, "a", mark)?.first());
+        }
+        Ok(Self { tokenizer, folder, config, backend, endings })
+    }
+
+    /// Names the device that the model runs on, such as `CPU (avx2, 8 threads)`.
+    pub fn device(&self) -> String {
+        self.backend.describe()
+    }
+
+    /// The folder that holds the model's files.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub(crate) fn new_sequence(&self) -> Sequence {
+        Sequence::new(&*self.backend, &self.config)
+    }
+
+    pub(crate) fn trie(&self, candidates: &[Vec<u32>]) -> Result<Trie> {
+        Trie::new(candidates, &self.endings)
+    }
+}
+
+fn place(weights: Weights, _device: Device, pool: Arc<Pool>) -> Result<Box<dyn Backend>> {
+    Ok(Box::new(Cpu::new(weights, pool)))
+}

@@ -1,0 +1,231 @@
+//! The packed weights: made once from a model's safetensors, then checked and mapped at each start.
+//!
+//! The file holds a header, each layer's matrices, the int8 output layer, and the embeddings in
+//! half precision. Where each lies follows from the model's shape.
+
+mod map;
+mod pack;
+mod source;
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+use memmap2::Mmap;
+use ring::digest::{SHA256, digest};
+
+use self::map::map;
+pub(crate) use self::source::{SHARD_INDEX, weight_files};
+use crate::Progress;
+use crate::config::Config;
+use crate::cpu::{PANEL, Pool};
+use crate::error::{EngineError, Result};
+use crate::files::{hex, lock, write_whole};
+use crate::transformer::Projection;
+
+/// Changes whenever the file's layout or the way to its contents does.
+const FORMAT: u32 = 1;
+/// The header is a stamp of the source, a checksum of the rest, and zeros.
+const HEADER: usize = 64;
+
+/// A model's packed weights.
+pub(crate) struct Weights {
+    config: Config,
+    layout: Layout,
+    bytes: Mmap,
+    /// Single embeddings are read from here: through the map, each would keep its neighbours resident.
+    file: Mutex<File>,
+    path: PathBuf,
+}
+
+/// An int8 matrix. Its product with `x` is `scales * (panels · rotate(gain * x))`.
+#[derive(Clone, Copy)]
+pub(crate) struct Matrix<'a> {
+    /// One for each input: the norm's weight, times the factor that was taken out of its column.
+    pub gain: &'a [f32],
+    /// One for each output.
+    pub scales: &'a [f32],
+    /// `[output / 32][input / 4][output % 32][input % 4]`
+    pub panels: &'a [u8],
+}
+
+/// The tables with a row for each token. Many models use one for both.
+#[derive(Clone, Copy)]
+pub(crate) enum Table {
+    Input,
+    Output,
+}
+
+struct Layout {
+    /// The gain, scales and panels of each layer's matrices, and last of the output layer.
+    matrices: Vec<[Range<usize>; 3]>,
+    tables: [Range<usize>; 2],
+}
+
+impl Layout {
+    fn new(config: &Config) -> Self {
+        let mut end = HEADER;
+        let mut next = |length| {
+            end += length;
+            end - length..end
+        };
+        let layer = Projection::ALL.map(|part| (part.outputs(config), part.source().width(config)));
+        let head = (config.vocabulary.next_multiple_of(PANEL), config.hidden);
+        let shapes = std::iter::repeat_n(layer, config.layers).flatten().chain([head]);
+        let matrices = shapes
+            .map(|(outputs, inputs)| [next(inputs * 4), next(outputs * 4), next(outputs * inputs)])
+            .collect();
+        let input = next(config.vocabulary * config.hidden * 2);
+        let output = if config.tied { input.clone() } else { next(input.len()) };
+        Self { matrices, tables: [input, output] }
+    }
+}
+
+impl Weights {
+    /// Opens the packed form of the model in `folder`. A missing, stale or damaged one is made anew.
+    pub(crate) fn open(
+        folder: &Path,
+        config: &Config,
+        cache: &Path,
+        pool: &Arc<Pool>,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Self> {
+        let place = fs::canonicalize(folder).map_err(EngineError::reading(folder))?;
+        let name = hex(&digest(&SHA256, place.as_os_str().as_encoded_bytes()).as_ref()[..12]);
+        let path = cache.join("weights").join(name).with_extension("int8");
+        let stamp = stamp(folder, config)?;
+        let intact = || Self::checked(&path, config, &stamp, pool);
+        if let Ok(weights) = intact() {
+            return Ok(weights);
+        }
+        let _lock = lock(&path.with_extension("lock"))?;
+        // Another process may have packed it while this one waited.
+        if let Ok(weights) = intact() {
+            return Ok(weights);
+        }
+        write_whole(&path, |file| {
+            pack::write(folder, config, (file, &path), pool, progress)?;
+            let seal = |mut file: &File| {
+                let header = header(&stamp, file, config, pool, &map(file)?)?;
+                file.rewind()?;
+                io::Write::write_all(&mut file, &header)
+            };
+            seal(file).map_err(EngineError::writing(&path))
+        })?;
+        intact().map_err(EngineError::reading(&path))
+    }
+
+    fn checked(path: &Path, config: &Config, stamp: &[u8], pool: &Pool) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let weights = Self::unchecked(file.try_clone()?, path, config)?;
+        let bytes = &weights.bytes;
+        if !bytes.starts_with(stamp)
+            || bytes[..HEADER] != header(stamp, &file, config, pool, bytes)?
+        {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        Ok(weights)
+    }
+
+    fn unchecked(file: File, path: &Path, config: &Config) -> io::Result<Self> {
+        let (bytes, layout) = (map(&file)?, Layout::new(config));
+        if bytes.len() != layout.tables[1].end {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        Ok(Self { config: config.clone(), layout, bytes, file: file.into(), path: path.into() })
+    }
+
+    pub(crate) fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub(crate) fn matrix(&self, layer: usize, projection: Projection) -> Matrix<'_> {
+        self.nth_matrix(layer * Projection::ALL.len() + projection as usize)
+    }
+
+    /// The output layer. Its gain is the final norm's weight alone.
+    pub(crate) fn head(&self) -> Matrix<'_> {
+        self.nth_matrix(self.layout.matrices.len() - 1)
+    }
+
+    fn nth_matrix(&self, index: usize) -> Matrix<'_> {
+        let [gain, scales, panels] = self.layout.matrices[index].clone().map(|at| &self.bytes[at]);
+        Matrix { gain: cast_slice(gain), scales: cast_slice(scales), panels }
+    }
+
+    /// The rows of `table` for `tokens`, one after another.
+    pub(crate) fn lookup(
+        &self,
+        table: Table,
+        tokens: impl IntoIterator<Item = u32>,
+    ) -> Result<Vec<f32>> {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut row = vec![f16::ZERO; self.config.hidden];
+        let mut rows = Vec::new();
+        for token in tokens {
+            let start = self.layout.tables[table as usize].start + token as usize * row.len() * 2;
+            file.seek(SeekFrom::Start(start as u64))
+                .and_then(|_| file.read_exact(cast_slice_mut(&mut row)))
+                .map_err(EngineError::reading(&self.path))?;
+            rows.extend_from_slice(&row);
+        }
+        Ok(rows.to_f32_vec())
+    }
+}
+
+/// Identifies the source and the format, without reading the weights.
+fn stamp(folder: &Path, config: &Config) -> Result<Vec<u8>> {
+    let mut facts = format!("afsmc weights {FORMAT} {config:?}");
+    for name in weight_files(folder)? {
+        let path = folder.join(name);
+        let file = fs::metadata(&path).map_err(EngineError::reading(&path))?;
+        facts += &format!(" {} {:?}", file.len(), file.modified().ok());
+    }
+    Ok(digest(&SHA256, facts.as_bytes()).as_ref().into())
+}
+
+/// The header that belongs to a file's contents.
+fn header(
+    stamp: &[u8],
+    file: &File,
+    config: &Config,
+    pool: &Pool,
+    bytes: &[u8],
+) -> io::Result<[u8; HEADER]> {
+    let layers =
+        HEADER..Layout::new(config).matrices[config.layers * Projection::ALL.len()][0].start;
+    // Every probe needs the layers, so checking them is also how they are paged in. The rest is
+    // checked through a map of its own, and does not stay resident.
+    let rest = checksum(&map(file)?[layers.end..], pool);
+    let layers = checksum(&bytes[layers], pool);
+    let mut header = [0; HEADER];
+    header[..32].copy_from_slice(stamp);
+    header[32..48].copy_from_slice(cast_slice(&[layers, rest]));
+    Ok(header)
+}
+
+/// Fletcher's two running sums over eight lanes: as fast as memory, and enough to notice damage.
+fn checksum(bytes: &[u8], pool: &Pool) -> u64 {
+    fn mix(hash: u64, word: u64) -> u64 {
+        (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
+    }
+    let chunks = cast_slice::<_, [u64; 8]>(bytes).chunks(1 << 15);
+    let mut hashes = vec![0; chunks.len()];
+    let hash_chunk = |(): &mut (), _, (chunk, hash): (&[[u64; 8]], &mut u64)| {
+        let (mut plain, mut running) = ([0u64; 8], [0u64; 8]);
+        for words in chunk {
+            for lane in 0..8 {
+                plain[lane] = plain[lane].wrapping_add(words[lane]);
+                running[lane] = running[lane].wrapping_add(plain[lane]);
+            }
+        }
+        *hash = plain.into_iter().chain(running).fold(1, mix);
+    };
+    pool.session(|| pool.for_each(chunks.zip(&mut hashes), hash_chunk));
+    hashes.into_iter().fold(1, mix)
+}

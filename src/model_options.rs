@@ -1,0 +1,74 @@
+//! The options that say where a model runs, and the progress of its first load.
+
+use std::mem::discriminant;
+use std::num::NonZeroUsize;
+
+use afsmc_engine::{Device, EngineError, LoadOptions, Model, Progress};
+use indicatif::{DecimalBytes, ProgressBar, ProgressFinish, ProgressStyle};
+
+/// `--device` and `--threads`.
+#[derive(Clone, Debug, clap::Args)]
+pub(crate) struct ModelOptions {
+    /// Where the model runs
+    #[arg(long, value_enum, default_value_t = DeviceName::Auto)]
+    device: DeviceName,
+
+    /// The most CPU threads for the model [default: one a core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum DeviceName {
+    /// A real GPU if there is one, or else the CPU
+    Auto,
+    /// The CPU kernels
+    Cpu,
+    /// Any wgpu adapter, a software one too
+    Gpu,
+}
+
+impl ModelOptions {
+    pub(crate) fn load_options(&self) -> LoadOptions {
+        let device = match self.device {
+            DeviceName::Auto => Device::Auto,
+            DeviceName::Cpu => Device::Cpu,
+            DeviceName::Gpu => Device::Gpu,
+        };
+        LoadOptions { device, threads: self.threads, ..LoadOptions::default() }
+    }
+
+    /// Loads a Hugging Face name or a folder, with progress on standard error.
+    pub(crate) fn load(&self, spec: &str) -> Result<Model, EngineError> {
+        Model::load(spec, &self.load_options(), show_progress(spec))
+    }
+}
+
+/// Names each slow step of a load on standard error, and on a terminal draws a bar for it.
+pub(crate) fn show_progress(model: &str) -> impl FnMut(Progress) + Send + use<> {
+    let model = model.to_owned();
+    let mut current = None;
+    move |progress| {
+        let step = discriminant(&progress);
+        current.take_if(|(shown, _)| *shown != step);
+        let (_, bar) = current.get_or_insert_with(|| (step, begin(&model, progress)));
+        let (Progress::Downloading { done, total } | Progress::Packing { done, total }) = progress;
+        bar.set_length(total);
+        bar.set_position(done);
+    }
+}
+
+fn begin(model: &str, progress: Progress) -> ProgressBar {
+    let template = match progress {
+        Progress::Downloading { total, .. } => {
+            eprintln!("Downloading {model} ({})", DecimalBytes(total));
+            "{bar:40} {decimal_bytes} of {decimal_total_bytes}, {eta} left"
+        }
+        Progress::Packing { .. } => {
+            eprintln!("Packing the weights of {model} (first use only)");
+            "{bar:40} {percent}%"
+        }
+    };
+    let style = ProgressStyle::with_template(template).expect("the templates above are valid");
+    ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)
+}
