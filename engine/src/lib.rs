@@ -11,6 +11,7 @@ mod config;
 mod cpu;
 mod error;
 mod files;
+mod gpu;
 mod hub;
 mod model;
 mod question;

@@ -11,6 +11,7 @@ use crate::config::Config;
 use crate::cpu::{Cpu, InstructionSet, Pool};
 use crate::error::Result;
 use crate::files::{user_cache, variable};
+use crate::gpu::Gpu;
 use crate::hub::Hub;
 use crate::sequence::Sequence;
 use crate::tokenizer::Tokenizer;
@@ -98,7 +99,8 @@ impl Model {
             (tokenizer.join().unwrap_or_else(|panic| resume_unwind(panic)), backend)
         });
         let (tokenizer, backend) = (Arc::new(tokenizer?), backend?);
-        let mut endings = config.stops.clone();
+        // The cap bounds the logits that one probe reads.
+        let mut endings: Vec<u32> = config.stops.iter().copied().take(16).collect();
         for mark in ["\n", ".", ",", ":"] {
             endings.extend(tokenizer.after(Tokenizer::text, "a", mark)?.first());
         }
@@ -124,6 +126,10 @@ impl Model {
     }
 }
 
-fn place(weights: Weights, _device: Device, pool: Arc<Pool>) -> Result<Box<dyn Backend>> {
-    Ok(Box::new(Cpu::new(weights, pool)))
+fn place(weights: Weights, device: Device, pool: Arc<Pool>) -> Result<Box<dyn Backend>> {
+    Ok(match device {
+        Device::Gpu => Box::new(Gpu::new(&weights, true)?),
+        Device::Auto if let Ok(gpu) = Gpu::new(&weights, false) => Box::new(gpu),
+        Device::Auto | Device::Cpu => Box::new(Cpu::new(weights, pool)),
+    })
 }

@@ -158,6 +158,11 @@ impl Weights {
         Matrix { gain: cast_slice(gain), scales: cast_slice(scales), panels }
     }
 
+    /// A whole table: `[token][hidden]` in half precision.
+    pub(crate) fn table(&self, table: Table) -> &[u8] {
+        &self.bytes[self.layout.tables[table as usize].clone()]
+    }
+
     /// The rows of `table` for `tokens`, one after another.
     pub(crate) fn lookup(
         &self,

@@ -1,0 +1,191 @@
+//! The wgpu back end. Weights and caches stay on the device; a probe is one submit and one readback.
+
+mod context;
+mod plan;
+mod resident;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytemuck::cast_slice;
+use wgpu::{Buffer, CommandEncoder, ComputePass};
+
+use self::context::Context;
+use self::plan::{Dispatch, Plan};
+use self::resident::{BATCH, Parameters, Pipelines, Scratch};
+use crate::backend::{Backend, Cache, Read, Row};
+use crate::config::Config;
+use crate::error::Result;
+use crate::transformer::Buffer::Residual;
+use crate::transformer::Rope;
+use crate::weights::Weights;
+
+/// The width of the grid that covers the vocabulary: one dimension holds only 65,535 workgroups.
+const GRID_WIDTH: usize = 1024;
+
+/// A model on a wgpu device.
+pub(crate) struct Gpu {
+    context: Context,
+    config: Config,
+    rope: Rope,
+    parameters: Parameters,
+    pipelines: Pipelines,
+    scratch: Scratch,
+    /// One pass at a time has the scratch buffers.
+    turn: Mutex<()>,
+}
+
+struct GpuCache {
+    gpu: Arc<Gpu>,
+    layers: Vec<Buffer>,
+    slots: usize,
+    plan: Plan,
+    logits: Dispatch,
+    every_logit: Dispatch,
+    argmax: Dispatch,
+}
+
+impl Gpu {
+    /// Copies `weights` to the best adapter, which is a software one only if `allow_software`.
+    pub(crate) fn new(weights: &Weights, allow_software: bool) -> Result<Arc<Self>> {
+        let (context, config) = (Context::open(allow_software)?, weights.config());
+        Ok(Arc::new(Self {
+            pipelines: Pipelines::new(&context, config)?,
+            scratch: Scratch::new(&context, config)?,
+            parameters: Parameters::upload(&context, weights)?,
+            rope: Rope::new(config),
+            config: config.clone(),
+            turn: Mutex::new(()),
+            context,
+        }))
+    }
+
+    fn take_turn(&self) -> MutexGuard<'_, ()> {
+        self.turn.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Tells the kernels about `rows`, and about the `reads` among them. Gives the first row read.
+    fn describe_batch(&self, rows: &[Row], reads: &[Read]) -> usize {
+        let write = |buffer, bytes: &[u8]| self.context.queue.write_buffer(buffer, 0, bytes);
+        let fields =
+            |row: &Row| [row.token, row.slot as u32, row.gap.start as u32, row.gap.end as u32];
+        write(&self.scratch.rows, cast_slice(&rows.iter().map(fields).collect::<Vec<_>>()));
+
+        let mut turns = vec![0.0; rows.len() * self.config.head_dim];
+        for (turn, row) in turns.chunks_mut(self.config.head_dim).zip(rows) {
+            self.rope.fill(row.position(), turn);
+        }
+        write(&self.scratch.turns, cast_slice(&turns));
+
+        let place = |read: &Read| [(read.slot - rows[0].slot) as u32, read.token];
+        let reads: Vec<_> = reads.iter().map(place).collect();
+        write(&self.scratch.reads, cast_slice(&reads));
+
+        let end = rows.len() as u32;
+        let first_read = reads.iter().map(|&[row, _]| row).fold(end, u32::min);
+        write(&self.scratch.spans[0], cast_slice(&[0, end]));
+        write(&self.scratch.spans[1], cast_slice(&[first_read, end]));
+        first_read as usize
+    }
+}
+
+impl Backend for Arc<Gpu> {
+    fn describe(&self) -> String {
+        self.context.name.clone()
+    }
+
+    fn new_cache(&self) -> Box<dyn Cache> {
+        let Gpu { pipelines, parameters, scratch, .. } = &**self;
+        let (gain, table) = (&parameters.final_gain, &parameters.output_table);
+        let output = [&scratch.reads, scratch.of(Residual), gain, table, &scratch.logits];
+        Box::new(GpuCache {
+            gpu: self.clone(),
+            layers: Vec::new(),
+            slots: 0,
+            plan: Plan::default(),
+            logits: Dispatch::new(self, &pipelines.logits, &output),
+            every_logit: Dispatch::new(self, &pipelines.every_logit, &output),
+            argmax: Dispatch::new(self, &pipelines.argmax, &[&scratch.logits, &scratch.best]),
+        })
+    }
+}
+
+impl GpuCache {
+    /// Grows the cache to hold `rows`, by doubling.
+    fn reserve(&mut self, rows: &[Row]) -> Result<()> {
+        let needed = rows.last().map_or(0, |row| row.slot + 1);
+        if needed <= self.slots {
+            return Ok(());
+        }
+        let Gpu { context, config, .. } = &*self.gpu;
+        let slots = needed.next_power_of_two().max(256);
+        let bytes = slots * 2 * config.kv_width() * size_of::<half::f16>();
+        let layers =
+            (0..config.layers).map(|_| context.storage(bytes)).collect::<Result<Vec<_>>>()?;
+        let mut commands = context.encoder();
+        for (old, new) in self.layers.iter().zip(&layers) {
+            commands.copy_buffer_to_buffer(old, 0, new, 0, old.size());
+        }
+        context.finish(commands)?;
+        self.plan = Plan::new(&self.gpu, &layers);
+        (self.layers, self.slots) = (layers, slots);
+        context.check()
+    }
+
+    /// The commands for one batch: all layers, and then `output`.
+    fn record(
+        &self,
+        rows: &[Row],
+        reads: &[Read],
+        output: impl FnOnce(&mut ComputePass),
+    ) -> CommandEncoder {
+        let first_read = self.gpu.describe_batch(rows, reads);
+        let mut commands = self.gpu.context.encoder();
+        let mut pass = commands.begin_compute_pass(&Default::default());
+        self.plan.record(&mut pass, [rows.len(), rows.len() - first_read]);
+        output(&mut pass);
+        drop(pass);
+        commands
+    }
+}
+
+impl Cache for GpuCache {
+    fn fill(&mut self, rows: &[Row]) -> Result<()> {
+        self.logits(rows, &[]).map(drop)
+    }
+
+    fn logits(&mut self, rows: &[Row], reads: &[Read]) -> Result<Vec<f32>> {
+        self.reserve(rows)?;
+        let (Gpu { context, scratch, .. }, _turn) = (&*self.gpu, self.gpu.take_turn());
+        let mut logits = vec![0.0; reads.len()];
+        // The rows that are read come last, so a full last batch keeps them together.
+        for rows in rows.rchunks(BATCH).rev() {
+            let slots = rows[0].slot..rows[0].slot + rows.len();
+            let inside =
+                reads.iter().zip(&mut logits).filter(|(read, _)| slots.contains(&read.slot));
+            let (reads, places): (Vec<Read>, Vec<&mut f32>) =
+                inside.map(|(&read, place)| (read, place)).unzip();
+            if reads.is_empty() {
+                context.finish(self.record(rows, &[], |_| {}))?;
+                continue;
+            }
+            let commands =
+                self.record(rows, &reads, |pass| self.logits.record(pass, reads.len(), 1));
+            let words = context.read(commands, (&scratch.logits, &scratch.staging), reads.len())?;
+            places.into_iter().zip(words).for_each(|(place, word)| *place = f32::from_bits(word));
+        }
+        Ok(logits)
+    }
+
+    fn best_token(&mut self, rows: &[Row]) -> Result<u32> {
+        self.reserve(rows)?;
+        let (earlier, rows) = rows.split_at(rows.len().saturating_sub(BATCH));
+        self.fill(earlier)?;
+        let (Gpu { context, scratch, config, .. }, _turn) = (&*self.gpu, self.gpu.take_turn());
+        let last = Read { slot: rows[rows.len() - 1].slot, token: 0 };
+        let commands = self.record(rows, &[last], |pass| {
+            self.every_logit.record(pass, GRID_WIDTH, config.vocabulary.div_ceil(GRID_WIDTH));
+            self.argmax.record(pass, 1, 1);
+        });
+        Ok(context.read(commands, (&scratch.best, &scratch.staging), 1)?[0])
+    }
+}

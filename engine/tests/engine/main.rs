@@ -1,0 +1,8 @@
+//! The engine through its public API. One binary, so that it is linked once.
+
+mod downloads;
+mod forward;
+mod loading;
+mod outside;
+mod questions;
+mod tiny;
