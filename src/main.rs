@@ -4,6 +4,8 @@ mod build;
 mod check;
 mod findings;
 mod graph;
+mod model_options;
+mod probe;
 mod run;
 mod terminal;
 mod test;
@@ -24,6 +26,8 @@ enum Command {
     Test(test::Args),
     Build(build::Args),
     Graph(graph::Args),
+    /// Ask the engine's bare primitive: which candidate follows a prompt
+    Probe(probe::Args),
 }
 
 fn main() -> ExitCode {
@@ -33,6 +37,7 @@ fn main() -> ExitCode {
         Command::Test(args) => test::run(&args),
         Command::Build(args) => build::run(&args),
         Command::Graph(args) => graph::run(&args),
+        Command::Probe(args) => probe::run(args),
     };
     outcome.unwrap_or_else(|failure| {
         // Whoever closed the pipe, such as `head`, has what they wanted.

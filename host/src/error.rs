@@ -1,5 +1,6 @@
 //! The ways in which the tool can fail to do its job. Mistakes in a machine are diagnostics instead.
 
+use afsmc_engine::EngineError;
 use afsmc_runtime::table::TableError;
 use miette::Diagnostic;
 use std::io;
@@ -63,6 +64,24 @@ pub enum HostError {
         /// The events that could.
         candidates: String,
     },
+    /// A model was given for a role that no probe has.
+    #[error("no probe says `model {role}`")]
+    #[diagnostic(help("the machine's roles are: {known}"))]
+    UnknownRole {
+        /// The role given.
+        role: String,
+        /// The roles that there are.
+        known: String,
+    },
+    /// The model cannot be asked a probe's question at all.
+    #[error("the model cannot be asked `{probe}`")]
+    #[diagnostic(help("change the probe's wording or its choices, or use another model"))]
+    Probe {
+        /// The probe's name.
+        probe: String,
+        /// Why.
+        source: EngineError,
+    },
     /// A model's thread ended in the middle of a question.
     #[error("the model stopped without an answer")]
     #[diagnostic(help("see the message above for the cause"))]
@@ -70,5 +89,5 @@ pub enum HostError {
     /// A model could not be loaded, or cannot go on.
     #[error(transparent)]
     #[diagnostic(transparent)]
-    Model(Box<dyn Diagnostic + Send + Sync>),
+    Engine(#[from] EngineError),
 }

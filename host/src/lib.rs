@@ -10,5 +10,5 @@ mod run;
 
 pub use error::HostError;
 pub use files::{Opened, open, write_whole};
-pub use model::{Model, ModelFailure, Models, Question};
+pub use model::{Model, ModelChoice, ModelFailure, Models, Question};
 pub use run::{Clock, ProbeSummary, Run, Sink, Summary};

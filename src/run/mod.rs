@@ -5,8 +5,9 @@ mod summary;
 mod trace;
 
 use crate::findings::{Settings, exit_code};
+use crate::model_options::{ModelOptions, show_progress};
 use crate::terminal::{Palette, warn};
-use afsmc_host::{Clock, HostError, Models, Run, Sink};
+use afsmc_host::{Clock, HostError, ModelChoice, Models, Run, Sink};
 use afsmc_runtime::Record;
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
@@ -32,8 +33,16 @@ pub(crate) struct Args {
     format: Format,
     #[command(flatten)]
     settings: Settings,
-    #[arg(long)]
-    model: Vec<String>,
+    /// A Hugging Face name, a folder or `none`; with ROLE, only for the probes that say `model ROLE`
+    ///
+    /// [default: HuggingFaceTB/SmolLM2-360M-Instruct]
+    #[arg(long = "model", value_name = "[ROLE=]SPEC")]
+    models: Vec<ModelChoice>,
+    #[command(flatten)]
+    model_options: ModelOptions,
+    /// What probes with `sample` draw by
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -62,7 +71,8 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
     // Whatever can be refused is refused before a model is downloaded.
     let run = Run::new(table.clone(), clock, args.text.as_deref())?;
     let input = open_input(args.input.as_deref())?;
-    let models = Models::default();
+    let mut models = Models::load(&table, &args.models, &args.model_options.load_options(), show_progress)?;
+    models.set_seed(args.seed);
     if args.input.is_none() && io::stdin().is_terminal() {
         let what =
             args.text.as_ref().map_or("JSON or test lines, such as `send EVENT(..)` and `wait 5s`".into(), |event| {

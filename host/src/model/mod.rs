@@ -1,5 +1,10 @@
 //! What answers a machine's probes.
 
+mod built_in;
+mod choice;
+
+pub use choice::ModelChoice;
+
 use crate::HostError;
 use afsmc_runtime::table::Probe;
 use afsmc_runtime::{Answer, Content, Id, ProbeId, Request, Table};
