@@ -134,7 +134,7 @@ impl Search<'_> {
         self.drafts(&path, None).into_iter().find_map(|lines| {
             let round = lines.get(lines.len().checked_sub(cycle.len())?..)?;
             let (mut machine, mut handlers, mut keeps_going) =
-                (replay(&self.subject.whole, &lines, |_| {}), BTreeSet::new(), true);
+                (replay(&self.subject.whole, &lines, |_, _| {}), BTreeSet::new(), true);
             for line in round.iter().cycle().take(ROUNDS * round.len()) {
                 machine.feed(0, line, &mut |record: &Record<'_>| {
                     keeps_going &= *record.outcome == Outcome::Handled;

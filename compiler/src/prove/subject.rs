@@ -7,7 +7,7 @@ use afsmc_runtime::{Arena, EventId, HandlerId, PropertyId, StateId, Table, Type,
 use std::sync::Arc;
 
 /// How many counts and timers are watched for running down. An edge holds a bit for each.
-pub(super) const MOST_GAUGES: usize = 16;
+pub(super) const MOST_GAUGES: usize = 32;
 
 pub(super) struct Subject {
     /// The whole table, on which witnesses are replayed.
@@ -33,6 +33,8 @@ pub(super) struct Subject {
 pub(super) enum Gauge {
     /// A whole number, or the length of a list or a text.
     Var(VarId),
+    /// How far the first is above the second.
+    Gap(VarId, VarId),
     /// The time left on a timer.
     Timer(HandlerId),
 }
@@ -50,15 +52,23 @@ impl Subject {
             });
             handled.chain(&state.defers).copied().filter(|&event| is_input(table, event)).collect()
         });
-        let counts = vars
-            .iter()
-            .filter(|&&var| matches!(table.vars[var].ty, Type::Whole(..) | Type::List(_) | Type::Text))
-            .map(|&var| Gauge::Var(var));
+        let family_of = |var: VarId| match table.vars[var].ty {
+            Type::Whole(..) => Some(families.vars[var].content),
+            Type::List(_) | Type::Text => Some(families.vars[var].length),
+            _ => None,
+        };
+        let counts = || vars.iter().copied().filter(|&var| family_of(var).is_some()).take(MOST_GAUGES / 2);
+        let pairs = counts().flat_map(|one| counts().map(move |other| (one, other)));
+        let gaps = pairs
+            .filter(|&(one, other)| one != other && family_of(one) == family_of(other))
+            .map(|(one, other)| Gauge::Gap(one, other));
         let timers = table
             .handlers
             .entries()
             .filter(|(_, handler)| matches!(handler.trigger, Trigger::After(_)))
             .map(|(id, _)| Gauge::Timer(id));
+        let gauges =
+            counts().map(Gauge::Var).chain(timers.take(MOST_GAUGES / 3)).chain(gaps).take(MOST_GAUGES).collect();
         let watched_inputs = live()
             .filter_map(
                 |expr| if let Expr::Got(event) = *expr { is_input(table, event).then_some(event) } else { None },
@@ -72,7 +82,7 @@ impl Subject {
             watched_inputs,
             minds_refusals,
             has_recoverable: table.properties.ids().any(|property| kind_of(property) == PropertyKind::Recoverable),
-            gauges: counts.take(MOST_GAUGES / 2).chain(timers).take(MOST_GAUGES).collect(),
+            gauges,
             vars,
             families,
             slice,

@@ -69,7 +69,7 @@ impl<'a> Builder<'a> {
             || after.starts_with(['{', '+', '-', '*'])
             || JOINTS.contains(&last_word)
             || JOINTS.contains(&first_word) && !after.contains("->");
-        next.as_rule() == Rule::junk && (is_joined || brackets > 0 && !explain::starts_a_line(first_word))
+        next.as_rule() == Rule::junk && (is_joined || brackets > 0) && !explain::starts_a_line(first_word)
     }
 
     fn skip(&mut self, junk: Range<usize>, context: Context) {

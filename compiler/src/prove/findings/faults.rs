@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 pub(super) fn fault(program: &Program, flaw: Flaw, witness: &Witness) -> Diagnostic {
     let (table, places) = (&program.table, &program.places);
     let (mut fault, mut looping) = (None, BTreeSet::new());
-    replay(table, witness, |record| {
+    replay(table, witness, |_, record| {
         if let (Outcome::Fault(found), None) = (record.outcome, &fault)
             && Flaw::of(record.outcome, record.report) == Some(flaw)
         {

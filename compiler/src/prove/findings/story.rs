@@ -29,17 +29,17 @@ pub(super) fn tell(program: &Program, witness: &Witness, about: Option<ExprId>, 
     let lenient = Table::new(Parts { properties: Default::default(), ..(**program.table).clone() });
     let mut fault_step = None;
     let (mut beats, mut handlers) = (vec![Beat::default(); witness.len() + 1], Vec::new());
-    replay(&program.table, witness, |record| {
-        if fault_step.is_none() {
-            beats[record.line as usize].add(record);
+    replay(&program.table, witness, |fed, record| {
+        if fault_step.is_none() || matches!(record.cause, Cause::Wait(_)) {
+            beats[fed].add(record);
             let taken = record.report.transitions.iter().take(MOST_ARROWS);
-            handlers.extend(taken.map(|taken| (taken.handler, record.line)));
-            fault_step = matches!(record.outcome, Outcome::Fault(_)).then_some(record.step);
+            handlers.extend(taken.map(|taken| (taken.handler, fed)));
+            fault_step = fault_step.or(matches!(record.outcome, Outcome::Fault(_)).then_some(record.step));
         }
     });
     let mut ending = None;
-    replay(&lenient.map_or_else(|_| program.table.clone(), Arc::new), witness, |record| {
-        if record.line == witness.len() as u64 && fault_step.is_none_or(|step| step == record.step) {
+    replay(&lenient.map_or_else(|_| program.table.clone(), Arc::new), witness, |fed, record| {
+        if fed == witness.len() && fault_step.is_none_or(|step| step == record.step) {
             ending = Some((record.state.clone(), matches!(record.outcome, Outcome::Fault(_))));
         }
     });
@@ -53,8 +53,18 @@ pub(super) fn tell(program: &Program, witness: &Witness, about: Option<ExprId>, 
     finding.notes.push(std::iter::once(heading).chain(rows(&beats)).collect::<Vec<_>>().join("\n"));
     if let Some((state, is_undone)) = ending {
         let place = format!("in {}", leaves_text(&program.table, &state));
-        let facts =
-            about.into_iter().flat_map(|about| facts_text(&program.table, about, &state)).filter(|fact| *fact != place);
+        let mut facts: Vec<String> = about
+            .into_iter()
+            .flat_map(|about| facts_text(&program.table, about, &state))
+            .filter(|fact| *fact != place)
+            .collect();
+        if facts.is_empty() {
+            let changed =
+                program.table.vars.entries().filter(|(id, var)| state.vars[*id] != var.initial).take(MOST_LABELS);
+            facts.extend(
+                changed.map(|(id, var)| format!("{} = {}", var.name, program.table.show(&state.vars[id], &var.ty))),
+            );
+        }
         let facts: Vec<String> = (!state.active.is_empty()).then(|| place.clone()).into_iter().chain(facts).collect();
         finding.notes.extend((!facts.is_empty()).then(|| {
             format!("{}: {}", if is_undone { "before the last step" } else { "in the end" }, facts.join(", "))
@@ -71,7 +81,7 @@ pub(super) fn tell(program: &Program, witness: &Witness, about: Option<ExprId>, 
 }
 
 /// Points at the last few handlers that ran, with the last input on which each did.
-fn label_handlers(program: &Program, handlers: &[(HandlerId, u64)], finding: &mut Diagnostic) {
+fn label_handlers(program: &Program, handlers: &[(HandlerId, usize)], finding: &mut Diagnostic) {
     let mut labels = 0;
     for &(handler, line) in handlers.iter().rev() {
         let span = program.places.handlers[handler];
@@ -89,7 +99,7 @@ impl Beat {
             Cause::Start => "start".into(),
             Cause::Event(event, args) => args_text(table, &table.events[event].signature, args.iter().map(Some)),
             Cause::Wait(micros) => format!("wait {}", Seconds(micros)),
-            Cause::Timer(_) => "wait".into(),
+            Cause::Timer(_) => String::new(),
             Cause::Unreadable(_) | Cause::Remark(_) => "an unreadable line".into(),
             Cause::Answer(probe, _, answer) => {
                 let probe = &table.probes[probe].signature.name;

@@ -93,7 +93,8 @@ impl Terms {
                 questions.extend(family.patterns.iter().map(|&pattern| Question::Matches(pattern, value.clone())));
             }
             questions.extend(equals.into_iter().map(|other| Question::Equal(other.clone(), value.clone())));
-            if family.is_searched {
+            // That no item is a certain text or value is worth knowing of whatever is read from the list too.
+            if family.is_searched || matches!(item_type, Some(Type::Text | Type::Enum(_))) {
                 let is_item = |(_, other_family, ty): &&(Value, FamilyId, Type)| {
                     item_type.is_some()
                         && other_family == family_id

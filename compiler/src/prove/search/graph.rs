@@ -28,8 +28,8 @@ pub(in crate::prove) struct Edge {
     pub(in crate::prove) to: Node,
     pub(in crate::prove) is_refused: bool,
     /// A bit for each gauge that does not rise, and for each that falls and has a floor.
-    pub(in crate::prove) steady: u16,
-    pub(in crate::prove) falling: u16,
+    pub(in crate::prove) steady: u32,
+    pub(in crate::prove) falling: u32,
 }
 
 impl Graph {

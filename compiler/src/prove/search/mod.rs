@@ -191,6 +191,8 @@ impl<'a> Search<'a> {
         let (subject, precision, here) = (self.subject, self.precision, node.unwrap_or_default());
         // A refused event tells something of an open state, which matters only where no state stands in for another.
         let keeps_refusals = !precision.merges_states() && node.is_some_and(|node| !is_point(self.visited.get(node)));
+        // Waits that were kept apart would creep forwards a microsecond at a time.
+        let merges = precision.merges_states() || made == Move::Wait;
         let (mut goes_on, mut flaws) = (false, Vec::new());
         mover.each_way(from, made, |mover, ending| {
             let report = mover.stepper.report();
@@ -211,11 +213,7 @@ impl<'a> Search<'a> {
                     if mover.after.world.is_impossible {
                         Token::Impossible
                     } else {
-                        let to = if has_moved {
-                            self.visited.find_or_add(picture, precision.merges_states(), here, made)
-                        } else {
-                            here
-                        };
+                        let to = if has_moved { self.visited.find_or_add(picture, merges, here, made) } else { here };
                         let (steady, falling) = if subject.has_recoverable {
                             gauges::compare_gauges(subject, &from.state, &mover.after)
                         } else {
@@ -239,7 +237,8 @@ impl<'a> Search<'a> {
             }
             tree.extend(world.trail.new_forks().map(Token::Fork).chain([leaf]));
             self.work += 1
-                + (report.transitions.len() + mover.after.state.active.len() + subject.vars.len()) / 8
+                + report.transitions.len() / 2
+                + (mover.after.state.active.len() + subject.vars.len()) / 8
                 + world.effort();
             self.is_cut |= world.trail.is_cut || self.work > most_work;
             self.work <= most_work
@@ -262,7 +261,7 @@ impl<'a> Search<'a> {
         let path = node.map(|node| self.visited.path_to(node)).unwrap_or_default();
         let witness = self.witness(&path, last, aim);
         if witness.is_some() && matches!(aim, Aim::Fault(_)) {
-            self.most_work = self.most_work.min(2 * self.work + 1_000_000);
+            self.most_work = self.most_work.min(2 * self.work + 200_000);
         }
         self.sightings.entry(aim).and_modify(|sighting| {
             (sighting.witness, sighting.is_shortest) = (witness, sighting.first_depth == self.depth)

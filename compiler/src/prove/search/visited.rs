@@ -61,7 +61,7 @@ impl Visited {
             return node;
         }
         let node = self.nodes.len() as Node;
-        if merges && (self.has_wide() || !picture.is_point) {
+        if self.has_wide() || !picture.is_point {
             let key = FixedState::default().hash_one(picture.key());
             let alike = self.wide.get(&key).map_or(&[][..], Vec::as_slice);
             let (oldest, rest) = alike.split_at(alike.len().min(MOST_COMPARED));
@@ -69,7 +69,7 @@ impl Visited {
                 .into_iter()
                 .filter(|_| node > 0)
                 .chain(oldest.iter().chain(rest.iter().rev().take(MOST_COMPARED)).copied());
-            if let Some(cover) = compared.find(|&other| picture.is_covered_by(self.get(other))) {
+            if merges && let Some(cover) = compared.find(|&other| picture.is_covered_by(self.get(other))) {
                 return cover;
             }
             if !picture.is_point {

@@ -28,18 +28,18 @@ impl Search<'_> {
     /// A real run along the path, and perhaps one move more, that shows the aim.
     pub(super) fn witness(&self, path: &[(Move, Node)], last: Option<Move>, aim: Aim) -> Option<Witness> {
         self.drafts(path, last.map(|last| (last, aim))).into_iter().find_map(|mut lines| {
-            let (count, mut shown_at) = (lines.len() as u64, None);
-            replay(&self.subject.whole, &lines, |record| {
-                let is_last = record.line == count;
+            let (count, mut shown_at) = (lines.len(), None);
+            replay(&self.subject.whole, &lines, |fed, record| {
+ let is_last = fed == count;
                 let shows = match aim {
                     Aim::Fault(flaw) => Flaw::of(record.outcome, record.report) == Some(flaw),
                     Aim::Holds(property) => evaluate(record.table, record.state, record.table.properties[property].expr, Seam::default()) == Ok(true.into()),
-                    Aim::Arrives(node) => is_last && self.stands_for(node, record),
+                    Aim::Arrives(node) => shown_at.is_none() && self.stands_for(node, record),
                     Aim::Refused(event) => is_last && matches!((record.cause, record.outcome), (Cause::Event(came, _), Outcome::Refused(_)) if came == event),
                 };
-                shown_at = shown_at.or(shows.then_some(record.line));
+                shown_at = shown_at.or(shows.then_some(fed));
             });
-            lines.truncate(shown_at? as usize);
+            lines.truncate(shown_at?);
             Some(lines)
         })
     }
@@ -53,12 +53,13 @@ impl Search<'_> {
     }
 }
 
-/// Runs the lines as `run --model none` would.
-pub(super) fn replay(table: &Arc<Table>, lines: &[String], mut listener: impl FnMut(&Record<'_>)) -> Machine {
-    let mut machine = Machine::start(table.clone(), &mut listener);
-    for (number, line) in (1..).zip(lines) {
+/// Runs the lines as `run --model none` would. With each record, the listener hears how many lines
+/// have been fed, which for a deferred input is more than its own line.
+pub(super) fn replay(table: &Arc<Table>, lines: &[String], mut listener: impl FnMut(usize, &Record<'_>)) -> Machine {
+    let mut machine = Machine::start(table.clone(), &mut |record: &Record<'_>| listener(0, record));
+    for (fed, line) in (1..).zip(lines) {
         if !machine.is_over() {
-            machine.feed(number, line, &mut listener);
+            machine.feed(fed as u64, line, &mut |record: &Record<'_>| listener(fed, record));
         }
     }
     machine

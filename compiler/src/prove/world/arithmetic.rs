@@ -50,7 +50,7 @@ impl World<'_> {
             !is_free
         });
         // Only the bounds of a difference are sure to be reached.
-        if chosen.terms.is_empty() || chosen.reduced().as_difference().is_none() {
+        if chosen.terms.is_empty() || chosen.clone().reduced().as_difference().is_none() {
             return Fork::default();
         }
         let ((least, most), (min, max)) = (self.numbers.range(&chosen), self.numbers.range(&given));

@@ -21,11 +21,19 @@ pub(super) fn sum(one: i128, other: i128) -> i128 {
 }
 
 /// A constant plus multiples of symbols.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Linear {
     /// In ascending order of their symbols, and none with a factor of zero.
     pub(super) terms: SmallVec<[(Symbol, i128); 2]>,
     pub(super) constant: i128,
+}
+
+// The derived one would go term by term, and this is the prover's commonest operation.
+impl Clone for Linear {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { terms: SmallVec::from_slice(&self.terms), constant: self.constant }
+    }
 }
 
 impl Linear {
@@ -43,7 +51,7 @@ impl Linear {
 
     /// `self + factor * other`.
     pub(super) fn plus_times(&self, factor: i128, other: &Self) -> Self {
-        let mut terms = self.terms.clone();
+        let mut terms = self.clone().terms;
         for &(symbol, theirs) in &other.terms {
             match terms.binary_search_by_key(&symbol, |&(symbol, _)| symbol) {
                 Ok(position) => terms[position].1 += theirs.saturating_mul(factor),
@@ -59,11 +67,13 @@ impl Linear {
     }
 
     pub(crate) fn offset(&self, amount: i128) -> Self {
-        Self { terms: self.terms.clone(), constant: self.constant + amount }
+        Self { constant: self.constant + amount, ..self.clone() }
     }
 
     pub(super) fn negated(&self) -> Self {
-        Self { terms: self.terms.iter().map(|&(symbol, factor)| (symbol, -factor)).collect(), constant: -self.constant }
+        let mut negated = Self { constant: -self.constant, ..self.clone() };
+        negated.terms.iter_mut().for_each(|(_, factor)| *factor = -*factor);
+        negated
     }
 
     /// Whether its numbers are small enough to work with.
@@ -73,7 +83,7 @@ impl Linear {
     }
 
     /// The simplest sum that is at most zero for exactly the same whole numbers.
-    pub(super) fn reduced(&self) -> Self {
+    pub(super) fn reduced(self) -> Self {
         let gcd = |mut a: i128, mut b: i128| {
             while b != 0 {
                 (a, b) = (b, a % b);
@@ -81,7 +91,7 @@ impl Linear {
             a
         };
         if self.terms.iter().all(|&(_, factor)| factor.abs() == 1) {
-            return self.clone();
+            return self;
         }
         let divisor = self.terms.iter().fold(0, |divisor, &(_, factor)| gcd(factor.abs(), divisor));
         let terms = self.terms.iter().map(|&(symbol, factor)| (symbol, factor / divisor)).collect();

@@ -58,7 +58,13 @@ impl Numbers {
     }
 
     pub(crate) fn range(&self, linear: &Linear) -> Range {
-        (-self.upper(&linear.negated()), self.upper(linear))
+        match linear.as_difference().filter(|_| self.sums.is_empty()) {
+            Some((a, b)) => (
+                -tamed(sum(self.zone.bound(b, a), -linear.constant)),
+                tamed(sum(self.zone.bound(a, b), linear.constant)),
+            ),
+            None => (-self.upper(&linear.negated()), self.upper(linear)),
+        }
     }
 
     fn upper_in_zone(&self, linear: &Linear) -> i128 {

@@ -1,0 +1,91 @@
+//! `afsmc build`, and the file that it writes.
+
+use crate::support::{Folder, afsmc_in, read, records, root, table};
+use afsmc_compiler::listing::table_text;
+use afsmc_runtime::Table;
+use serde_json::Value as Json;
+use std::sync::Arc;
+
+#[test]
+fn a_built_table_stands_alone_and_runs_as_its_source() {
+    let source = "machine m\nuse \"topics.afsm\"\nparam bar = 0.9\nstate s { decide topic(\"x\") { a >= bar -> f; else -> f } }\nfinal f";
+    let topics = "probe topic(message: text) { ask \"?\"; choice a \"A\"; choice b \"B\"; examples \"rows.csv\" }";
+    let folder = Folder::with(&[("m.afsm", source), ("topics.afsm", topics), ("rows.csv", "message,label\nx,a\ny,b")]);
+    assert_eq!(folder.afsmc("build m.afsm -o m.table --set bar=0.5", "").status, 0);
+    let elsewhere = Folder::with(&[("m.table", &read(folder.0.path().join("m.table")).replace('\n', "\r\n"))]);
+    for (command, input) in [("graph", ""), ("run --model none --clock virtual --format json", "answer topic a 0.6")] {
+        let from_source = folder.afsmc(&format!("{command} m.afsm --set bar=0.5"), input);
+        assert_eq!(elsewhere.afsmc(&format!("{command} m.table"), input).out, from_source.out);
+    }
+    assert_eq!(elsewhere.afsmc("run m.table --set bar=0", "").status, 2, "a table was proved with its own params");
+}
+
+#[test]
+fn only_a_machine_that_passes_is_written_and_never_over_its_source() {
+    let folder = Folder::with(&[
+        ("bad.afsm", "machine m\nfinal f\ninvariant no: false"),
+        ("good.afsm", "machine m\nfinal f"),
+        ("out", "before"),
+    ]);
+    assert_eq!(
+        (folder.afsmc("build bad.afsm -o out", "").status, read(folder.0.path().join("out"))),
+        (1, "before".into())
+    );
+    assert_eq!(folder.afsmc("build good.afsm -o ./good.afsm", "").status, 2);
+    assert_eq!(folder.afsmc("check good.afsm", "").status, 0);
+}
+
+#[test]
+fn a_damaged_or_newer_table_is_refused_by_its_cause() {
+    let built = table(&read("examples/robot.afsm")).to_built().unwrap();
+    for (contents, cause) in [
+        (&built[..built.len() / 2], "cut short"),
+        (&built.replace("0.5", "0.6"), "edited"),
+        (&built.replacen(" 1 ", " 9 ", 1), "version 9"),
+    ] {
+        let output = Folder::with(&[("t", contents)]).afsmc("run t", "");
+        assert!(output.status == 2 && output.err.contains(cause), "{output:?}");
+    }
+}
+
+/// `tests/tables` holds a table of each format version. They are never written again.
+#[test]
+fn version_1_keeps_opening_whole() {
+    let stored = Table::from_built(read("tests/tables/v1.table").as_bytes()).unwrap();
+    assert_eq!(table_text(&stored), table_text(&table(&read("tests/tables/v1.afsm"))));
+    let [from_table, from_source] = ["table", "afsm"].map(|kind| {
+        afsmc_in(
+            root(),
+            &format!("run tests/tables/v1.{kind} --model none --format json --input tests/tables/v1.input"),
+            "",
+        )
+    });
+    assert_eq!((from_table.status, from_table.out), (0, from_source.out));
+}
+
+/// Changes a few numbers of a table's parts at random.
+fn damage(json: &mut Json, random: &mut fastrand::Rng) {
+    match json {
+        Json::Array(items) => items.iter_mut().for_each(|item| damage(item, random)),
+        Json::Object(fields) => fields.values_mut().for_each(|field| damage(field, random)),
+        Json::Number(number) if number.is_u64() && random.usize(..300) == 0 => {
+            *json = random.u64(..=number.as_u64().unwrap().saturating_add(2)).into()
+        }
+        _ => {}
+    }
+}
+
+#[test]
+fn a_table_that_loads_never_panics_in_a_step() {
+    let parts = serde_json::to_value(&**table(&read("tests/tables/v1.afsm"))).unwrap();
+    let (lines, mut random, mut loaded) = (read("tests/tables/v1.input"), fastrand::Rng::with_seed(7), 0);
+    for _ in 0..1_500 {
+        let mut damaged = parts.clone();
+        damage(&mut damaged, &mut random);
+        if let Some(table) = serde_json::from_value(damaged).ok().and_then(|parts| Table::new(parts).ok()) {
+            loaded += 1;
+            assert!(records(&Arc::new(table), &Vec::from_iter(lines.lines())).len() > lines.lines().count());
+        }
+    }
+    assert!((100..1_400).contains(&loaded), "{loaded} loaded");
+}

@@ -1,0 +1,17 @@
+//! The tests of the whole product, in one binary so that it is linked once.
+
+mod built_tables;
+mod commands;
+mod diagnostics;
+mod docs;
+mod examples;
+mod layers;
+mod limits;
+mod pitfalls;
+mod proofs;
+mod random;
+mod real_clock;
+mod run;
+mod semantics;
+mod shared_cases;
+mod support;
