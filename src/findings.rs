@@ -2,11 +2,9 @@
 
 use crate::terminal::{Palette, warn};
 use afsmc_compiler::{Compilation, Diagnostic, Setting, Sources, render};
-use afsmc_host::{HostError, Opened, open};
-use afsmc_runtime::Table;
+use afsmc_host::{Definition, HostError, Opened, open};
 use std::path::Path;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 /// `--set`.
 #[derive(clap::Args)]
@@ -25,15 +23,13 @@ impl Settings {
         }
     }
 
-    /// The table of a source file or a built one. Findings go to standard error, and errors give no table.
-    pub(crate) fn table(&self, path: &Path) -> Result<Option<Arc<Table>>, HostError> {
-        Ok(match open(path, &self.settings)? {
-            Opened::Built(table) => Some(table),
-            Opened::Source(compilation) => {
-                warn_of(&compilation.diagnostics, &compilation.sources);
-                compilation.program.map(|program| program.table)
-            }
-        })
+    /// The machine in a source file or a built table. Findings go to standard error, and errors give no machine.
+    pub(crate) fn definition(&self, path: &Path) -> Result<Option<Definition>, HostError> {
+        let opened = open(path, &self.settings)?;
+        if let Opened::Source(compilation) = &opened {
+            warn_of(&compilation.diagnostics, &compilation.sources);
+        }
+        Ok(Definition::of(opened).ok())
     }
 }
 

@@ -2,7 +2,6 @@
 
 use crate::findings::{Settings, exit_code};
 use crate::terminal::say;
-use afsmc_compiler::listing::table_text;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -25,11 +24,11 @@ enum Format {
 }
 
 pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
-    let table = args.settings.table(&args.file)?;
-    if let Some(table) = &table {
+    let definition = args.settings.definition(&args.file)?;
+    if let Some(definition) = &definition {
         say(&match args.format {
-            Format::Table => table_text(table),
+            Format::Table => definition.snapshot(),
         })?;
     }
-    Ok(exit_code(table.is_some()))
+    Ok(exit_code(definition.is_some()))
 }

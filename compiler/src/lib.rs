@@ -5,9 +5,9 @@
 mod diagnostic;
 mod example_file;
 pub mod listing;
+mod live;
 mod load;
 mod lower;
-mod needs;
 mod program;
 mod prove;
 pub mod render;
@@ -16,8 +16,8 @@ mod sources;
 mod testing;
 
 pub use diagnostic::{Code, Diagnostic, Severity, counted};
+pub use live::askable_probes;
 pub use load::{Files, MAX_FILE_BYTES, NoFiles};
-pub use needs::askable_probes;
 pub use program::{Compilation, Program, Setting, compile};
 pub use prove::{DEFAULT_MAX_STATES, Progress, Proof};
 pub use script::{Effects, Script, Typed};

@@ -271,11 +271,13 @@ pub struct Action {
     pub block: Vec<Statement>,
 }
 
-/// `decide p(ARGS) { ARMS }`.
+/// `decide p(ARGS) if GUARD { ARMS }`.
 #[derive(Debug)]
 pub struct Decide {
     /// The probe and its arguments.
     pub call: Call,
+    /// `if GUARD`.
+    pub guard: Option<Expr>,
     /// Its arms.
     pub arms: Vec<Handler>,
     /// One of its arms could not be read.

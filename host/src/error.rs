@@ -1,14 +1,30 @@
-//! The ways in which the tool can fail to do its job. Mistakes in a machine are diagnostics instead.
+//! The ways in which a call can fail.
 
+use crate::Findings;
 use afsmc_engine::EngineError;
+use afsmc_runtime::NameError;
 use afsmc_runtime::table::TableError;
 use miette::Diagnostic;
 use std::io;
 use std::path::PathBuf;
 
-/// A failure of a file, a stream or a model, with a next step.
+/// A failure of a source, an input, a file, a stream or a model.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum HostError {
+    /// The machine's source has errors.
+    #[error("{0}")]
+    Mistakes(Findings),
+    /// An input was invalid, or led to a fault. Nothing of that step was kept.
+    #[error("{outcome}: {reason}")]
+    Step {
+        /// `invalid` or `fault`.
+        outcome: &'static str,
+        /// Why.
+        reason: String,
+    },
+    /// A value, a field or a state could not be read.
+    #[error(transparent)]
+    Name(#[from] NameError),
     /// A file could not be read.
     #[error("cannot read `{}`", path.display())]
     #[diagnostic(help("check the path, and that you may read the file"))]

@@ -1,14 +1,71 @@
-//! Joins a machine with the world: its files, its clock, its input and its models.
+//! Embeds afsmc in a Rust program: the one place where a machine meets its files, clock, input and models.
 //!
-//! The compiler, the runtime and the engine know nothing of each other's work. This is the one
-//! place where they meet.
+//! ```
+//! use afsmc_host::{Definition, Models, Session};
+//! use std::time::Duration;
+//!
+//! let definition = Definition::compile(
+//!     r#"machine desk
+//!     event message(body: text)
+//!     op route(to: text)
+//!     var last = ""
+//!     pub var routed = 0
+//!
+//!     probe topic(message: text) {
+//!       ask "What is it about?"
+//!       choice refund "getting money back"
+//!       choice repair "something broken"
+//!     }
+//!
+//!     state waiting {
+//!       on message -> routing { last = message.body }
+//!       after 1h -> closed
+//!     }
+//!     state routing {
+//!       decide topic(last) {
+//!         refund >= 0.8 -> waiting { do route("billing"); routed = routed + 1 }
+//!         else -> waiting { do route("person") }
+//!       }
+//!       defer message
+//!     }
+//!     final closed"#,
+//!     &[], // values for params, such as ("patience", "5")
+//! )?;
+//!
+//! // In a test: prove its properties, and snapshot its table.
+//! definition.prove()?;
+//! assert!(definition.snapshot().starts_with("machine desk")); // or insta::assert_snapshot!
+//!
+//! // `definition.load_model(afsmc_host::DEFAULT_MODEL)?` gives a real model. Any closure can stand in for one.
+//! let models = Models::from_fn(definition.table(), |question| Ok(question.choose("refund", 0.9)));
+//! let mut desk = Session::start(&definition, models)?;
+//!
+//! desk.send("message", &[&"I want my money back"])?;
+//! desk.send_json(&serde_json::json!({"event": "message", "body": "Me too"}))?;
+//! for op in desk.take_ops() {
+//!     assert_eq!((op.name(), op.get::<String>("to")?), ("route", "billing".to_owned()));
+//! }
+//! assert_eq!(desk.get::<u32>("routed")?, 2);
+//!
+//! desk.wait(Duration::from_secs(3600))?;
+//! assert!(desk.is_in("closed")?);
+//! # Ok::<(), afsmc_host::HostError>(())
+//! ```
+//!
+//! [`Run`] drives a session from a stream of lines, as `afsmc run` does.
 
+mod definition;
 mod error;
 mod files;
 mod model;
 mod run;
+mod session;
 
+pub use afsmc_engine::DEFAULT_MODEL;
+pub use afsmc_runtime::{Cause, Content, Fallback, FromValue, Outcome, Record, Shown, ToValue};
+pub use definition::{Definition, Findings};
 pub use error::HostError;
 pub use files::{Opened, open, write_whole};
-pub use model::{Model, ModelChoice, ModelFailure, Models, Question};
-pub use run::{Clock, ProbeSummary, Run, Sink, Summary};
+pub use model::{Model, ModelChoice, ModelFailure, Models, Question, TextModel};
+pub use run::{Clock, Run};
+pub use session::{Answering, Op, ProbeSummary, Response, Session, Sink, Summary};

@@ -10,6 +10,8 @@ extern crate alloc;
 
 mod answer;
 mod backlog;
+mod by_name;
+mod convert;
 pub mod duration;
 mod eval;
 mod fault;
@@ -27,6 +29,7 @@ mod value;
 
 pub use answer::{Answer, Content, Request};
 pub use backlog::MAX_BACKLOG;
+pub use convert::{FromValue, NameError, ToValue};
 pub use eval::evaluate;
 pub use fault::{Fault, FaultKind};
 pub use ids::*;

@@ -45,13 +45,16 @@ pub struct Machine {
     backlog: Backlog,
     steps: u64,
     halted: bool,
+    /// A buffer for [`Machine::send_named`].
+    pub(crate) args: Vec<Value>,
 }
 
 impl Machine {
     /// Starts a run, with its clock at zero.
     pub fn start(table: Arc<Table>, listener: &mut impl Listener) -> Self {
         let (state, stepper) = (RunState::new(&table), Stepper::new(&table));
-        let mut machine = Self { table, state, stepper, backlog: Backlog::default(), steps: 0, halted: false };
+        let mut machine =
+            Self { table, state, stepper, backlog: Backlog::default(), steps: 0, halted: false, args: Vec::new() };
         let outcome = machine.step(Input::Start);
         machine.halted = outcome.is_failure();
         machine.tell(0, Cause::Start, &outcome, listener);

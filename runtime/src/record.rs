@@ -55,9 +55,7 @@ impl<'a> Record<'a> {
 
     /// The names of the active leaves.
     pub fn states(&self) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
-        let table = self.table;
-        let leaves = self.state.leaves(table).filter(|&leaf| leaf != StateId::ROOT);
-        leaves.map(|leaf| table.states[leaf].name.as_str())
+        self.state.leaf_names(self.table)
     }
 
     /// Every `pub` value with its name and type. A `let` has no value where working it out is a fault.

@@ -63,15 +63,15 @@ enum Format {
 }
 
 pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
-    let Some(table) = args.settings.table(&args.file)? else { return Ok(exit_code(false)) };
+    let Some(definition) = args.settings.definition(&args.file)? else { return Ok(exit_code(false)) };
     let clock = match (args.clock, &args.input) {
         (Some(ClockName::Virtual), _) | (None, Some(_)) => Clock::Virtual,
         (Some(ClockName::Real), _) | (None, None) => Clock::Real,
     };
     // Whatever can be refused is refused before a model is downloaded.
-    let run = Run::new(table.clone(), clock, args.text.as_deref())?;
+    let run = Run::new(&definition, clock, args.text.as_deref())?;
     let input = open_input(args.input.as_deref())?;
-    let mut models = Models::load(&table, &args.models, &args.model_options.load_options(), show_progress)?;
+    let mut models = Models::load(definition.table(), &args.models, &args.model_options.load_options(), show_progress)?;
     models.set_seed(args.seed);
     if args.input.is_none() && io::stdin().is_terminal() {
         let what =
@@ -83,7 +83,7 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
     let trace = (args.format == Format::Human).then(|| Trace::new(Palette::for_stdout()));
     let mut output = Output { writer: BufWriter::with_capacity(1 << 16, io::stdout().lock()), trace };
     let (summary, outcome) = run.execute(models, input, &mut output);
-    warn(&summary::text(&summary, &table));
+    warn(&summary::text(&summary, definition.table()));
     outcome?;
     Ok(exit_code(summary.invalid + summary.faults == 0))
 }

@@ -1,8 +1,8 @@
 //! Runs with a model on both clocks. The model here is a closure that answers when the test lets it.
 
-use crate::support::{column, table};
-use afsmc_host::{Clock, HostError, ModelFailure, Models, Question, Run, Sink};
-use afsmc_runtime::{Content, Record};
+use crate::support::column;
+use afsmc_host::{Clock, Definition, HostError, ModelFailure, Models, Record, Run, Sink};
+
 use serde_json::{Value as Json, json};
 use std::sync::mpsc;
 
@@ -28,26 +28,21 @@ impl Sink for Records {
         self.0.push(record);
         Ok(())
     }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
 }
 
 /// Runs with a model that answers each question only after the machine has taken this trigger.
 fn run(clock: Clock, input: &'static str, awaited: Option<&'static str>) -> (Vec<Json>, Result<(), HostError>) {
-    let (table, (sender, triggers)) = (table(SLOW), mpsc::channel());
-    let mut models = Models::default();
-    models.attach(&Vec::from_iter(table.probes.ids()), move |question: &Question<'_>| {
+    let (definition, (sender, triggers)) = (Definition::compile(SLOW, &[]).unwrap(), mpsc::channel());
+    let models = Models::from_fn(definition.table(), move |question| {
         awaited.into_iter().for_each(|awaited| assert!(triggers.iter().any(|trigger: Json| trigger == awaited)));
         match question.args[0].as_str() {
             "too long" => Err(ModelFailure::Question("too long".into())),
             "fatal" => Err(ModelFailure::Lasting(HostError::ModelStopped)),
-            choice => Ok(Content::choice(question.probe, choice, 0.9)),
+            choice => Ok(question.choose(choice, 0.9)),
         }
     });
     let mut records = Records(Vec::new(), sender);
-    let (_, outcome) = Run::new(table, clock, None).unwrap().execute(models, input.as_bytes(), &mut records);
+    let (_, outcome) = Run::new(&definition, clock, None).unwrap().execute(models, input.as_bytes(), &mut records);
     (records.0, outcome)
 }
 

@@ -95,6 +95,7 @@ fn a_model_is_loaded_only_if_the_params_let_the_machine_need_it() {
         "on go { if llm { raise consult } }; on consult -> asking",
         "on go { wants = llm }; on go if false { }; always if llm and wants -> asking",
         "on go -> routing",
+        "decide p() if llm { else -> asking }",
     ];
     for way in ways {
         let source = format!(

@@ -9,7 +9,7 @@ pub(crate) use facts::{facts_text, leaves_text};
 
 use crate::lower::widened;
 use afsmc_runtime::table::{Probe, Signature, Trigger};
-use afsmc_runtime::{BlockId, HandlerId, Id, StateId, Table};
+use afsmc_runtime::{BlockId, ExprId, HandlerId, Id, StateId, Table};
 use code::{block_lines, call_text, quoted};
 
 /// The text of `afsmc graph --format table`.
@@ -121,11 +121,8 @@ fn states(table: &Table) -> Vec<String> {
         for &handler in table.handlers_of(id) {
             let is_arm = table.handlers[handler].trigger.is_arm();
             if let Some(decide) = decide.take_if(|_| is_arm) {
-                add(
-                    depth,
-                    format!("decide {}", call_text(table, &table.probes[decide.probe].signature, &decide.args)),
-                    None,
-                );
+                let call = call_text(table, &table.probes[decide.probe].signature, &decide.args);
+                add(depth, format!("decide {call}{}", guard_text(table, decide.guard)), None);
             }
             add(depth + usize::from(is_arm), handler_text(table, handler), table.handlers[handler].block);
         }
@@ -154,13 +151,15 @@ pub fn trigger_text(table: &Table, id: HandlerId) -> String {
 /// A handler without its block.
 pub fn handler_text(table: &Table, id: HandlerId) -> String {
     let (handler, mut text) = (&table.handlers[id], trigger_text(table, id));
-    if let Some(guard) = handler.guard {
-        text += &format!(" if {}", expr_text(table, guard));
-    }
+    text += &guard_text(table, handler.guard);
     if !handler.targets.is_empty() {
         text += &format!(" -> {}", state_names(table, &handler.targets, if handler.stays_inside { "." } else { "" }));
     }
     text
+}
+
+fn guard_text(table: &Table, guard: Option<ExprId>) -> String {
+    guard.map(|guard| format!(" if {}", expr_text(table, guard))).unwrap_or_default()
 }
 
 fn state_names(table: &Table, states: &[StateId], prefix: &str) -> String {

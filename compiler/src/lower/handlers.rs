@@ -15,7 +15,8 @@ impl Lowering<'_> {
         self.places.decides[state] = decide.call.span;
         let probe = self.probe(&decide.call.name);
         let args = self.arguments(&decide.call, probe.map(|probe| self.parts.probes[probe].signature.clone()));
-        self.parts.states[state].decide = probe.zip(args).map(|(probe, args)| Decide { probe, args });
+        let guard = decide.guard.as_ref().and_then(|guard| self.condition(guard));
+        self.parts.states[state].decide = probe.zip(args).map(|(probe, args)| Decide { probe, args, guard });
         for arm in &decide.arms {
             self.handler(state, arm, probe);
         }

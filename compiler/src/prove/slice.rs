@@ -52,6 +52,7 @@ pub(super) fn slice(table: &Table) -> Slice {
         let delay = if let Trigger::After(delay) = handler.trigger { Some(delay) } else { None };
         handler.guard.into_iter().chain(delay).for_each(|expr| slicer.keep(expr));
     }
+    table.states.iter().filter_map(|state| state.decide.as_ref()?.guard).for_each(|guard| slicer.keep(guard));
     table.properties.iter().for_each(|property| slicer.keep(property.expr));
     parts.public.retain(|&(_, expr)| slicer.argument(expr, false) == expr);
     let args = parts.states.iter_mut().filter_map(|state| state.decide.as_mut()).flat_map(|decide| &mut decide.args);

@@ -5,6 +5,7 @@ use super::search::{Coverage, Search};
 use super::subject::Subject;
 use crate::Program;
 use crate::listing::literal_text;
+use crate::live::{Live, Params};
 use crate::lower::widened;
 use afsmc_grammar::ast::Name;
 use afsmc_runtime::table::{Expr, Named};
@@ -24,6 +25,14 @@ pub(super) fn cover_other_settings(
     (states, work): (usize, usize),
     is_enough: impl Fn(&Coverage) -> bool,
 ) {
+    if is_enough(coverage) || !program.table.named.iter().any(|named| named.is_param) {
+        return;
+    }
+    // Most such code is behind a guard that is plainly false, which takes no search to see.
+    let (as_set, any) = (Live::of(&program.table, Params::AsSet), Live::of(&program.table, Params::Any));
+    any.states.entries().for_each(|(state, &may)| coverage.entered[state] |= may && !as_set.states[state]);
+    any.handlers.entries().for_each(|(handler, &may)| coverage.taken[handler] |= may && !as_set.handlers[handler]);
+
     let mut work_left = LEAST_WORK.max(4 * work);
     for settings in other_settings(&program.table) {
         if work_left == 0 || is_enough(coverage) {

@@ -6,11 +6,11 @@ use afsmc_runtime::{Cause, OpId, Outcome, Record, Value};
 #[derive(Debug, Default)]
 pub struct Effects {
     /// The names of the input's own outcomes: one for an event or an answer, and for a wait each timer's.
-    pub(super) outcomes: Vec<&'static str>,
+    pub outcomes: Vec<&'static str>,
     /// Why the input itself was not handled.
-    pub(super) reason: Option<String>,
+    pub reason: Option<String>,
     /// The first fault or invalid input among all the steps: its outcome's name, and the reason.
-    pub(crate) failure: Option<(&'static str, String)>,
+    pub failure: Option<(&'static str, String)>,
     pub(super) ops: Vec<(OpId, Vec<Value>)>,
 }
 

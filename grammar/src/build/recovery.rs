@@ -38,7 +38,7 @@ impl<'a> Builder<'a> {
                 Rule::allow => allowed.extend(child(&line, Rule::code).map(|code| self.name(&code))),
                 Rule::open_brace => opening = Some(line),
                 Rule::close_brace | Rule::unclosed => self.note_closing(opening.take(), &line),
-                Rule::kw_probe | Rule::signature | Rule::kw_decide | Rule::call | Rule::EOI => {}
+                Rule::kw_probe | Rule::signature | Rule::kw_decide | Rule::call | Rule::guard | Rule::EOI => {}
                 rule => {
                     if !allowed.is_empty() {
                         let covers =

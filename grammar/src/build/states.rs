@@ -65,7 +65,7 @@ impl<'a> Builder<'a> {
         let call = self.call_in(pair);
         let mut arms = Vec::new();
         let is_whole = self.each_line(pair, Context::Decide, |builder, arm| arms.push(builder.handler(&arm)));
-        Decide { call, arms, is_damaged: !is_whole }
+        Decide { call, guard: self.guard_in(pair), arms, is_damaged: !is_whole }
     }
 
     fn handler(&mut self, pair: &Pair<'a>) -> Handler {
@@ -84,8 +84,12 @@ impl<'a> Builder<'a> {
                 Trigger::Choice(choice, child(&first, Rule::expr).map(|threshold| self.expr(threshold)))
             }
         };
-        let guard = child(pair, Rule::guard).map(|guard| self.expr_in(&guard));
+        let guard = self.guard_in(pair);
         Handler { span, trigger, guard, targets: self.targets_in(pair), block: self.block_in(pair) }
+    }
+
+    fn guard_in(&mut self, pair: &Pair<'a>) -> Option<Expr> {
+        child(pair, Rule::guard).map(|guard| self.expr_in(&guard))
     }
 
     fn targets_in(&self, pair: &Pair<'a>) -> Vec<Target> {

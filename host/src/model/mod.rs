@@ -2,8 +2,10 @@
 
 mod built_in;
 mod choice;
+mod text;
 
 pub use choice::ModelChoice;
+pub use text::TextModel;
 
 use crate::HostError;
 use afsmc_runtime::table::Probe;
@@ -21,6 +23,13 @@ pub struct Question<'a> {
     pub args: &'a [String],
     /// For `sample`. It differs from request to request, and is the same in every run with the same seed.
     pub seed: u64,
+}
+
+impl Question<'_> {
+    /// An answer that picks a choice with this confidence, and spreads the rest evenly.
+    pub fn choose(&self, choice: &str, confidence: f64) -> Content {
+        Content::choice(self.probe, choice, confidence)
+    }
 }
 
 /// Why a model gave no answer. Either way the `decide` takes `else`.
@@ -54,6 +63,21 @@ pub struct Models {
 }
 
 impl Models {
+    /// One model for all of a machine's probes.
+    pub fn one(table: &Table, model: impl Model + 'static) -> Self {
+        let mut models = Self::default();
+        models.attach(&Vec::from_iter(table.probes.ids()), model);
+        models
+    }
+
+    /// A closure in place of a model, for all of a machine's probes.
+    pub fn from_fn(
+        table: &Table,
+        answer: impl FnMut(&Question<'_>) -> Result<Content, ModelFailure> + Send + 'static,
+    ) -> Self {
+        Self::one(table, answer)
+    }
+
     /// Lets a model answer these probes.
     pub fn attach(&mut self, probes: &[ProbeId], model: impl Model + 'static) {
         for probe in probes {

@@ -1,11 +1,11 @@
 //! Turns input lines into what a machine takes: JSON, plain text, or the lines of a test.
 
+use super::Streamed;
 use super::lines::InputLine;
-use super::observer::Observer;
 use crate::HostError;
 use afsmc_compiler::{Script, Typed};
 use afsmc_runtime::json::{Line, read_value};
-use afsmc_runtime::{Cause, EventId, Machine, Outcome, Refusal, Table, Type};
+use afsmc_runtime::{Cause, EventId, Outcome, Refusal, Table, Type};
 
 /// The most typed lines that one `repeat` may span.
 const MAX_TYPED_LINES: usize = 1_000;
@@ -32,29 +32,29 @@ impl Decoder {
     }
 
     /// Gives a line to the machine, unless it is a wait. A typed line may leave more for [`Decoder::go_on`].
-    pub(super) fn take(&mut self, line: InputLine, machine: &mut Machine, observer: &mut Observer<'_>) -> Option<Wait> {
-        let table = machine.table();
+    pub(super) fn take(&mut self, line: InputLine, session: &mut Streamed<'_>) -> Option<Wait> {
+        let table = session.machine.table();
         let decoded = match (&line.flaw, self.text_event) {
             (Some(flaw), _) => Err(flaw.clone()),
             (None, Some((event, field))) => from_text(table, event, field, &line.text),
             (None, None) if !self.unfinished.is_empty() || is_typed(&line.text) => {
-                return self.take_typed(line, machine, observer);
+                return self.take_typed(line, session);
             }
             (None, None) => Line::parse(table, &line.text),
         };
-        observer.effects.clear();
+        session.observer.effects.clear();
         match decoded {
-            Ok(input) => return apply(line.number, &input, machine, observer),
-            Err(reason) => machine.reject(line.number, &line.text, reason, observer),
+            Ok(input) => return apply(line.number, &input, session),
+            Err(reason) => session.machine.reject(line.number, &line.text, reason, &mut session.observer),
         }
         None
     }
 
-    fn take_typed(&mut self, line: InputLine, machine: &mut Machine, observer: &mut Observer<'_>) -> Option<Wait> {
+    fn take_typed(&mut self, line: InputLine, session: &mut Streamed<'_>) -> Option<Wait> {
         let lines: Vec<&str> = self.unfinished.iter().chain([&line]).map(|line| line.text.as_str()).collect();
-        let reason = match Typed::read(machine.table(), &lines.join("\n")) {
+        let reason = match Typed::read(session.machine.table(), &lines.join("\n")) {
             Typed::Unfinished if lines.len() < MAX_TYPED_LINES => {
-                machine.note(line.number, Cause::Remark(&line.text), &Outcome::Handled, observer);
+                session.machine.note(line.number, Cause::Remark(&line.text), &Outcome::Handled, &mut session.observer);
                 self.unfinished.push(line);
                 return None;
             }
@@ -67,8 +67,8 @@ impl Decoder {
             }
         };
         self.unfinished.clear();
-        observer.effects.clear();
-        machine.reject(line.number, &line.text, reason, observer);
+        session.observer.effects.clear();
+        session.machine.reject(line.number, &line.text, reason, &mut session.observer);
         None
     }
 
@@ -78,41 +78,51 @@ impl Decoder {
     }
 
     /// Gives the machine the next input of a typed line, unless that is a wait.
-    pub(super) fn go_on(&mut self, machine: &mut Machine, observer: &mut Observer<'_>) -> Option<Wait> {
+    pub(super) fn go_on(&mut self, session: &mut Streamed<'_>) -> Option<Wait> {
         let (line, mut script, has_record) = self.typed.take()?;
         // An `expect` is no input, so the machine does not hear that it failed.
-        let outcome = match script.next_input(machine.state(), &observer.effects) {
+        let outcome = match script.next_input(session.machine.state(), &session.observer.effects) {
             Ok(Some(input)) => {
                 let number = line.number;
                 self.typed = Some((line, script, true));
-                observer.effects.clear();
-                return apply(number, &input, machine, observer);
+                session.observer.effects.clear();
+                return apply(number, &input, session);
             }
             Ok(None) if has_record => return None,
             Ok(None) => Outcome::Handled,
             Err(failure) => Outcome::Invalid(failure.in_brief()),
         };
-        machine.note(line.number, Cause::Remark(&line.text), &outcome, observer);
+        session.machine.note(line.number, Cause::Remark(&line.text), &outcome, &mut session.observer);
         None
     }
 
     /// The input has ended.
-    pub(super) fn finish(&mut self, machine: &mut Machine, observer: &mut Observer<'_>) {
+    pub(super) fn finish(&mut self, session: &mut Streamed<'_>) {
         if let Some(first) = self.unfinished.drain(..).next() {
-            machine.reject(first.number, &first.text, "the input ended before this `{` was closed".into(), observer);
+            session.machine.reject(
+                first.number,
+                &first.text,
+                "the input ended before this `{` was closed".into(),
+                &mut session.observer,
+            );
         }
     }
 }
 
-fn apply(line: u64, input: &Line, machine: &mut Machine, observer: &mut Observer<'_>) -> Option<Wait> {
+fn apply(line: u64, input: &Line, session: &mut Streamed<'_>) -> Option<Wait> {
     match input {
-        &Line::Wait(micros) if micros >= 0 && machine.now().checked_add(micros).is_some() => {
+        &Line::Wait(micros) if micros >= 0 && session.machine.now().checked_add(micros).is_some() => {
             return Some(Wait { line, micros });
         }
-        Line::Answer { probe, answer, .. } if observer.has_model(*probe) => {
-            machine.note(line, Cause::Answer(*probe, None, answer), &Outcome::Refused(Refusal::ModelAnswers), observer);
+        Line::Answer { probe, answer, .. } if session.observer.has_model(*probe) => {
+            session.machine.note(
+                line,
+                Cause::Answer(*probe, None, answer),
+                &Outcome::Refused(Refusal::ModelAnswers),
+                &mut session.observer,
+            );
         }
-        _ => machine.apply(line, input, observer),
+        _ => session.machine.apply(line, input, &mut session.observer),
     }
     None
 }

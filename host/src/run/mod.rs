@@ -1,21 +1,17 @@
-//! Runs a machine on a stream of input lines.
+//! Drives a session from a stream of input lines.
 
 mod decode;
 mod lines;
-mod observer;
 mod real_clock;
-mod summary;
 mod virtual_clock;
 
-pub use summary::{ProbeSummary, Summary};
-
-use crate::{HostError, Models};
-use afsmc_runtime::{Record, Table};
+use crate::{Answering, Definition, HostError, Models, Session, Sink, Summary};
 use decode::Decoder;
 use lines::LineReader;
-use observer::Observer;
-use std::io::{self, Read};
-use std::sync::Arc;
+use std::io::Read;
+
+/// A session whose ops go out in its records.
+type Streamed<'a> = Session<&'a mut dyn Sink>;
 
 /// What moves a run's time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,25 +22,17 @@ pub enum Clock {
     Real,
 }
 
-/// Where a run's records go.
-pub trait Sink {
-    /// Takes a record. It may hold it back until the next `flush`.
-    fn record(&mut self, record: &Record<'_>) -> io::Result<()>;
-    /// The run is about to wait, for input, a timer or a model.
-    fn flush(&mut self) -> io::Result<()>;
-}
-
 /// A run that is about to begin.
-pub struct Run {
-    table: Arc<Table>,
+pub struct Run<'a> {
+    definition: &'a Definition,
     decoder: Decoder,
     clock: Clock,
 }
 
-impl Run {
+impl<'a> Run<'a> {
     /// A run on JSON Lines or, given `text_event`, on lines of plain text that each become that event.
-    pub fn new(table: Arc<Table>, clock: Clock, text_event: Option<&str>) -> Result<Self, HostError> {
-        Ok(Self { decoder: Decoder::new(&table, text_event)?, table, clock })
+    pub fn new(definition: &'a Definition, clock: Clock, text_event: Option<&str>) -> Result<Self, HostError> {
+        Ok(Self { definition, decoder: Decoder::new(definition.table(), text_event)?, clock })
     }
 
     /// Runs until the input or the machine ends. The summary covers what was done before any failure.
@@ -54,11 +42,13 @@ impl Run {
         input: impl Read + Send + 'static,
         sink: &mut dyn Sink,
     ) -> (Summary, Result<(), HostError>) {
-        let mut observer = Observer::new(self.table, &models, sink);
-        let machine = match self.clock {
-            Clock::Virtual => virtual_clock::run(self.decoder, models, LineReader::new(input), &mut observer),
-            Clock::Real => real_clock::run(self.decoder, models, LineReader::new(input), &mut observer),
-        };
-        observer.finish(&machine)
+        let answering = if self.clock == Clock::Real { Answering::InBackground } else { Answering::AtOnce };
+        let mut session = Streamed::begin(self.definition, models, answering, sink, None);
+        match self.clock {
+            Clock::Virtual => virtual_clock::run(self.decoder, LineReader::new(input), &mut session),
+            Clock::Real => real_clock::run(self.decoder, LineReader::new(input), &mut session),
+        }
+        session.observer.flush();
+        (session.summary(), session.observer.take_failure())
     }
 }

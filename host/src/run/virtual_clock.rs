@@ -1,41 +1,29 @@
 //! A run in which only `wait` moves time, and models answer before the next line is read.
 
+use super::Streamed;
 use super::decode::{Decoder, Wait};
 use super::lines::LineReader;
-use super::observer::Observer;
-use crate::{HostError, Models};
-use afsmc_runtime::{Listener, Machine};
+use crate::HostError;
 use std::io::Read;
 
-pub(super) fn run(
-    mut decoder: Decoder,
-    models: Models,
-    mut input: LineReader<impl Read>,
-    observer: &mut Observer<'_>,
-) -> Machine {
-    observer.instant_models = Some(models);
-    let mut machine = Machine::start(observer.table.clone(), observer);
+pub(super) fn run(mut decoder: Decoder, mut input: LineReader<impl Read>, session: &mut Streamed<'_>) {
     let mut lines = Vec::new().into_iter();
-    while !machine.is_over() && observer.is_listening() {
+    while !session.machine.is_over() && !session.observer.has_failed() {
         let wait = if decoder.is_busy() {
-            decoder.go_on(&mut machine, observer)
+            decoder.go_on(session)
         } else if let Some(line) = lines.next() {
-            decoder.take(line, &mut machine, observer)
+            decoder.take(line, session)
         } else {
-            observer.flush();
+            session.observer.flush();
             match input.read() {
                 Ok(Some(more)) => lines = more.into_iter(),
-                Ok(None) => {
-                    decoder.finish(&mut machine, observer);
-                    break;
-                }
-                Err(failure) => observer.fail(Some(HostError::Input(failure))),
+                Ok(None) => return decoder.finish(session),
+                Err(failure) => session.observer.fail(Some(HostError::Input(failure))),
             }
             None
         };
         if let Some(Wait { line, micros }) = wait {
-            machine.wait(line, micros, observer);
+            session.machine.wait(line, micros, &mut session.observer);
         }
     }
-    machine
 }

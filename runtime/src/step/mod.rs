@@ -170,13 +170,15 @@ impl Step<'_> {
 
     /// Asks the questions of the states that this step entered and did not leave again.
     fn send_requests(&mut self) -> Fallible<()> {
-        for position in 0..self.state.requests.len() {
-            let request = self.state.requests[position];
-            if let Some(decide) = &self.table.states[request.state].decide
-                && request.id >= self.work.undo.next_request
-            {
+        let mut position = self.state.requests.partition_point(|request| request.id < self.work.undo.next_request);
+        while let Some(&request) = self.state.requests.get(position) {
+            let decide = self.table.states[request.state].decide.as_ref().ok_or(FaultKind::Malformed)?;
+            if decide.guard.map_or(Ok(true), |guard| self.evaluator().holds(guard))? {
                 let args = self.output_args(&decide.args)?;
                 self.work.report.requests.push((request, args));
+                position += 1;
+            } else {
+                self.state.requests.remove(position);
             }
         }
         Ok(())

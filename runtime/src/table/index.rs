@@ -15,6 +15,7 @@ pub(crate) struct Index {
     /// Whether more than one state asks the probe.
     pub(crate) is_shared: Arena<ProbeId, bool>,
     pub(crate) event_names: BTreeMap<String, EventId>,
+    pub(crate) state_names: BTreeMap<String, StateId>,
     pub(crate) invariants: Vec<(PropertyId, ExprId)>,
     pub(crate) public_lets: Vec<ExprId>,
     pub(crate) has_always: bool,
@@ -97,6 +98,7 @@ impl Index {
             handled,
             is_shared: askers.map(|&count| count > 1),
             event_names: parts.events.entries().map(|(id, event)| (event.signature.name.clone(), id)).collect(),
+            state_names: parts.states.entries().map(|(id, state)| (state.name.clone(), id)).collect(),
             invariants: invariants.map(|(id, property)| (id, property.expr)).collect(),
             public_lets: public.filter(|&expr| !matches!(parts.exprs[expr].expr, Expr::Var(_))).collect(),
             history_count,

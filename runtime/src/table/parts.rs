@@ -124,6 +124,8 @@ pub struct Decide {
     pub probe: ProbeId,
     /// An argument for each of its parameters.
     pub args: Vec<ExprId>,
+    /// It is asked only if this holds when the step ends.
+    pub guard: Option<ExprId>,
 }
 
 /// A row of the transition table.

@@ -147,7 +147,9 @@ fn states(parts: &Parts) -> Checked {
             && state.entry.into_iter().chain(state.exit).all(|block| parts.blocks.has(block))
             && state.defers.iter().all(|&event| parts.events.has(event))
             && state.decide.as_ref().is_none_or(|decide| {
-                parts.probes.has(decide.probe) && are_args(&decide.args, &parts.probes[decide.probe].signature, parts)
+                parts.probes.has(decide.probe)
+                    && decide.guard.is_none_or(|guard| parts.exprs.has(guard))
+                    && are_args(&decide.args, &parts.probes[decide.probe].signature, parts)
             });
         ensure(refers_well, "a state refers to nothing")?;
     }

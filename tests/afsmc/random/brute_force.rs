@@ -91,8 +91,8 @@ pub(super) fn explore(table: &Arc<Table>, most_states: usize) -> Option<Truth> {
         for line in lines {
             let (mut next, mut has_faulted, mut has_looped) = (machine.clone(), false, false);
             let mut listener = |record: &Record<'_>| {
+                has_looped |= !has_faulted && record.report.transitions.len() >= afsmc_runtime::MAX_TRANSITIONS;
                 has_faulted = has_faulted || observe(record, &mut held, depth + 1);
-                has_looped |= record.report.transitions.len() >= afsmc_runtime::MAX_TRANSITIONS;
                 can_go_on |= *record.outcome == Outcome::Handled && !matches!(record.cause, Cause::Wait(_));
             };
             match &line {

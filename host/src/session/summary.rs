@@ -17,9 +17,9 @@ pub struct Summary {
     pub faults: usize,
     /// Each probe's counts.
     pub probes: Arena<ProbeId, ProbeSummary>,
-    /// The line and the event of each input that was still deferred at the end, oldest first.
+    /// The line and the event of each input that is still deferred, oldest first.
     pub still_deferred: Vec<(u64, EventId)>,
-    /// The probes that still waited for an answer at the end.
+    /// The probes that still wait for an answer.
     pub still_asking: Vec<ProbeId>,
     /// A fault at the start or in the `error` step ended the run.
     pub was_cut_short: bool,
@@ -74,10 +74,17 @@ impl Summary {
         }
     }
 
-    pub(super) fn finish(&mut self, machine: &Machine) {
-        self.still_deferred = machine.deferred();
-        self.still_asking =
-            machine.state().requests.iter().filter_map(|open| machine.table().probe_of(open.state)).collect();
-        self.was_cut_short = machine.is_over() && !machine.state().finished;
+    pub(super) fn with_what_waits(&self, machine: &Machine) -> Self {
+        Self {
+            still_deferred: machine.deferred(),
+            still_asking: machine
+                .state()
+                .requests
+                .iter()
+                .filter_map(|open| machine.table().probe_of(open.state))
+                .collect(),
+            was_cut_short: machine.is_over() && !machine.state().finished,
+            ..self.clone()
+        }
     }
 }

@@ -1,65 +1,93 @@
-//! Which probes a machine can come to ask, so that no model is loaded for code that a `param` switches off.
+//! What may happen in some run, judged quickly and without exploring: it errs on the side of "may".
 //!
-//! It errs on the side of "can": a guard rules a handler out only if it is false whatever happens.
+//! A guard rules a handler out only if it is false whatever happens. That is enough to load no model
+//! for code that a `param` switches off, and to draw no warning for it.
 
 use afsmc_runtime::table::{Expr, Logic, StateKind, Statement, Trigger};
-use afsmc_runtime::{Arena, BlockId, EventId, ExprId, ProbeId, RunState, Seam, StateId, Table, VarId, evaluate};
+use afsmc_runtime::{
+    Arena, BlockId, EventId, ExprId, HandlerId, ProbeId, RunState, Seam, StateId, Table, VarId, evaluate,
+};
 
-/// The probes that some run may ask.
+/// The probes that some run may ask, with the params as they are.
 pub fn askable_probes(table: &Table) -> Vec<ProbeId> {
-    let mut live = Live {
-        table,
-        start: RunState::new(table),
-        states: table.states.map(|_| false),
-        events: table.events.ids().map(|id| !table.events[id].internal || id <= EventId::DONE).collect(),
-        assigned: table.vars.map(|_| false),
-        has_grown: !table.probes.is_empty(),
-    };
-    live.enter(StateId::ROOT, &[]);
-    while std::mem::take(&mut live.has_grown) && !table.probes.is_empty() {
-        table.states.ids().for_each(|state| live.visit(state));
+    if table.probes.is_empty() {
+        return Vec::new();
     }
+    let live = Live::of(table, Params::AsSet);
     let mut probes: Vec<ProbeId> =
-        table.states.ids().filter(|&state| live.states[state]).filter_map(|state| table.probe_of(state)).collect();
+        table.states.ids().filter(|&state| live.asks(state)).filter_map(|state| table.probe_of(state)).collect();
     probes.sort_unstable();
     probes.dedup();
     probes
 }
 
-/// What may happen in some run, as far as is known yet.
-struct Live<'a> {
+/// What to assume of the params.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Params {
+    AsSet,
+    Any,
+}
+
+pub(crate) struct Live<'a> {
+    pub(crate) states: Arena<StateId, bool>,
+    pub(crate) handlers: Arena<HandlerId, bool>,
     table: &'a Table,
+    params: Params,
     start: RunState,
-    states: Arena<StateId, bool>,
     events: Arena<EventId, bool>,
     assigned: Arena<VarId, bool>,
     has_grown: bool,
 }
 
-impl Live<'_> {
+impl<'a> Live<'a> {
+    pub(crate) fn of(table: &'a Table, params: Params) -> Self {
+        let mut live = Self {
+            states: table.states.map(|_| false),
+            handlers: table.handlers.map(|_| false),
+            table,
+            params,
+            start: RunState::new(table),
+            events: table.events.ids().map(|id| !table.events[id].internal || id <= EventId::DONE).collect(),
+            assigned: table.vars.map(|_| false),
+            has_grown: false,
+        };
+        live.enter(StateId::ROOT, &[]);
+        while std::mem::take(&mut live.has_grown) {
+            // Going both ways finds a long chain of states in one round, whichever way it is written.
+            table.states.ids().chain(table.states.ids().rev()).for_each(|state| live.visit(state));
+        }
+        live
+    }
+
+    fn asks(&self, state: StateId) -> bool {
+        let decide = self.table.states[state].decide.as_ref();
+        self.states[state]
+            && decide.is_some_and(|decide| decide.guard.is_none_or(|guard| self.truth(guard) != Some(false)))
+    }
+
     fn visit(&mut self, id: StateId) {
         let (table, state) = (self.table, &self.table.states[id]);
         if !self.states[id] {
             return;
         }
         state.entry.into_iter().chain(state.exit).for_each(|block| self.run(block));
-        for handler in table.handlers_of(id).iter().map(|&handler| &table.handlers[handler]) {
-            let may_come =
-                !matches!(&handler.trigger, Trigger::On(events) if events.iter().all(|&event| !self.events[event]));
+        // Without children or regions beside it, nothing can take an `always` handler's turn.
+        let is_alone = table.children(id).is_empty()
+            && table.lineage(id).all(|outer| table.states[outer].kind != StateKind::Parallel);
+        for (handler_id, handler) in table.handlers_of(id).iter().map(|&handler| (handler, &table.handlers[handler])) {
+            let may_come = match &handler.trigger {
+                Trigger::On(events) => events.iter().any(|&event| self.events[event]),
+                trigger => !trigger.is_arm() || self.asks(id),
+            };
             let guard = handler.guard.map_or(Some(true), |guard| self.truth(guard));
             if may_come && guard != Some(false) {
+                self.handlers[handler_id] = true;
                 handler.block.into_iter().for_each(|block| self.run(block));
                 if !handler.targets.is_empty() {
                     self.enter(StateId::ROOT, &handler.targets);
                 }
             }
-            // Such a state is left in the step that enters it, unless a child takes that chance first.
-            if handler.trigger == Trigger::Always
-                && guard == Some(true)
-                && !handler.targets.is_empty()
-                && table.children(id).is_empty()
-                && table.lineage(id).all(|outer| table.states[outer].kind != StateKind::Parallel)
-            {
+            if is_alone && handler.trigger == Trigger::Always && guard == Some(true) && !handler.targets.is_empty() {
                 return;
             }
         }
@@ -127,7 +155,7 @@ impl Live<'_> {
     /// A condition's value, if it is the same in every run.
     fn truth(&self, id: ExprId) -> Option<bool> {
         match self.table.exprs[id].expr {
-            Expr::Named(_, body) => self.truth(body),
+            Expr::Named(named, body) if !self.table.named[named].is_param => self.truth(body),
             Expr::In(state) => (!self.states[state]).then_some(false),
             Expr::Not(inner) => self.truth(inner).map(|truth| !truth),
             Expr::Logic(logic, left, right) => {
@@ -145,6 +173,7 @@ impl Live<'_> {
     fn is_fixed(&self, id: ExprId) -> bool {
         match &self.table.exprs[id].expr {
             Expr::Var(var) => !self.assigned[*var],
+            Expr::Named(named, _) if self.table.named[*named].is_param => self.params == Params::AsSet,
             Expr::Now
             | Expr::In(_)
             | Expr::Active(_)
