@@ -3,6 +3,7 @@
 use crate::table::Parts;
 use crate::{Shown, Type, Value};
 use alloc::string::{String, ToString};
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::time::Duration;
 
@@ -105,6 +106,13 @@ impl ToValue for String {
 impl FromValue for String {
     fn from_value(shown: Shown<'_>) -> Option<Self> {
         shown.value.as_text().or_else(|| shown.variant()).map(Self::from)
+    }
+}
+
+/// Shares the machine's own text, so it does not allocate.
+impl FromValue for Arc<String> {
+    fn from_value(shown: Shown<'_>) -> Option<Self> {
+        if let Value::Text(text) = shown.value { Some(text.clone()) } else { None }
     }
 }
 

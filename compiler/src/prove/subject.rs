@@ -16,6 +16,8 @@ pub(super) struct Subject {
     pub(super) families: Families,
     /// The vars that a state holds.
     pub(super) vars: Vec<VarId>,
+    /// For each history, whether what it remembers between steps can matter.
+    pub(super) lasting_histories: Vec<bool>,
     /// The `reachable` and `recoverable` properties.
     pub(super) goals: Vec<PropertyId>,
     /// The inputs that each state handles or defers, `error` among them.
@@ -78,6 +80,7 @@ impl Subject {
         Self {
             whole: whole.clone(),
             goals: table.properties.ids().filter(|&property| kind_of(property) != PropertyKind::Invariant).collect(),
+            lasting_histories: lasting_histories(table),
             inputs_of: inputs_of.collect(),
             watched_inputs,
             minds_refusals,
@@ -92,6 +95,19 @@ impl Subject {
     pub(super) fn table(&self) -> &Table {
         &self.slice.table
     }
+}
+
+/// A history that only its own parent's handlers return to is written afresh just before each use.
+fn lasting_histories(table: &Table) -> Vec<bool> {
+    let mut is_lasting = table.states.map(|_| false);
+    table.states.iter().flat_map(|state| &state.initial).for_each(|&target| is_lasting[target] = true);
+    for handler in table.handlers.iter() {
+        let leaves_source = !handler.stays_inside && handler.source != StateId::ROOT;
+        for &target in &handler.targets {
+            is_lasting[target] |= !leaves_source || table.states[target].parent != Some(handler.source);
+        }
+    }
+    table.states.entries().filter(|(_, state)| state.kind.is_history()).map(|(id, _)| is_lasting[id]).collect()
 }
 
 /// Whether an event can come from outside. An invalid line brings `error`, if anything handles it.

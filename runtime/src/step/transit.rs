@@ -74,8 +74,7 @@ impl Step<'_> {
             });
             let slot = table.index.states[history].history_slot;
             if !states.clone().eq(self.state.history[slot].iter().copied()) {
-                let states = states.collect();
-                self.work.undo.remember(self.state, slot, states);
+                self.work.undo.remember(&mut self.state.history, slot, states);
             }
         }
     }

@@ -11,7 +11,9 @@ pub(super) struct Undo {
     requests: Vec<OpenRequest>,
     pub(super) next_request: RequestId,
     vars: Vec<(VarId, Value)>,
-    history: Vec<(usize, Vec<StateId>)>,
+    /// The slot of each history that was overwritten, and where its old states start in `history_states`.
+    history: Vec<(usize, usize)>,
+    history_states: Vec<StateId>,
     /// Which vars are in `vars`, so that a loop's every value is not kept.
     is_kept: Vec<bool>,
 }
@@ -26,6 +28,7 @@ impl Undo {
             self.is_kept[var.index()] = false;
         }
         self.history.clear();
+        self.history_states.clear();
     }
 
     pub(super) fn assign(&mut self, state: &mut RunState, var: VarId, value: Value) {
@@ -35,8 +38,10 @@ impl Undo {
         }
     }
 
-    pub(super) fn remember(&mut self, state: &mut RunState, slot: usize, states: Vec<StateId>) {
-        self.history.push((slot, core::mem::replace(&mut state.history[slot], states)));
+    pub(super) fn remember(&mut self, history: &mut [Vec<StateId>], slot: usize, states: impl Iterator<Item = StateId>) {
+        self.history.push((slot, self.history_states.len()));
+        self.history_states.append(&mut history[slot]);
+        history[slot].extend(states);
     }
 
     pub(super) fn roll_back(&mut self, state: &mut RunState, was_active: &[StateId]) {
@@ -49,8 +54,9 @@ impl Undo {
         for (var, old) in &self.vars {
             state.vars[*var] = old.clone();
         }
-        while let Some((slot, old)) = self.history.pop() {
-            state.history[slot] = old;
+        while let Some((slot, first)) = self.history.pop() {
+            state.history[slot].clear();
+            state.history[slot].extend(self.history_states.drain(first..));
         }
     }
 }

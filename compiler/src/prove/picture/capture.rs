@@ -61,7 +61,9 @@ impl Picture {
         self.key.push(u8::from(state.finished) | u8::from(self.labels.is_due) << 1);
         self.key.extend(self.labels.goals.iter().map(|&holds| u8::from(holds)));
         write_ids(&mut self.key, state.active.iter().copied().skip(1));
-        state.history.iter().for_each(|states| write_ids(&mut self.key, states.iter().copied()));
+        for (states, &is_lasting) in state.history.iter().zip(&subject.lasting_histories) {
+            write_ids(&mut self.key, if is_lasting { &states[..] } else { &[] }.iter().copied());
+        }
         write_ids(&mut self.key, state.timers.iter().map(|timer| timer.handler));
         // Any open request may be answered next, so their order does not matter.
         self.askers.clear();

@@ -1,0 +1,126 @@
+//! The four sub-agents, which turn telemetry into health and a message. Each is a machine in this folder.
+
+use crate::vocabulary::{Finding, Health};
+use afsmc_host::{Definition, HostError, Models, Session};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Their names, in the order of `tick`'s fields.
+pub(crate) const NAMES: [&str; 4] = ["motor", "sensors", "perception", "heartbeat"];
+
+pub(crate) struct SubAgents {
+    motor: SubAgent,
+    sensors: SubAgent,
+    perception: SubAgent,
+    heartbeat: SubAgent,
+    last: Telemetry,
+}
+
+/// What the supervisor is told on each step.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Telemetry {
+    pub(crate) time: Duration,
+    /// Whether it is new. Stale telemetry repeats the last values.
+    pub(crate) fresh: bool,
+    pub(crate) finding: Finding,
+    pub(crate) encoder_trusted: bool,
+    /// The estimated bias of the MEMS accelerometer, in m/s².
+    pub(crate) bias: f64,
+    pub(crate) quantum_sample: bool,
+    pub(crate) ambiguous: bool,
+}
+
+/// One sub-agent's report.
+#[derive(Clone, Debug)]
+pub(crate) struct Status {
+    pub(crate) health: Health,
+    pub(crate) message: Arc<String>,
+}
+
+struct SubAgent {
+    session: Session,
+    status: Status,
+}
+
+impl Telemetry {
+    /// A robot with nothing wrong, at the start.
+    pub(crate) const HEALTHY: Self = Self {
+        time: Duration::ZERO,
+        fresh: true,
+        finding: Finding::None,
+        encoder_trusted: true,
+        bias: 0.0,
+        quantum_sample: false,
+        ambiguous: false,
+    };
+}
+
+impl SubAgents {
+    pub(crate) fn new(heal: bool) -> Result<Self, HostError> {
+        Ok(Self {
+            motor: SubAgent::new(include_str!("motor.afsm"), &[("heal", &heal.to_string())])?,
+            sensors: SubAgent::new(include_str!("sensors.afsm"), &[])?,
+            perception: SubAgent::new(include_str!("perception.afsm"), &[])?,
+            heartbeat: SubAgent::new(include_str!("heartbeat.afsm"), &[])?,
+            last: Telemetry::HEALTHY,
+        })
+    }
+
+    /// Brings every status up to date.
+    pub(crate) fn poll(&mut self, telemetry: &Telemetry) -> Result<(), HostError> {
+        let last = std::mem::replace(&mut self.last, *telemetry);
+        let elapsed = telemetry.time.saturating_sub(last.time);
+
+        // These two have no timers, so they need to hear only of changes.
+        if telemetry.finding != last.finding {
+            self.motor.session.send("found", &[&telemetry.finding.name()])?;
+            self.motor.refresh()?;
+        }
+        if telemetry.ambiguous != last.ambiguous {
+            self.perception.session.send("instruction", &[&telemetry.ambiguous])?;
+            self.perception.refresh()?;
+        }
+
+        self.heartbeat.session.wait(elapsed)?;
+        if telemetry.fresh {
+            self.heartbeat.session.send("beat", &[])?;
+        }
+        self.heartbeat.refresh()?;
+
+        self.sensors.session.wait(elapsed)?;
+        if telemetry.fresh && telemetry.quantum_sample {
+            self.sensors.session.send("quantum_sample", &[])?;
+        }
+        self.sensors.session.send("reading", &[&telemetry.encoder_trusted, &telemetry.bias])?;
+        self.sensors.refresh()
+    }
+
+    /// In the order of [`NAMES`].
+    pub(crate) fn statuses(&self) -> [&Status; 4] {
+        [&self.motor, &self.sensors, &self.perception, &self.heartbeat].map(|agent| &agent.status)
+    }
+}
+
+impl SubAgent {
+    fn new(source: &str, params: &[(&str, &str)]) -> Result<Self, HostError> {
+        let session = Session::start(&Definition::compile(source, params)?, Models::default())?;
+        Ok(Self { status: Status::of(&session)?, session })
+    }
+
+    fn refresh(&mut self) -> Result<(), HostError> {
+        self.status = Status::of(&self.session)?;
+        Ok(())
+    }
+}
+
+impl Status {
+    fn of(session: &Session) -> Result<Self, HostError> {
+        Ok(Self { health: session.get("health")?, message: session.get("message")? })
+    }
+}
+
+/// What the sub-agents that are not OK have to say.
+pub(crate) fn complaints(statuses: [&Status; 4]) -> String {
+    let unwell = NAMES.iter().zip(statuses).filter(|(_, status)| status.health != Health::Ok);
+    unwell.map(|(name, status)| format!("{name}: {}", status.message)).collect::<Vec<_>>().join("; ")
+}
