@@ -18,7 +18,12 @@ const NONSENSE: [Result<&str, &str>; 6] = [
 #[derive(clap::Args, Clone, Debug, Default)]
 pub(crate) struct Brain {
     /// Who advises the supervisor
-    #[arg(long = "brain", value_name = "BRAIN", default_value = "rules", default_value_if("model", clap::builder::ArgPredicate::IsPresent, "model"))]
+    #[arg(
+        long = "brain",
+        value_name = "BRAIN",
+        default_value = "rules",
+        default_value_if("model", clap::builder::ArgPredicate::IsPresent, "model")
+    )]
     pub(crate) kind: Kind,
     /// The adviser's model, as `afsmc run --model` takes it: a Hugging Face name, a folder or `ollama:NAME`
     #[arg(long, value_name = "SPEC", conflicts_with = "kind")]

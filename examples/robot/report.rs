@@ -16,26 +16,43 @@ pub(crate) fn report(episode: &Episode) -> Result<String, HostError> {
     let mut text = format!("{}\nmode {}, action {}\n", verdict(episode), logs.mode, supervisor.action()?);
 
     let statuses = NAMES.iter().zip(supervisor.sub_agents.statuses());
-    text += &section("sub-agents", statuses.map(|(name, status)| format!("{name:<11} {:<8} {}", status.health, status.message)));
+    text += &section(
+        "sub-agents",
+        statuses.map(|(name, status)| format!("{name:<11} {:<8} {}", status.health, status.message)),
+    );
     let mut steps = 0;
-    text += &section("modes", episode.stretches().map(|stretch| {
-        steps += stretch.len();
-        format!("{:<11} steps {} to {steps}", stretch[0].mode, steps + 1 - stretch.len())
-    }));
-    text += &section("transitions", logs.transitions.iter().map(|&Transition { time, from, event, to }| {
-        format!("{}  {from} -> {to} on {}", stamp(time), name(event))
-    }));
-    text += &section("refusals", logs.refusals.iter().map(|&Refusal { time, mode, event }| {
-        format!("{}  {} in {mode}", stamp(time), name(event))
-    }));
-    text += &section("incidents", logs.incidents.iter().map(|Incident { time, action, reason }| {
-        format!("{}  {action:<9}  {}", stamp(*time), explained(reason))
-    }));
+    text += &section(
+        "modes",
+        episode.stretches().map(|stretch| {
+            steps += stretch.len();
+            format!("{:<11} steps {} to {steps}", stretch[0].mode, steps + 1 - stretch.len())
+        }),
+    );
+    text += &section(
+        "transitions",
+        logs.transitions
+            .iter()
+            .map(|&Transition { time, from, event, to }| format!("{}  {from} -> {to} on {}", stamp(time), name(event))),
+    );
+    text += &section(
+        "refusals",
+        logs.refusals
+            .iter()
+            .map(|&Refusal { time, mode, event }| format!("{}  {} in {mode}", stamp(time), name(event))),
+    );
+    text += &section(
+        "incidents",
+        logs.incidents
+            .iter()
+            .map(|Incident { time, action, reason }| format!("{}  {action:<9}  {}", stamp(*time), explained(reason))),
+    );
 
     for brain in supervisor.session.summary().probes.iter().filter(|brain| brain.calls > 0) {
         let unanswered = brain.calls - brain.accepted - brain.fallbacks.iter().sum::<usize>();
-        let causes = Fallback::ALL.iter().zip(brain.fallbacks).map(|(cause, count)| format!(", {} {count}", cause.name()));
-        text += &format!("\nadviser\n  asked {}: accepted {}{}", brain.calls, brain.accepted, String::from_iter(causes));
+        let causes =
+            Fallback::ALL.iter().zip(brain.fallbacks).map(|(cause, count)| format!(", {} {count}", cause.name()));
+        text +=
+            &format!("\nadviser\n  asked {}: accepted {}{}", brain.calls, brain.accepted, String::from_iter(causes));
         text += &format!(", late or unanswered {unanswered}\n");
         if brain.timed > 0 {
             text += &format!("  slowest answer {:.0} ms\n", brain.longest_ms);

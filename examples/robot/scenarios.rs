@@ -82,10 +82,13 @@ pub(crate) fn table(first_seed: u64) -> miette::Result<String> {
         let endings = limited.endings.iter().map(|((mode, action), count)| format!("{mode} / {action}, {count}"));
         let ticks = match limited.ticks[..] {
             [] => String::new(),
-            [first, .., last] if first != last => format!("{first}, {}, {last}", limited.ticks[limited.ticks.len() / 2]),
+            [first, .., last] if first != last => {
+                format!("{first}, {}, {last}", limited.ticks[limited.ticks.len() / 2])
+            }
             [only, ..] => only.to_string(),
         };
-        let Scenario { original_ending: (mode, count), original_tick, original_successes: (with, without), .. } = scenario;
+        let Scenario { original_ending: (mode, count), original_tick, original_successes: (with, without), .. } =
+            scenario;
         let original_tick = if original_tick.is_empty() { String::new() } else { format!(" ({original_tick})") };
         text += &format!(
             "| {options} | {} | {mode}, {count} | {ticks}{original_tick} | {} ({with}) | {} ({without}) |\n",

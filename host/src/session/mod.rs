@@ -209,7 +209,12 @@ impl<S: Sink> Session<S> {
     }
 
     /// The sink that it was started with.
-    pub fn sink(&mut self) -> &mut S {
+    pub fn sink(&self) -> &S {
+        &self.observer.sink
+    }
+
+    /// The same, to change it.
+    pub fn sink_mut(&mut self) -> &mut S {
         &mut self.observer.sink
     }
 }

@@ -38,7 +38,12 @@ impl Undo {
         }
     }
 
-    pub(super) fn remember(&mut self, history: &mut [Vec<StateId>], slot: usize, states: impl Iterator<Item = StateId>) {
+    pub(super) fn remember(
+        &mut self,
+        history: &mut [Vec<StateId>],
+        slot: usize,
+        states: impl Iterator<Item = StateId>,
+    ) {
         self.history.push((slot, self.history_states.len()));
         self.history_states.append(&mut history[slot]);
         history[slot].extend(states);
