@@ -108,7 +108,10 @@ impl SubAgent {
     }
 
     fn refresh(&mut self) -> Result<(), HostError> {
-        self.status = Status::of(&self.session)?;
+        // While all is well, the message stays the same.
+        if self.status.health != Health::Ok || self.session.get::<Health>("health")? != Health::Ok {
+            self.status = Status::of(&self.session)?;
+        }
         Ok(())
     }
 }

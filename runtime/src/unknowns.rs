@@ -34,6 +34,7 @@ impl<'a> Seam<'a> {
         Self(Some(unknowns))
     }
 
+    #[inline]
     pub(crate) fn reborrow(&mut self) -> Seam<'_> {
         Seam(self.0.as_mut().map(|unknowns| &mut **unknowns as &mut dyn Unknowns))
     }
@@ -107,10 +108,12 @@ impl<'a> Seam<'a> {
         }
     }
 
+    #[inline]
     pub(crate) fn lesser(&mut self, left: Value, right: Value) -> Fallible<Value> {
         Ok(if self.test(Test::Less, &right, &left)? { right } else { left })
     }
 
+    #[inline]
     pub(crate) fn greater(&mut self, left: Value, right: Value) -> Fallible<Value> {
         Ok(if self.test(Test::Less, &left, &right)? { right } else { left })
     }

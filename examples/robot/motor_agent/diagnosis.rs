@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 
 const WINDOW: usize = 16;
 const LEAST_SAMPLES: usize = 8;
+const LEAST_SPEED: f64 = 0.1;
 const FORGETTING: f64 = 0.995;
 /// The deviation of the gain and the damping before any sample, in units of a sample's own.
 const PRIOR: f64 = 10.0;
@@ -21,9 +22,10 @@ const STEPS_TO_GIVE_UP: u32 = 25;
 
 /// What a change of the gain, the friction or the push would mean.
 const SUSPECTS: [Finding; 3] = [Finding::WeakActuator, Finding::MoreFriction, Finding::ExternalPush];
+const GAIN: usize = 0;
 
 pub(super) struct Diagnosis {
-    /// The gravest finding so far. It is never cleared.
+    /// The latest finding. Another may replace it, but it is never cleared.
     pub(super) finding: Finding,
     /// The motor as it is now, once something has been found.
     pub(super) faulty: Option<Dynamics>,
@@ -49,6 +51,8 @@ struct Fit {
     dynamics: Dynamics,
     excitation: f64,
     residual: f64,
+    /// Whether the change is large enough to be one.
+    is_fault: bool,
 }
 
 impl Sample {
@@ -80,26 +84,33 @@ impl Diagnosis {
     }
 
     pub(super) fn add(&mut self, sample: Sample) {
+        if self.finding == Finding::Unrecoverable {
+            return;
+        }
         if self.window.len() == WINDOW {
             self.window.pop_front();
         }
         self.window.push_back(sample);
-        let fit = self.best_fit();
+        // Near rest a load would pass for a change of gain, so only a moving motor teaches anything.
+        if self.finding == Finding::None && sample.velocity.abs() > LEAST_SPEED {
+            let driven = sample.acceleration + Dynamics::NOMINAL.friction * sliding(sample.velocity);
+            self.gain_and_damping.forget(FORGETTING, PRIOR);
+            self.gain_and_damping.observe([sample.command, -sample.velocity], driven, 1.0);
+        }
+
+        let fit = self.best_fit().filter(|fit| fit.is_fault);
         let found = fit.map_or(Finding::None, |fit| SUSPECTS[fit.suspect]);
         self.streak = (found, if found == self.streak.0 { self.streak.1.saturating_add(1) } else { 1 });
         let confirmed = fit.filter(|_| self.streak.1 >= STEPS_TO_CONFIRM).map(|fit| fit.dynamics);
         if confirmed.is_some() {
-            (self.finding, self.faulty) = (self.finding.max(found), confirmed);
+            (self.finding, self.faulty) = (found, confirmed);
         }
-        let is_dead = found == Finding::WeakActuator && confirmed.is_some_and(|faulty| faulty.gain < DEAD_GAIN);
+
+        let is_dead = self.finding == Finding::WeakActuator
+            && self.fit(GAIN, &self.healthy()).is_some_and(|fit| fit.dynamics.gain < DEAD_GAIN);
         self.steps_dead = if is_dead { self.steps_dead + 1 } else { 0 };
         if self.steps_dead >= STEPS_TO_GIVE_UP {
             self.finding = Finding::Unrecoverable;
-        }
-        if self.finding == Finding::None {
-            let driven = sample.acceleration + Dynamics::NOMINAL.friction * sliding(sample.velocity);
-            self.gain_and_damping.forget(FORGETTING, PRIOR);
-            self.gain_and_damping.observe([sample.command, -sample.velocity], driven, 1.0);
         }
     }
 
@@ -107,7 +118,7 @@ impl Diagnosis {
         self.window.iter().map(term).sum()
     }
 
-    /// The one change that is large and explains the window, if there is one.
+    /// The one change that explains the window, if there is one.
     fn best_fit(&self) -> Option<Fit> {
         if self.window.len() < LEAST_SAMPLES {
             return None;
@@ -117,9 +128,13 @@ impl Diagnosis {
         let most_residual = f64::min(unexplained / 2.0, MOST_MEAN_RESIDUAL * self.window.len() as f64);
         let fits = (0..SUSPECTS.len()).filter_map(|suspect| self.fit(suspect, &healthy));
         let fits: Vec<Fit> = fits.filter(|fit| fit.residual <= most_residual).collect();
-        let least = fits.iter().map(|fit| fit.residual).reduce(f64::min)?;
+        // At rest a push looks like a dead actuator, so a finding stands for as long as it explains the window.
+        if let Some(&standing) = fits.iter().find(|fit| SUSPECTS[fit.suspect] == self.finding) {
+            return Some(standing);
+        }
 
         // Of rivals, take the one that explains most when all the parameters may change together.
+        let least = fits.iter().map(|fit| fit.residual).reduce(f64::min)?;
         let mut joint = Belief::new([0.0; 3], [PRIOR; 3]);
         self.window.iter().for_each(|sample| joint.observe(sample.levers(), sample.unexplained_by(&healthy), 0.1));
         let share = |fit: &Fit| joint.mean[fit.suspect].powi(2) * fit.excitation;
@@ -127,7 +142,7 @@ impl Diagnosis {
         rivals.max_by(|one, other| share(one).total_cmp(&share(other)))
     }
 
-    /// The least-squares change of one parameter, if it is large enough to be a fault.
+    /// The least-squares change of one parameter, if the window says enough about it.
     fn fit(&self, suspect: usize, healthy: &Dynamics) -> Option<Fit> {
         let excitation = self.sum(|sample| sample.levers()[suspect].powi(2));
         if excitation <= LEAST_EXCITATION {
@@ -138,6 +153,6 @@ impl Diagnosis {
         *[&mut dynamics.gain, &mut dynamics.friction, &mut dynamics.push][suspect] += change;
         let is_fault = [dynamics.gain < 0.65 * healthy.gain, dynamics.friction > 1.0, dynamics.push.abs() > 1.5];
         let residual = self.sum(|sample| sample.unexplained_by(&dynamics).powi(2));
-        is_fault[suspect].then_some(Fit { suspect, dynamics, excitation, residual })
+        Some(Fit { suspect, dynamics, excitation, residual, is_fault: is_fault[suspect] })
     }
 }

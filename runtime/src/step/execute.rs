@@ -10,10 +10,17 @@ use core::ops::Range;
 impl Step<'_> {
     #[inline]
     pub(super) fn execute(&mut self, block: Option<BlockId>) -> Fallible<()> {
-        let Some(block) = block else { return Ok(()) };
-        self.table.blocks[block].iter().try_for_each(|statement| self.execute_one(statement))
+        block.map_or(Ok(()), |block| self.execute_block(block))
     }
 
+    fn execute_block(&mut self, block: BlockId) -> Fallible<()> {
+        for statement in &self.table.blocks[block] {
+            self.execute_one(statement)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
     fn execute_one(&mut self, statement: &Statement) -> Fallible<()> {
         match statement {
             Statement::Assign(var, value) => {

@@ -187,7 +187,8 @@ impl Step<'_> {
     /// Checks the invariants, and that every `pub` value can be reported.
     fn verify(&mut self) -> Fallible<()> {
         let index = &self.table.index;
-        for &(property, expr) in &index.invariants {
+        let has_moved = self.work.undo.has_assigned() || !self.work.report.entered.is_empty();
+        for &(property, expr) in if has_moved { &index.invariants } else { &index.momentary_invariants } {
             if !self.evaluator().holds(expr)? {
                 return Err(FaultKind::Invariant(property).into());
             }

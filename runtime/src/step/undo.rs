@@ -31,11 +31,20 @@ impl Undo {
         self.history_states.clear();
     }
 
+    #[inline]
     pub(super) fn assign(&mut self, state: &mut RunState, var: VarId, value: Value) {
+        if value.as_whole().is_some_and(|number| state.vars[var].as_whole() == Some(number)) {
+            return;
+        }
         let old = core::mem::replace(&mut state.vars[var], value);
         if !core::mem::replace(&mut self.is_kept[var.index()], true) {
             self.vars.push((var, old));
         }
+    }
+
+    /// Whether any var may have a new value.
+    pub(super) fn has_assigned(&self) -> bool {
+        !self.vars.is_empty()
     }
 
     pub(super) fn remember(

@@ -1,7 +1,7 @@
 //! What the step looks up, worked out once from the parts.
 
 use super::{Expr, Handler, Parts, PropertyKind, StateKind, Trigger};
-use crate::{Arena, EventId, ExprId, HandlerId, Id, ProbeId, PropertyId, StateId};
+use crate::{Arena, EventId, ExprId, HandlerId, Id, MAX_VALUE_BYTES, ProbeId, PropertyId, StateId, Value};
 use alloc::collections::BTreeMap;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -17,6 +17,9 @@ pub(crate) struct Index {
     pub(crate) event_names: BTreeMap<String, EventId>,
     pub(crate) state_names: BTreeMap<String, StateId>,
     pub(crate) invariants: Vec<(PropertyId, ExprId)>,
+    /// Those that read the step or the time, and so can break though no state or var has changed.
+    pub(crate) momentary_invariants: Vec<(PropertyId, ExprId)>,
+    /// Those that can fault.
     pub(crate) public_lets: Vec<ExprId>,
     pub(crate) has_always: bool,
     pub(crate) history_count: usize,
@@ -90,6 +93,11 @@ impl Index {
         let mut askers = parts.probes.map(|_| 0);
         parts.states.ids().filter_map(|state| parts.probe_of(state)).for_each(|probe| askers[probe] += 1);
         let invariants = parts.properties.entries().filter(|(_, property)| property.kind == PropertyKind::Invariant);
+        let invariants: Vec<_> = invariants.map(|(id, property)| (id, property.expr)).collect();
+        let is_momentary = containing(parts, |expr| {
+            matches!(expr, Expr::Got(_) | Expr::ForEach(..) | Expr::ForSome(..) | Expr::Was(_) | Expr::Now)
+        });
+        let may_fault = containing(parts, |expr| !never_faults(expr, parts));
         let public = parts.public.iter().map(|&(_, expr)| expr);
         Self {
             spans: parts.handlers.map(|handler| span_of(handler, parts, &states)),
@@ -99,10 +107,33 @@ impl Index {
             is_shared: askers.map(|&count| count > 1),
             event_names: parts.events.entries().map(|(id, event)| (event.signature.name.clone(), id)).collect(),
             state_names: parts.states.entries().map(|(id, state)| (state.name.clone(), id)).collect(),
-            invariants: invariants.map(|(id, property)| (id, property.expr)).collect(),
-            public_lets: public.filter(|&expr| !matches!(parts.exprs[expr].expr, Expr::Var(_))).collect(),
+            momentary_invariants: invariants.iter().copied().filter(|&(_, expr)| is_momentary[expr]).collect(),
+            invariants,
+            public_lets: public.filter(|&expr| may_fault[expr]).collect(),
             history_count,
         }
+    }
+}
+
+/// For each expression, whether it or any part of it is of the kind.
+fn containing(parts: &Parts, is_of_kind: impl Fn(&Expr) -> bool) -> Arena<ExprId, bool> {
+    let mut contains = Arena::default();
+    for typed in parts.exprs.iter() {
+        contains.push(is_of_kind(&typed.expr) || typed.expr.operands().any(|operand| contains[operand]));
+    }
+    contains
+}
+
+/// Whether an expression's own operation is sure to succeed.
+fn never_faults(expr: &Expr, parts: &Parts) -> bool {
+    match expr {
+        Expr::Const(_) | Expr::Var(_) | Expr::Named(..) | Expr::In(_) | Expr::If(..) => true,
+        Expr::Not(_) | Expr::Logic(..) | Expr::Compare(..) | Expr::Min(_) | Expr::Max(_) => true,
+        Expr::List(items) => {
+            items.len() < MAX_VALUE_BYTES / size_of::<Value>()
+                && items.iter().all(|&item| parts.exprs[item].ty.bounds(parts).is_some())
+        }
+        _ => false,
     }
 }
 

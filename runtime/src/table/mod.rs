@@ -74,6 +74,7 @@ impl Table {
 
 impl Deref for Table {
     type Target = Parts;
+    #[inline]
     fn deref(&self) -> &Parts {
         &self.parts
     }
