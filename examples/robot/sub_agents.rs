@@ -1,12 +1,15 @@
 //! The four sub-agents, which turn telemetry into health and a message. Each is a machine in this folder.
 
 use crate::vocabulary::{Finding, Health};
-use afsmc_host::{Definition, HostError, Models, Session};
+use afsmc_host::{Definition, HostError, Models, Session, ToValue};
 use std::sync::Arc;
 use std::time::Duration;
 
 /// Their names, in the order of `tick`'s fields.
 pub(crate) const NAMES: [&str; 4] = ["motor", "sensors", "perception", "heartbeat"];
+
+/// The MEMS bias, in m/s², beyond which the sensors warn.
+const BIAS_LIMIT: f64 = 0.15;
 
 pub(crate) struct SubAgents {
     motor: SubAgent,
@@ -53,6 +56,11 @@ impl Telemetry {
         quantum_sample: false,
         ambiguous: false,
     };
+
+    /// A bias that is not a number warns too.
+    fn is_drifting(&self) -> bool {
+        !(-BIAS_LIMIT..=BIAS_LIMIT).contains(&self.bias)
+    }
 }
 
 impl SubAgents {
@@ -66,33 +74,26 @@ impl SubAgents {
         })
     }
 
-    /// Brings every status up to date.
+    /// Brings every status up to date. A machine hears of a value only when it changes.
     pub(crate) fn poll(&mut self, telemetry: &Telemetry) -> Result<(), HostError> {
-        let last = std::mem::replace(&mut self.last, *telemetry);
-        let elapsed = telemetry.time.saturating_sub(last.time);
-
-        // These two have no timers, so they need to hear only of changes.
+        let (last, time) = (std::mem::replace(&mut self.last, *telemetry), telemetry.time);
         if telemetry.finding != last.finding {
-            self.motor.session.send("found", &[&telemetry.finding.name()])?;
-            self.motor.refresh()?;
+            self.motor.send(time, "found", &[&telemetry.finding.name()])?;
+        }
+        if (telemetry.encoder_trusted, telemetry.is_drifting()) != (last.encoder_trusted, last.is_drifting()) {
+            self.sensors.send(time, "reading", &[&telemetry.encoder_trusted, &telemetry.is_drifting()])?;
+        }
+        if telemetry.fresh && telemetry.quantum_sample {
+            self.sensors.send(time, "quantum_sample", &[])?;
         }
         if telemetry.ambiguous != last.ambiguous {
-            self.perception.session.send("instruction", &[&telemetry.ambiguous])?;
-            self.perception.refresh()?;
+            self.perception.send(time, "instruction", &[&telemetry.ambiguous])?;
         }
-
-        self.heartbeat.session.wait(elapsed)?;
         if telemetry.fresh {
-            self.heartbeat.session.send("beat", &[])?;
+            self.heartbeat.send(time, "beat", &[])?;
         }
-        self.heartbeat.refresh()?;
-
-        self.sensors.session.wait(elapsed)?;
-        if telemetry.fresh && telemetry.quantum_sample {
-            self.sensors.session.send("quantum_sample", &[])?;
-        }
-        self.sensors.session.send("reading", &[&telemetry.encoder_trusted, &telemetry.bias])?;
-        self.sensors.refresh()
+        self.sensors.fire_timers(time)?;
+        self.heartbeat.fire_timers(time)
     }
 
     /// In the order of [`NAMES`].
@@ -105,6 +106,20 @@ impl SubAgent {
     fn new(source: &str, params: &[(&str, &str)]) -> Result<Self, HostError> {
         let session = Session::start(&Definition::compile(source, params)?, Models::default())?;
         Ok(Self { status: Status::of(&session)?, session })
+    }
+
+    fn send(&mut self, time: Duration, event: &str, fields: &[&dyn ToValue]) -> Result<(), HostError> {
+        self.session.wait_until(time)?;
+        self.session.send(event, fields)?;
+        self.refresh()
+    }
+
+    fn fire_timers(&mut self, time: Duration) -> Result<(), HostError> {
+        if self.session.next_deadline().is_some_and(|deadline| deadline <= time) {
+            self.session.wait_until(time)?;
+            self.refresh()?;
+        }
+        Ok(())
     }
 
     fn refresh(&mut self) -> Result<(), HostError> {

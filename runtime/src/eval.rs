@@ -1,6 +1,7 @@
 //! Works out expressions.
 
 use crate::fault::Fallible;
+use crate::shortcut::Shortcut;
 use crate::table::{Comparison, Expr, Logic, Parts};
 use crate::{
     Arena, Binary, EventId, ExprId, Fault, FaultKind, LocalId, MAX_VALUE_BYTES, RunState, Seam, StateId, Test, Type,
@@ -42,7 +43,7 @@ pub(crate) struct Occurrence {
 
 /// The occurrence that `got e` has picked, and those picked further out.
 pub(crate) struct Binding<'a> {
-    occurrence: Occurrence,
+    pub(crate) occurrence: Occurrence,
     outer: Option<&'a Binding<'a>>,
 }
 
@@ -54,62 +55,42 @@ pub(crate) struct Evaluator<'a> {
     pub(crate) seam: Seam<'a>,
 }
 
-impl<'a> Evaluator<'a> {
-    /// The value of an expression.
+impl Evaluator<'_> {
+    /// The value of an expression. The commonest operands are read here, without a call.
     #[inline(always)]
     pub(crate) fn value(&mut self, id: ExprId) -> Fallible<Value> {
-        match self.stored(id) {
-            Some(&Value::Whole(number)) => Ok(Value::Whole(number)),
-            Some(value) => Ok(value.clone()),
-            None => self.compute(id),
+        match &self.parts.exprs[id].expr {
+            Expr::Const(value) => Ok(value.clone()),
+            Expr::Var(var) => Ok(self.state.vars[*var].clone()),
+            _ => match self.shortcut(id) {
+                Some(number) => Ok(Value::Whole(number)),
+                None => self.compute(id).map_err(|fault| located(fault, id)),
+            },
         }
     }
 
-    /// The commonest operands, which are read where they lie, without a call or a copy.
+    /// The prover's values are mostly open, so it would gain nothing.
     #[inline(always)]
-    fn stored(&self, id: ExprId) -> Option<&'a Value> {
-        let Self { parts, state, frame, .. } = *self;
-        let id = if let Expr::Named(_, body) = parts.exprs[id].expr { body } else { id };
-        match parts.exprs[id].expr {
-            Expr::Const(ref value) => Some(value),
-            Expr::Var(var) => Some(&state.vars[var]),
-            Expr::Local(local) => frame.locals.has(local).then(|| &frame.locals[local]),
-            Expr::Field(event, field) => {
-                let nearest = self.bound.map_or(frame.current, |binding| Some(binding.occurrence));
-                frame.event_args.get(nearest.filter(|nearest| nearest.event == event)?.first_arg + field as usize)
-            }
-            _ => None,
-        }
+    fn shortcut(&self, id: ExprId) -> Option<i64> {
+        let may_serve = self.seam.is_closed() && !matches!(self.parts.exprs[id].ty, Type::Float | Type::Text);
+        if may_serve { Shortcut::of(self).whole(id) } else { None }
     }
 
-    /// The commonest operations. It is kept small, since a large function costs more to call.
-    fn compute(&mut self, mut id: ExprId) -> Fallible<Value> {
-        loop {
-            id = match self.parts.exprs[id].expr {
-                Expr::Named(_, body) => body,
-                Expr::If(condition, then, _) if self.holds(condition).map_err(|fault| located(fault, id))? => then,
-                Expr::If(_, _, otherwise) => otherwise,
-                Expr::Const(_) | Expr::Var(_) => return self.value(id),
-                Expr::Not(_) | Expr::Logic(..) | Expr::Compare(..) => {
-                    return self.holds(id).map(Value::from).map_err(|fault| located(fault, id));
-                }
-                Expr::Max(ref all) => return self.extreme(all, Comparison::Greater).map_err(|fault| located(fault, id)),
-                _ => return self.compute_others(id).map_err(|fault| located(fault, id)),
-            };
-        }
-    }
-
-    #[inline(never)]
-    fn compute_others(&mut self, id: ExprId) -> Fallible<Value> {
+    fn compute(&mut self, id: ExprId) -> Fallible<Value> {
         let typed = &self.parts.exprs[id];
         match &typed.expr {
-            Expr::Const(_) | Expr::Var(_) | Expr::Named(..) | Expr::If(..) | Expr::Max(_) => self.compute(id),
-            Expr::Local(_) => present(self.stored(id)),
+            Expr::Const(_) | Expr::Var(_) => self.value(id),
+            Expr::Named(_, body) => self.value(*body),
+            Expr::Local(local) => present(self.frame.locals.has(*local).then(|| &self.frame.locals[*local])),
             Expr::Field(event, field) => present(self.field(*event, *field as usize)),
             Expr::Now => Ok(self.state.now.clone()),
             Expr::Confidence => present(self.frame.reading.as_ref().map(|(confidence, _)| confidence)),
             Expr::Entropy => present(self.frame.reading.as_ref().map(|(_, entropy)| entropy)),
             Expr::Active(state) => Ok(self.active_child(*state)),
+            Expr::If(condition, then, otherwise) => {
+                let branch = if self.holds(*condition)? { then } else { otherwise };
+                self.value(*branch)
+            }
             Expr::Unary(op, operand) => {
                 let operand = self.value(*operand)?;
                 self.seam.unary(*op, &operand)
@@ -132,7 +113,8 @@ impl<'a> Evaluator<'a> {
                 }
                 self.seam.binary(Binary::Subtract, &zero, &operand)
             }
-            Expr::Min(all) => self.extreme(all, Comparison::Less),
+            Expr::Min(all) => self.fold(all, |seam, left, right| seam.lesser(left, right)),
+            Expr::Max(all) => self.fold(all, |seam, left, right| seam.greater(left, right)),
             Expr::Slice(whole, from, to) => self.slice(*whole, *from, *to),
             Expr::List(items) => self.list(items),
             Expr::Format(pieces) => self.format(pieces),
@@ -149,29 +131,23 @@ impl<'a> Evaluator<'a> {
             | Expr::Not(_)
             | Expr::Logic(..)
             | Expr::Compare(..)
-            | Expr::Matches(..) => Ok(self.holds(id)?.into()),
+            | Expr::Matches(..) => Ok(self.judge(id)?.into()),
         }
     }
 
     /// Whether a condition holds.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn holds(&mut self, id: ExprId) -> Fallible<bool> {
-        match self.parts.exprs[id].expr {
-            Expr::In(state) => Ok(self.state.is_in(state)),
-            Expr::Compare(comparison, left, right) => match (self.stored(left), self.stored(right)) {
-                (Some(left), Some(right)) => self.test(comparison, left, right),
-                _ => self.compare(comparison, left, right),
-            },
-            _ => match self.stored(id) {
-                Some(&Value::Whole(truth)) => Ok(truth > 0),
-                _ => self.judge(id),
-            },
+        match self.shortcut(id) {
+            Some(truth) => Ok(truth > 0),
+            None => self.judge(id),
         }
     }
 
     fn judge(&mut self, id: ExprId) -> Fallible<bool> {
         Ok(match self.parts.exprs[id].expr {
             Expr::Named(_, body) => self.holds(body)?,
+            Expr::In(state) => self.state.is_in(state),
             Expr::Was(state) => self.frame.was.binary_search(&state).is_ok(),
             Expr::Got(event) => self.frame.events.iter().any(|occurrence| occurrence.event == event),
             Expr::ForEach(event, body) => !self.some_occurrence(event, body, false)?,
@@ -180,6 +156,19 @@ impl<'a> Evaluator<'a> {
             Expr::Logic(Logic::And, left, right) => self.holds(left)? && self.holds(right)?,
             Expr::Logic(Logic::Or, left, right) => self.holds(left)? || self.holds(right)?,
             Expr::Logic(Logic::Implies, left, right) => !self.holds(left)? || self.holds(right)?,
+            Expr::Compare(comparison, left, right) => {
+                let (left, right) = (self.value(left)?, self.value(right)?);
+                let (test, left, right, wanted) = match comparison {
+                    Comparison::Equal => (Test::Equal, &left, &right, true),
+                    Comparison::Unequal => (Test::Equal, &left, &right, false),
+                    Comparison::Less => (Test::Less, &left, &right, true),
+                    Comparison::AtLeast => (Test::Less, &left, &right, false),
+                    Comparison::Greater => (Test::Less, &right, &left, true),
+                    Comparison::AtMost => (Test::Less, &right, &left, false),
+                    Comparison::Within => (Test::Within, &left, &right, true),
+                };
+                self.seam.test(test, left, right)? == wanted
+            }
             Expr::Matches(text, pattern) => {
                 let text = self.value(text)?;
                 self.seam.matches(self.parts, pattern, &text)?
@@ -189,33 +178,6 @@ impl<'a> Evaluator<'a> {
                 self.seam.test(Test::Less, &Value::Whole(0), &truth)?
             }
         })
-    }
-
-    fn compare(&mut self, comparison: Comparison, left: ExprId, right: ExprId) -> Fallible<bool> {
-        let left = self.value(left)?;
-        // `x in [a, b]` needs no list. Every item is still worked out, for its faults.
-        if let (Comparison::Within, Expr::List(items)) = (comparison, &self.parts.exprs[right].expr) {
-            return items.iter().try_fold(false, |is_found, &item| {
-                let item = self.value(item)?;
-                Ok(is_found || self.seam.test(Test::Equal, &left, &item)?)
-            });
-        }
-        let right = self.value(right)?;
-        self.test(comparison, &left, &right)
-    }
-
-    #[inline(always)]
-    fn test(&mut self, comparison: Comparison, left: &Value, right: &Value) -> Fallible<bool> {
-        let (test, left, right, wanted) = match comparison {
-            Comparison::Equal => (Test::Equal, left, right, true),
-            Comparison::Unequal => (Test::Equal, left, right, false),
-            Comparison::Less => (Test::Less, left, right, true),
-            Comparison::AtLeast => (Test::Less, left, right, false),
-            Comparison::Greater => (Test::Less, right, left, true),
-            Comparison::AtMost => (Test::Less, right, left, false),
-            Comparison::Within => (Test::Within, left, right, true),
-        };
-        Ok(self.seam.test(test, left, right)? == wanted)
     }
 
     fn some_occurrence(&mut self, event: EventId, body: ExprId, wanted: bool) -> Fallible<bool> {
@@ -247,16 +209,12 @@ impl<'a> Evaluator<'a> {
         child.map_or("", |child| &child.name).into()
     }
 
-    /// The least of the values, or the greatest. Of equals it is the first.
-    #[inline(always)]
-    fn extreme(&mut self, all: &[ExprId], beats: Comparison) -> Fallible<Value> {
+    fn fold(&mut self, all: &[ExprId], pick: fn(&mut Seam<'_>, Value, Value) -> Fallible<Value>) -> Fallible<Value> {
         let (&first, rest) = all.split_first().ok_or(FaultKind::Malformed)?;
         let mut best = self.value(first)?;
         for &next in rest {
             let next = self.value(next)?;
-            if self.test(beats, &next, &best)? {
-                best = next;
-            }
+            best = pick(&mut self.seam, best, next)?;
         }
         Ok(best)
     }

@@ -28,6 +28,7 @@ pub enum Value {
 
 impl Value {
     /// The whole number inside, if it is one.
+    #[inline]
     pub fn as_whole(&self) -> Option<i64> {
         if let Self::Whole(number) = self { Some(*number) } else { None }
     }

@@ -3,6 +3,10 @@
 use crate::support::{Folder, afsmc_in, files, read, root, table};
 use afsmc_compiler::listing::table_text;
 
+#[path = "../../examples/runtime-only/src/main.rs"]
+#[expect(dead_code, reason = "its `main` is for its own crate")]
+mod runtime_only;
+
 #[test]
 fn every_example_is_proved_tested_and_as_its_snapshot() {
     for path in files("examples", "afsm") {
@@ -16,6 +20,50 @@ fn every_example_is_proved_tested_and_as_its_snapshot() {
             test.out
         );
     }
+}
+
+#[test]
+fn every_sub_agent_of_the_robot_is_proved_and_tested() {
+    for path in files("examples/robot", "afsm") {
+        let name = format!("examples/robot/{}", path.file_name().unwrap().display());
+        let check = afsmc_in(root(), &format!("check {name} --deny-warnings"), "");
+        assert!(check.status == 0 && check.out.contains("✓ invariant"), "{check:?}");
+        let test = afsmc_in(root(), &format!("test {name}"), "");
+        assert!(test.status == 0 && !test.out.contains("untaken"), "{}", test.out);
+    }
+}
+
+#[test]
+fn the_robot_is_proved_with_its_adviser_and_not_without_a_guard() {
+    let source = read("examples/robot.afsm");
+    let check = |source: &str, settings: &str| {
+        Folder::with(&[("robot.afsm", source)]).afsmc(&format!("check robot.afsm --deny-warnings {settings}"), "")
+    };
+    for settings in ["--set llm=true", "--set llm=true --set threshold=0"] {
+        let output = check(&source, settings);
+        assert!(output.status == 0 && output.out.contains("✓ invariant no_advice"), "{output:?}");
+    }
+    // The original's `resume`, its `continue` under a fault, and a `hold` in any mode.
+    for (safe, unsafe_, broken) in [
+        ("    else { }", "    resume if in HOLD { raise clarified; action = continue }\n else { }", "while_ambiguous"),
+        ("if last_worst < FAULT and not in HOLD", "if not in HOLD", "under_a_fault"),
+        ("hold >= threshold if in DEGRADED or in HOLD", "hold >= threshold", "allowed_in_its_mode"),
+    ] {
+        let output = check(&source.replace(safe, unsafe_), "--set llm=true --set calibrate_steps=2 --format json");
+        let is_found = |line: &str| line.contains("invariant-violated") && line.contains(broken);
+        assert!(output.status != 0 && output.out.lines().any(is_found), "{output:?}");
+    }
+}
+
+#[test]
+fn the_runtime_alone_runs_a_built_table() {
+    let folder = Folder::with(&[("robot.afsm", &read("examples/robot.afsm"))]);
+    assert_eq!(folder.afsmc("build robot.afsm -o robot.table", "").status, 0);
+    let mut out = Vec::new();
+    runtime_only::run(&std::fs::read(folder.0.path().join("robot.table")).unwrap(), &mut out).unwrap();
+    let expected = "tick 20, motor OK: NOMINAL at scale 1\ntick 25, motor HEALING: DEGRADED at scale 0.5\n\
+                    tick 65, motor OK: NOMINAL at scale 1\ntick 66, motor FAILED: SAFE_STOP at scale 0\n";
+    assert_eq!(String::from_utf8(out).unwrap(), expected);
 }
 
 #[test]

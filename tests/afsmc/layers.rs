@@ -15,5 +15,6 @@ fn no_crate_depends_on_what_it_must_not_know() {
         let dependencies = manifest.split_once("[dependencies]").unwrap().1;
         assert!(forbidden.iter().all(|crate_name| !dependencies.contains(crate_name)), "{name}");
     }
+    assert!(read("examples/runtime-only/Cargo.toml").contains("[dependencies]\nafsmc-runtime.workspace = true\n\n["));
     assert!(read("runtime/src/lib.rs").contains("#![no_std]"));
 }

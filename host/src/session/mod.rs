@@ -15,7 +15,7 @@ use observer::Observer;
 use std::io;
 use std::time::Duration;
 
-/// A running machine. Its clock moves only through [`Session::wait`].
+/// A running machine. Its clock moves only when it is told to wait.
 ///
 /// An input that is invalid or leads to a fault gives an error. That step is undone, and the session goes on.
 pub struct Session<S = ()> {
@@ -131,6 +131,16 @@ impl<S: Sink> Session<S> {
     pub fn wait(&mut self, duration: Duration) -> Result<(), HostError> {
         let micros = duration.as_micros().try_into().unwrap_or(i64::MAX);
         self.input(|machine, line, observer| machine.wait(line, micros, observer)).map(drop)
+    }
+
+    /// The same, up to this time since the start. The clock never moves back.
+    pub fn wait_until(&mut self, time: Duration) -> Result<(), HostError> {
+        self.wait(time.saturating_sub(Duration::from_micros(self.machine.now().unsigned_abs())))
+    }
+
+    /// The time since the start at which the next timer fires.
+    pub fn next_deadline(&self) -> Option<Duration> {
+        self.machine.next_deadline().map(|micros| Duration::from_micros(micros.unsigned_abs()))
     }
 
     /// Blocks until the models in the background have answered every open question.

@@ -17,6 +17,7 @@ pub struct Typed {
 /// An expression.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[repr(u8)] // A plain tag is quicker to match on than a niche.
 pub enum Expr {
     /// A literal.
     Const(Value),
