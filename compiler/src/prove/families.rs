@@ -28,6 +28,8 @@ pub(super) struct Families {
     /// The family of `now` and of the timers.
     pub(super) time: FamilyId,
     pub(super) reads_now: bool,
+    /// The two sides of each comparison of sums of vars that is not a mere difference, such as `a + b == 100`.
+    pub(super) sums: Vec<(ExprId, ExprId)>,
     /// The vars that hold a time of day rather than a length of time.
     pub(super) instants: Arena<VarId, bool>,
     /// Whether a time of day is compared with a length of time, as in `now > 10s`.
@@ -43,6 +45,8 @@ pub(super) struct Family {
     /// Every constant, lists taken apart.
     pub(super) constants: Vec<Value>,
     pub(super) patterns: Vec<PatternId>,
+    /// Whether the first item of its lists is read, as a queue's is.
+    pub(super) has_head: bool,
     /// Whether `in` is asked of its texts or lists.
     pub(super) is_searched: bool,
 }
@@ -110,8 +114,39 @@ impl Families {
         }
         sorter.statements(slice);
         sorter.find_instants(slice);
+        sorter.families.sums = compared_sums(slice);
         sorter.finish(slice)
     }
+}
+
+fn compared_sums(slice: &Slice) -> Vec<(ExprId, ExprId)> {
+    const MOST_SUMS: usize = 8;
+    // How many vars an expression adds up, if it is a sum.
+    let mut terms = Arena::<ExprId, Option<usize>>::default();
+    let mut sums = Vec::new();
+    for (id, typed) in slice.table.exprs.entries() {
+        let is_number = matches!(typed.ty, Type::Whole(..) | Type::Duration);
+        let is_var = |id: ExprId| matches!(slice.table.exprs[id].expr, Expr::Var(_));
+        terms.push(match typed.expr {
+            Expr::Compare(_, left, right) if slice.exprs[id] && sums.len() < MOST_SUMS => {
+                let is_more =
+                    terms[left].zip(terms[right]).is_some_and(|(left, right)| left + right > 2 || left.max(right) == 2);
+                sums.extend(is_more.then_some((left, right)));
+                None
+            }
+            _ if !is_number => None,
+            Expr::Const(_) => Some(0),
+            Expr::Var(_) => Some(1),
+            Expr::Unary(Unary::Length, whole) if is_var(whole) => Some(1),
+            Expr::Named(_, inner) | Expr::Negate(inner) => terms[inner],
+            Expr::Binary(op, left, right) => terms[left].zip(terms[right]).and_then(|(left, right)| {
+                (matches!(op, Binary::Add | Binary::Subtract) || op == Binary::Multiply && left.min(right) == 0)
+                    .then_some(left + right)
+            }),
+            _ => None,
+        });
+    }
+    sums
 }
 
 impl<'a> Sorter<'a> {
@@ -176,6 +211,13 @@ impl<'a> Sorter<'a> {
                     Value::Whole(operands.len() as i64),
                     Type::INT,
                 ));
+            }
+            // A constant factor is nothing that a value is compared with.
+            Expr::Binary(Binary::Multiply, ..) if matches!(typed.ty, Type::Whole(..)) => {
+                let is_constant =
+                    |operand: ExprId| matches!(self.table.exprs[operand].ty, Type::Whole(min, max) if min == max);
+                let factors: Vec<ExprId> = typed.expr.operands().filter(|&operand| !is_constant(operand)).collect();
+                factors.into_iter().for_each(|factor| self.marry(own, self.exprs[factor]));
             }
             Expr::If(..) => operands[1..].iter().for_each(|&branch| self.marry(own, branch)),
             Expr::Not(_) | Expr::Logic(..) | Expr::Matches(..) | Expr::ForEach(..) | Expr::ForSome(..) => {}
@@ -286,13 +328,19 @@ impl<'a> Sorter<'a> {
             }
         }
         for (_, typed) in self.table.exprs.entries().filter(|&(id, _)| slice.exprs[id]) {
-            let (Expr::Matches(subject, _) | Expr::Compare(Comparison::Within, _, subject)) = typed.expr else {
+            let (Expr::Matches(subject, _)
+            | Expr::Compare(Comparison::Within, _, subject)
+            | Expr::Binary(Binary::Index, subject, _)) = typed.expr
+            else {
                 continue;
             };
             let Some(&family) = numbers.get(&self.root(self.exprs[subject].content)) else { continue };
             match typed.expr {
                 Expr::Matches(_, pattern) if !all[family].patterns.contains(&pattern) => {
                     all[family].patterns.push(pattern)
+                }
+                Expr::Binary(.., index) if self.table.exprs[index].ty == Type::Whole(0, 0) => {
+                    all[family].has_head = true
                 }
                 Expr::Compare(..) if !matches!(self.table.exprs[subject].expr, Expr::List(_)) => {
                     all[family].is_searched = true

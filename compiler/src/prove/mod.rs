@@ -72,7 +72,9 @@ impl Program {
         standard.run(side_limit, progress);
         // Large counters are mostly proved by their bounds alone, at a tiny part of the cost.
         if !standard.is_complete() {
-            try_precision(Precision::Coarse, &mut knowledge, progress);
+            if !standard.has_shown_a_fault() {
+                try_precision(Precision::Coarse, &mut knowledge, progress);
+            }
             if !knowledge.is_settled(&subject) {
                 standard.run(max_states, progress);
             }
@@ -80,7 +82,7 @@ impl Program {
         knowledge.absorb(&standard);
         let growth = (!standard.is_complete()).then(|| findings::growth(&standard));
         drop(standard);
-        for precision in [Precision::Fine, Precision::Exact] {
+        for precision in [Precision::Fine, Precision::Itemised, Precision::Exact] {
             if growth.is_none() && !knowledge.is_settled(&subject) {
                 try_precision(precision, &mut knowledge, progress);
             }

@@ -9,8 +9,10 @@ pub(super) enum Precision {
     Coarse,
     /// Whole numbers are exact up to the largest constant that they meet; texts and lists are known by facts.
     Standard,
-    /// Short lists and texts are exact, ranges go value by value, and no state stands in for a narrower one.
+    /// Ranges go value by value, numbers are exact for longer, and no state stands in for a narrower one.
     Fine,
+    /// Short lists and texts are exact too.
+    Itemised,
     /// Nothing is widened, so the search may never end. It finds deep counterexamples.
     Exact,
 }
@@ -37,7 +39,8 @@ impl Kind {
 
 impl Precision {
     pub(super) fn habits(self, tracks_control: bool) -> Habits {
-        let (most_tried, longest_input_list) = if self <= Self::Standard { (256, 0) } else { (4_096, 3) };
+        let (most_tried, longest_input_list) =
+            (if self <= Self::Standard { 256 } else { 4_096 }, if self < Self::Itemised { 0 } else { 3 });
         Habits { most_tried, longest_input_list, tracks_control }
     }
 
@@ -49,8 +52,8 @@ impl Precision {
     /// A list up to this long is kept item by item, and a known text up to ten times as long is kept whole.
     pub(super) fn longest_kept(self) -> usize {
         match self {
-            Self::Coarse | Self::Standard => 0,
-            Self::Fine => 6,
+            Self::Coarse | Self::Standard | Self::Fine => 0,
+            Self::Itemised => 6,
             Self::Exact => 100,
         }
     }
@@ -69,7 +72,7 @@ impl Precision {
             (_, Kind::Instant) => return if bound > 0 { INFINITY } else { 0 },
             (Self::Coarse, _) | (_, Kind::Float) => return marks.round_up(bound),
             (Self::Standard, _) => marks.largest(),
-            (Self::Fine, _) => 4 * marks.largest() + 64,
+            (Self::Fine | Self::Itemised, _) => 4 * marks.largest() + 64,
         };
         if bound > limit { INFINITY } else { bound.max(-limit - 1) }
     }

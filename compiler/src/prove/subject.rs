@@ -31,8 +31,10 @@ pub(super) struct Subject {
 /// Something that cannot fall for ever, and so shows that a loop ends.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Gauge {
-    /// A whole number, or the length of a list or a text.
+    /// A number, or the length of a list or a text.
     Var(VarId),
+    /// A float, counted downwards, so that it falls as the float rises.
+    Rise(VarId),
     /// How far the first is above the second.
     Gap(VarId, VarId),
     /// The time left on a timer.
@@ -67,8 +69,14 @@ impl Subject {
             .entries()
             .filter(|(_, handler)| matches!(handler.trigger, Trigger::After(_)))
             .map(|(id, _)| Gauge::Timer(id));
-        let gauges =
-            counts().map(Gauge::Var).chain(timers.take(MOST_GAUGES / 3)).chain(gaps).take(MOST_GAUGES).collect();
+        let floats = vars.iter().copied().filter(|&var| table.vars[var].ty == Type::Float);
+        let gauges = counts()
+            .map(Gauge::Var)
+            .chain(timers.take(MOST_GAUGES / 3))
+            .chain(floats.flat_map(|var| [Gauge::Var(var), Gauge::Rise(var)]))
+            .chain(gaps)
+            .take(MOST_GAUGES)
+            .collect();
         let watched_inputs = live()
             .filter_map(
                 |expr| if let Expr::Got(event) = *expr { is_input(table, event).then_some(event) } else { None },

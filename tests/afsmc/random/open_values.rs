@@ -28,6 +28,10 @@ const CONDITIONS: &[&str] = &[
     "i % 3 == 1",
     "j / 2 < i",
     "i * j > 4",
+    "i + j == 2",
+    "(j > 0 and i % j == 1)",
+    "(len(ts) > 0 and ts[0] == t)",
+    "x - i < 0.5",
     "abs(i) > 2",
     "x > 1.5",
     "x * 2 < i",
@@ -61,6 +65,8 @@ const STATEMENTS: &[&str] = &[
     "j = -j",
     "i = len(t)",
     "x = x / 2",
+    "x = x - 0.5",
+    "i = i + 1; j = j - 1",
     "x = min(x + 1, 3)",
     "x = i",
     "s = t",
@@ -82,7 +88,7 @@ const TRIGGERS: &[(&str, &[&str], &[&str])] = &[
     ("on a", &[], &[]),
     (
         "on b",
-        &["b.i > i", "b.i + j == 5", "b.x < x", "b.x * b.x > 2", "b.i in ns"],
+        &["b.i > i", "b.i + j == 5", "b.x < x", "x - b.x > 0", "b.x * b.x > 2", "b.i in ns"],
         &["i = b.i", "j = j + b.i", "x = b.x", "x = x - b.x", "ns = ns + [b.i]"],
     ),
     (

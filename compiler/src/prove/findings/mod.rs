@@ -23,10 +23,14 @@ pub(super) fn report(program: &Program, knowledge: &Knowledge, growth: Option<&G
             findings.push(faults::fault(program, *flaw, witness));
         }
     }
+    // A search that stopped early at a real fault has not tried to settle the rest.
+    let doubts = knowledge.doubts().filter(|_| growth.is_none() || !knowledge.can_fault());
     findings.extend(
-        knowledge.doubts().filter_map(|aim| {
-            if let Aim::Fault(flaw) = aim { Some(unproved::flaw(program, flaw, growth)) } else { None }
-        }),
+        doubts.filter_map(
+            |aim| {
+                if let Aim::Fault(flaw) = aim { Some(unproved::flaw(program, flaw, growth)) } else { None }
+            },
+        ),
     );
     if knowledge.possible.is_none() && findings.is_empty() {
         findings.extend(growth.map(|growth| unproved::too_large(program, growth)));

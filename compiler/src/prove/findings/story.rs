@@ -114,11 +114,8 @@ impl Beat {
         if self.input.is_empty() || matches!(record.cause, Cause::Wait(_)) {
             self.input = input;
         }
-        let arrows = record
-            .report
-            .transitions
-            .iter()
-            .filter_map(|taken| Some(format!("{} → {}", taken.source(table), taken.targets(table)?)));
+        let moved = record.report.transitions.iter().filter(|_| record.step > 0 || record.outcome.is_failure());
+        let arrows = moved.filter_map(|taken| Some(format!("{} → {}", taken.source(table), taken.targets(table)?)));
         let start = matches!(record.cause, Cause::Start)
             .then(|| leaves_text(table, record.state))
             .filter(|leaves| !leaves.is_empty());

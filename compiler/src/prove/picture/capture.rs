@@ -1,13 +1,16 @@
 //! From a situation to its picture.
 
 use super::bytes::{write_signed, write_unsigned};
-use super::{KEPT_AS_AT_START, KEPT_BY_FACTS, KEPT_WHOLE, Picture, has_numbers, kind_of, kind_of_instants};
+use super::{
+    KEPT_AS_AT_START, KEPT_BY_FACTS, KEPT_WHOLE, KEPT_WITH_HEAD, Picture, has_numbers, kind_of, kind_of_instants,
+    sum_gaps,
+};
 use crate::prove::families::{FamilyId, Kin};
 use crate::prove::moves::Situation;
 use crate::prove::precision::{Kind, Precision};
 use crate::prove::subject::Subject;
-use crate::prove::world::{Linear, World};
-use afsmc_runtime::{Id, Seam, Test, Type, Value, evaluate};
+use crate::prove::world::{INFINITY, Linear, World};
+use afsmc_runtime::{Id, RunState, Seam, Test, Type, Value, evaluate};
 
 struct Capture<'a, 'w> {
     subject: &'a Subject,
@@ -86,7 +89,7 @@ impl Picture {
             capture.value(value, &var.ty, families.vars[id], kind, Some(&var.initial));
         }
         if is_compared || !capture.picture.is_point {
-            capture.relations();
+            capture.relations(state);
         }
         self.pack();
     }
@@ -140,7 +143,10 @@ impl Capture<'_, '_> {
                 list.iter().for_each(|item| self.value(item, item_type, kin, kind_of(item_type), None));
             }
             _ => {
-                write_unsigned(key, KEPT_BY_FACTS);
+                let has_head = family.has_head
+                    && matches!(ty, Type::List(_))
+                    && !self.world.is_at_most_zero(&self.world.length(value));
+                write_unsigned(key, if has_head { KEPT_WITH_HEAD } else { KEPT_BY_FACTS });
                 let length = self.world.value_of(self.world.length(value), false);
                 self.number(length, kin.length, Kind::Whole);
                 let item_type = if let Type::List(item_type) = ty { Some((**item_type).clone()) } else { None };
@@ -151,18 +157,26 @@ impl Capture<'_, '_> {
                         .extend([max, -min].map(|bound| self.precision.widen_items(bound, kind, family)));
                 }
                 self.picture.is_point = false;
-                self.picture.terms.sequences.push((value.clone(), kin.content, item_type));
+                self.picture.terms.sequences.push((value.clone(), kin.content, item_type.clone()));
+                if let Some(item_type) = item_type.filter(|_| has_head) {
+                    let head = self.world.item_at(value, &Value::Whole(0));
+                    self.value(&head, &item_type, kin, kind_of(&item_type), None);
+                }
             }
         }
     }
 
-    fn relations(&mut self) {
+    fn relations(&mut self, state: &RunState) {
         let (families, Picture { terms, bounds, .. }) = (&self.subject.families, &mut *self.picture);
         for (one, other) in terms.pairs() {
             let (value, family, kind) = &terms.numbers[one];
             let most =
                 self.world.numbers.upper(&self.world.linear(value).minus(&self.world.linear(&terms.numbers[other].0)));
             bounds.push(self.precision.widen_difference(most, *kind, &families.all[*family]));
+        }
+        for gap in sum_gaps(self.subject, state, self.world) {
+            let most = gap.map_or(INFINITY, |gap| self.world.numbers.upper(&gap));
+            bounds.push(if most > 0 { INFINITY } else { most.max(-1) });
         }
         for question in terms.questions(families, self.subject.table()) {
             let answer = self.world.peek(&question);

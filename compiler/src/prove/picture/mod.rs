@@ -12,14 +12,17 @@ pub(super) use restore::{Labels, restore};
 
 use super::families::{Families, FamilyId};
 use super::precision::Kind;
-use super::world::Question;
-use afsmc_runtime::{StateId, Type, Value};
+use super::subject::Subject;
+use super::world::{Linear, Question, World};
+use afsmc_runtime::{RunState, Seam, StateId, Type, Value, evaluate};
 use bytes::{Reader, write_signed, write_unsigned};
 
 /// How a text or a list is kept.
 const KEPT_WHOLE: u64 = 0;
 const KEPT_BY_FACTS: u64 = 1;
 const KEPT_AS_AT_START: u64 = 2;
+/// By facts, and then its first item.
+const KEPT_WITH_HEAD: u64 = 3;
 
 #[derive(Default)]
 pub(super) struct Picture {
@@ -55,6 +58,17 @@ fn kind_of(ty: &Type) -> Kind {
 /// The kind of `now`, and of whatever is set from it.
 fn kind_of_instants(families: &Families) -> Kind {
     if families.reads_now && !families.compares_instants { Kind::Instant } else { Kind::Duration }
+}
+
+/// Each of the machine's compared sums, as its left side less its right, and then the other way round.
+fn sum_gaps(subject: &Subject, state: &RunState, world: &mut World<'_>) -> Vec<Option<Linear>> {
+    let mut side =
+        |expr| evaluate(subject.table(), state, expr, Seam::to(world)).ok().map(|value| world.linear(&value));
+    let gaps = subject.families.sums.iter().flat_map(|&(left, right)| {
+        let sides = side(left).zip(side(right));
+        [sides.as_ref().map(|(left, right)| left.minus(right)), sides.map(|(left, right)| right.minus(&left))]
+    });
+    gaps.collect()
 }
 
 fn has_numbers(ty: &Type) -> bool {

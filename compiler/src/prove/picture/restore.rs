@@ -2,13 +2,15 @@
 
 use super::bytes::Reader;
 use super::capture::is_enumerated;
-use super::{KEPT_AS_AT_START, KEPT_WHOLE, Terms, has_numbers, kind_of, kind_of_instants, unpack};
+use super::{
+    KEPT_AS_AT_START, KEPT_WHOLE, KEPT_WITH_HEAD, Terms, has_numbers, kind_of, kind_of_instants, sum_gaps, unpack,
+};
 use crate::prove::families::{FamilyId, Kin};
 use crate::prove::moves::Situation;
 use crate::prove::precision::{Kind, Precision};
 use crate::prove::subject::Subject;
-use crate::prove::world::{INFINITY, World};
-use afsmc_runtime::{Id, OpenRequest, RequestId, StateId, Timer, Type, Value};
+use crate::prove::world::{INFINITY, Linear, World};
+use afsmc_runtime::{Id, OpenRequest, RequestId, RunState, StateId, Timer, Type, Value};
 
 /// What holds in every run that a picture stands for.
 #[derive(Clone, Debug, Default)]
@@ -65,7 +67,7 @@ pub(in crate::prove) fn restore(
         state.vars[id] = restore.value(&var.ty, families.vars[id], kind, &var.initial);
     }
     if !is_point {
-        restore.relations();
+        restore.relations(state);
     }
 }
 
@@ -107,22 +109,30 @@ impl Restore<'_, '_> {
             (KEPT_WHOLE, Some(item_type)) => {
                 (0..self.key.unsigned()).map(|_| self.value(&item_type, kin, kind_of(&item_type), initial)).collect()
             }
-            (_, item_type) => {
+            (kept, item_type) => {
                 let length = self.number((0, INFINITY), kin.length, Kind::Whole);
                 let (max, min) =
                     if has_numbers(ty) { (self.bounds.signed(), -self.bounds.signed()) } else { (INFINITY, -INFINITY) };
                 let value = self.world.sequence_of(ty, self.world.linear(&length), (min, max));
-                self.terms.sequences.push((value.clone(), kin.content, item_type));
+                self.terms.sequences.push((value.clone(), kin.content, item_type.clone()));
+                if let Some(item_type) = item_type.filter(|_| kept == KEPT_WITH_HEAD) {
+                    let head = self.value(&item_type, kin, kind_of(&item_type), initial);
+                    self.world.remember_item(&value, Linear::default(), head);
+                }
                 value
             }
         }
     }
 
-    fn relations(&mut self) {
+    fn relations(&mut self, state: &RunState) {
         for (one, other) in self.terms.pairs() {
             let difference =
                 self.world.linear(&self.terms.numbers[one].0).minus(&self.world.linear(&self.terms.numbers[other].0));
             self.world.assume_within(&difference, (-INFINITY, self.bounds.signed()));
+        }
+        for gap in sum_gaps(self.subject, state, self.world) {
+            let most = self.bounds.signed();
+            gap.into_iter().for_each(|gap| self.world.assume_within(&gap, (-INFINITY, most)));
         }
         for question in self.terms.questions(&self.subject.families, self.subject.table()) {
             let (may_be_yes, may_be_no) = (self.bounds.signed() == 1, self.bounds.signed() == 1);

@@ -10,7 +10,7 @@ pub(super) fn compare_gauges(subject: &Subject, before: &RunState, after: &Situa
     let (mut steady, mut falling, world) = (0, 0, &after.world);
     for (bit, &gauge) in subject.gauges.iter().enumerate() {
         let is_unchanged = |var| before.vars[var] == after.state.vars[var];
-        if matches!(gauge, Gauge::Var(var) if is_unchanged(var))
+        if matches!(gauge, Gauge::Var(var) | Gauge::Rise(var) if is_unchanged(var))
             || matches!(gauge, Gauge::Gap(one, other) if is_unchanged(one) && is_unchanged(other))
         {
             steady |= 1 << bit;
@@ -29,6 +29,7 @@ fn read(gauge: Gauge, state: &RunState, world: &World<'_>) -> Linear {
         Gauge::Var(var) => {
             world.number(&state.vars[var]).map_or_else(|| world.length(&state.vars[var]), |(number, _)| number)
         }
+        Gauge::Rise(var) => Linear::default().minus(&world.linear(&state.vars[var])),
         Gauge::Gap(one, other) => read(Gauge::Var(one), state, world).minus(&read(Gauge::Var(other), state, world)),
         Gauge::Timer(handler) => {
             let timer = state.timers.iter().find(|timer| timer.handler == handler);

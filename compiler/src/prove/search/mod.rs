@@ -106,6 +106,10 @@ impl<'a> Search<'a> {
         self.work > 0 && self.next == self.visited.len() && !self.is_cut
     }
 
+    pub(super) fn has_shown_a_fault(&self) -> bool {
+        self.most_work < usize::MAX
+    }
+
     pub(super) fn is_due(&self, node: Node) -> bool {
         self.labels[node as usize * (self.subject.goals.len() + 1)]
     }

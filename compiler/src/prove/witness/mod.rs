@@ -1,12 +1,14 @@
 //! Turns a path of the search into input lines, and runs them on the whole table to see whether they show what it saw.
 
 mod draft;
+mod simplify;
 
 use super::flaw::Flaw;
 use super::moves::{Move, Situation};
 use super::picture::Picture;
 use super::search::{Node, Search};
 use afsmc_runtime::{Cause, EventId, Machine, Outcome, PropertyId, Record, Seam, Table, evaluate};
+use simplify::simplify;
 use std::sync::Arc;
 
 /// Lines of JSON for `run --model none`.
@@ -27,21 +29,39 @@ pub(super) enum Aim {
 impl Search<'_> {
     /// A real run along the path, and perhaps one move more, that shows the aim.
     pub(super) fn witness(&self, path: &[(Move, Node)], last: Option<Move>, aim: Aim) -> Option<Witness> {
-        self.drafts(path, last.map(|last| (last, aim))).into_iter().find_map(|mut lines| {
-            let (count, mut shown_at) = (lines.len(), None);
-            replay(&self.subject.whole, &lines, |fed, record| {
- let is_last = fed == count;
-                let shows = match aim {
-                    Aim::Fault(flaw) => Flaw::of(record.outcome, record.report) == Some(flaw),
-                    Aim::Holds(property) => evaluate(record.table, record.state, record.table.properties[property].expr, Seam::default()) == Ok(true.into()),
-                    Aim::Arrives(node) => shown_at.is_none() && self.stands_for(node, record),
-                    Aim::Refused(event) => is_last && matches!((record.cause, record.outcome), (Cause::Event(came, _), Outcome::Refused(_)) if came == event),
-                };
-                shown_at = shown_at.or(shows.then_some(fed));
-            });
-            lines.truncate(shown_at?);
+        let drafts = self.drafts(path, last.map(|last| (last, aim)));
+        let mut witness = drafts.into_iter().find_map(|mut lines| {
+            lines.truncate(self.lines_that_show(aim, &lines)?);
             Some(lines)
-        })
+        })?;
+        // Nobody reads the run of a property that holds.
+        if !matches!(aim, Aim::Holds(_)) {
+            let length = witness.len();
+            simplify(&self.subject.whole, &mut witness, |lines| self.lines_that_show(aim, lines) == Some(length));
+        }
+        Some(witness)
+    }
+
+    /// How many of the lines it takes to show the aim, if they do.
+    fn lines_that_show(&self, aim: Aim, lines: &[String]) -> Option<usize> {
+        let mut shown_at = None;
+        replay(&self.subject.whole, lines, |fed, record| {
+            let holds = |property: PropertyId| {
+                evaluate(record.table, record.state, record.table.properties[property].expr, Seam::default())
+            };
+            let shows = shown_at.is_none()
+                && match aim {
+                    Aim::Fault(flaw) => Flaw::of(record.outcome, record.report) == Some(flaw),
+                    Aim::Holds(property) => holds(property) == Ok(true.into()),
+                    Aim::Arrives(node) => self.stands_for(node, record),
+                    Aim::Refused(event) => {
+                        let is_that_event = matches!(record.cause, Cause::Event(came, _) if came == event);
+                        fed == lines.len() && is_that_event && matches!(record.outcome, Outcome::Refused(_))
+                    }
+                };
+            shown_at = shown_at.or(shows.then_some(fed));
+        });
+        shown_at
     }
 
     fn stands_for(&self, node: Node, record: &Record<'_>) -> bool {

@@ -1,6 +1,6 @@
 //! Comparisons and arithmetic on open numbers.
 
-use super::curve::Curve;
+use super::curve::{Curve, LAST_FLOAT, float_at, ordinal};
 use super::linear::{INFINITY, Linear};
 use super::{Fork, World};
 use afsmc_runtime::{Binary, Unary, Value};
@@ -94,7 +94,7 @@ impl World<'_> {
             self.is_at_most_zero(&left);
         }
         if is_float {
-            return self.derive(Curve::OnFloats(op), [left, right]);
+            return self.on_floats(op, left, right);
         }
         if op == Binary::Multiply && self.count(&left) < self.count(&right) {
             std::mem::swap(&mut left, &mut right);
@@ -105,6 +105,7 @@ impl World<'_> {
         let exact = match op {
             Binary::Add => Some(left.plus_times(1, &right)),
             Binary::Subtract => Some(left.minus(&right)),
+            Binary::Remainder if !right.terms.is_empty() => return self.wrapped(left, right),
             _ if !right.terms.is_empty() => None,
             Binary::Multiply => Some(Linear::default().plus_times(right.constant, &left)),
             _ => self.divided(op, &left, right.constant),
@@ -113,6 +114,55 @@ impl World<'_> {
             Some(linear) => self.value_of(linear, false),
             None => self.derive(Curve::OnWholes(op), [left, right]),
         }
+    }
+
+    /// The remainder by an open number. Mostly it wraps an index round, which is followed exactly.
+    fn wrapped(&mut self, dividend: Linear, divisor: Linear) -> Value {
+        let is_positive = self.is_at_most_zero(&divisor.negated().offset(1));
+        let once_less = dividend.minus(&divisor);
+        if is_positive && self.is_at_most_zero(&dividend.negated()) {
+            if self.is_at_most_zero(&once_less.offset(1)) {
+                return self.value_of(dividend, false);
+            }
+            if self.is_at_most_zero(&once_less) {
+                return Value::Whole(0);
+            }
+        }
+        let remainder = self.derive(Curve::OnWholes(Binary::Remainder), [dividend, divisor.clone()]);
+        if is_positive {
+            self.assume(&self.linear(&remainder).minus(&divisor).offset(1));
+        }
+        remainder
+    }
+
+    /// Arithmetic on floats, with what rounding leaves true of the order of its operands and its result.
+    fn on_floats(&mut self, op: Binary, left: Linear, right: Linear) -> Value {
+        let is_order_open = op == Binary::Subtract && !left.terms.is_empty() && !right.terms.is_empty();
+        let sign = is_order_open.then(|| {
+            match (self.is_at_most_zero(&right.minus(&left)), self.is_at_most_zero(&left.minus(&right))) {
+                (true, true) => (0, 0),
+                (true, false) => (1, INFINITY),
+                (false, _) => (-INFINITY, -1),
+            }
+        });
+        let value = self.derive(Curve::OnFloats(op), [left.clone(), right.clone()]);
+        let result = self.linear(&value);
+        sign.into_iter().for_each(|sign| self.assume_within(&result, sign));
+        let shifts: &[(&Linear, Linear)] = match op {
+            Binary::Add => &[(&left, right.clone()), (&right, left.clone())],
+            Binary::Subtract => &[(&left, right.negated())],
+            _ => &[],
+        };
+        for (base, shift) in shifts {
+            let ((min, max), (least, most)) = (self.numbers.range(base), self.numbers.range(shift));
+            // A shift too small for the floats around the base may be rounded away.
+            let largest = min.abs().max(max.abs());
+            let step = ordinal(float_at(largest + 1) - float_at(largest)).max(1);
+            let moves =
+                |shift: i128| if shift < 0 { -INFINITY } else { i128::from(shift >= step && largest < LAST_FLOAT) };
+            self.assume_within(&result.minus(base), (moves(least), -moves(-most)));
+        }
+        value
     }
 
     /// The quotient or the remainder by a constant, as a sum with a new symbol for the quotient.

@@ -87,7 +87,7 @@ impl<'a> World<'a> {
     /// About how much the last run of a step has cost, in steps on known values.
     pub(super) fn effort(&self) -> usize {
         let (symbols, questions) = (self.numbers.len(), self.trail.depth());
-        4 * symbols + questions * (2 + symbols * symbols / 32) + self.facts.len() * (1 + self.facts.len() / 16)
+        8 * symbols + questions * (4 + symbols * symbols / 16) + self.facts.len() * (1 + self.facts.len() / 16)
     }
 
     fn open(&mut self, open: Open) -> Value {

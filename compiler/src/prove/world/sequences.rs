@@ -116,13 +116,13 @@ impl World<'_> {
     }
 
     /// A list's item, at an index that it has.
-    pub(super) fn item_at(&mut self, list: &Value, index: &Value) -> Value {
+    pub(in crate::prove) fn item_at(&mut self, list: &Value, index: &Value) -> Value {
         self.item(list, self.numbers.simplified(&self.linear(index)))
     }
 
     fn item(&mut self, list: &Value, index: Linear) -> Value {
         let list = self.resolve(list);
-        let (Some(sequence), &Value::Open(id)) = (self.sequence(&list).cloned(), &list) else {
+        let Some(sequence) = self.sequence(&list).cloned() else {
             let index = Value::Whole(self.pin(&index) as i64);
             return Binary::Index.apply(&list, &index).unwrap_or_else(|_| {
                 self.is_impossible = true;
@@ -150,17 +150,25 @@ impl World<'_> {
             Some(ty @ (Type::Text | Type::List(_))) => self.any(ty, false),
             ty => self.any_number(sequence.item_range, *ty == Some(Type::Float), false),
         };
-        if let Open::Sequence(sequence) = &mut self.opens[id as usize] {
-            sequence.read.push((index, item.clone()));
-        }
+
         // What follows from this item is not the input's to decide, and so neither is the list's length.
         sequence.length.symbols().for_each(|symbol| self.numbers.control.tie(symbol));
         for absent in self.absent_from(&list) {
             self.is_impossible |=
                 afsmc_runtime::Seam::to(self).test(afsmc_runtime::Test::Equal, &item, &absent).unwrap_or(false);
         }
-        self.learn(Question::Within(item.clone(), list), true);
+        self.remember_item(&list, index, item.clone());
         item
+    }
+
+    /// Takes it as known that an open list has this item at this index.
+    pub(in crate::prove) fn remember_item(&mut self, list: &Value, index: Linear, item: Value) {
+        if let &Value::Open(id) = list
+            && let Open::Sequence(sequence) = &mut self.opens[id as usize]
+        {
+            sequence.read.push((index, item.clone()));
+        }
+        self.learn(Question::Within(item, list.clone()), true);
     }
 }
 
