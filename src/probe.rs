@@ -148,3 +148,37 @@ fn parse(line: &[u8]) -> Result<Option<Request>, String> {
         .map(Some)
         .map_err(|error| format!("not a valid request: {error}").replace("line 1 column", "column"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_are_read_as_people_save_them() {
+        let line = "\u{feff}{\"prompt\": \"a\", \"max_tokens\": 2}\r\n";
+        let request = parse(line.as_bytes()).unwrap().unwrap();
+        assert_eq!((request.prompt.as_str(), request.max_tokens), ("a", Some(2)));
+        assert!(parse(b" \r\n").unwrap().is_none());
+    }
+
+    #[test]
+    fn a_bad_line_names_its_cause() {
+        for (line, cause) in [
+            (&b"{\"prompt\": \"a\", \"candidate\": []}"[..], "unknown field `candidate`"),
+            (b"{}", "missing field `prompt`"),
+            (b"7", "an object with a `prompt`"),
+            (b"\xff\xfe{\0", "not UTF-8"),
+        ] {
+            let error = parse(line).err().unwrap();
+            assert!(error.contains(cause) && !error.contains("line 1"), "{error}");
+        }
+    }
+
+    #[test]
+    fn an_endless_line_is_refused_and_the_next_is_read() {
+        let mut input =
+            BufReader::new(io::repeat(b'x').take(MAX_LINE as u64 + 9).chain(&b"\nnext"[..]));
+        assert!(parse(&read_line(&mut input).unwrap()).err().unwrap().contains("16 MiB"));
+        assert_eq!(read_line(&mut input).unwrap(), b"next");
+    }
+}

@@ -14,16 +14,29 @@ use crate::tokenizer::Tokenizer;
 /// Stands for the message while the template runs, so that no user's text ever passes through it.
 const PLACEHOLDER: &str = "\u{e000}message\u{e000}";
 
-/// A rendered template, cut at the control tokens on either side of the message.
-///
-/// Tokens never span a control token, so the parts encode as the whole would.
+/// A rendered template, cut where the message and the start of the reply go.
 pub(crate) struct Frame {
-    /// Everything up to and with the last control token before the message.
-    head: Vec<u32>,
-    /// The text from there to the message, and from the message to the next control token.
-    around: [String; 2],
-    /// From that control token to the start of the reply.
-    tail: String,
+    before: Markup,
+    after: Markup,
+}
+
+/// A piece of the template: text, then tokens from its first control token to its last, then text.
+///
+/// No token spans a control token, so the text can be encoded with the words that it touches.
+#[derive(Default)]
+struct Markup {
+    leading: String,
+    tokens: Vec<u32>,
+    trailing: String,
+}
+
+impl Markup {
+    fn new(text: &str, tokenizer: &Tokenizer) -> Result<Self> {
+        let spans = tokenizer.control_spans(text);
+        let span = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0);
+        let (leading, trailing) = (text[..span.start].into(), text[span.end..].into());
+        Ok(Self { leading, tokens: tokenizer.prompt(&text[span])?, trailing })
+    }
 }
 
 impl Frame {
@@ -31,35 +44,34 @@ impl Frame {
         let path = folder.join("tokenizer_config.json");
         let settings = if path.exists() { read_json(&path)? } else { Value::Null };
         let Some(template) = template(folder, &settings)? else {
-            let around = [String::new(), "\n\n".into()];
-            return Ok(Self { head: tokenizer.opening()?, around, tail: String::new() });
+            // Only here does the tokenizer supply the begin-of-text token: a template writes its own.
+            let before = Markup { tokens: tokenizer.opening()?, ..Markup::default() };
+            return Ok(Self { before, after: Markup::new("\n\n", tokenizer)? });
         };
         let unusable = |cause| EngineError::Unsupported(format!("its chat template {cause}"));
         let text = render(&template, &settings).map_err(|e| unusable(format!("fails: {e}")))?;
         let (before, after) =
             text.split_once(PLACEHOLDER).ok_or_else(|| unusable("drops the message".into()))?;
-        let start = tokenizer.control_spans(before).map(|span| span.end).max().unwrap_or(0);
-        let end = tokenizer.control_spans(after).map(|span| span.start).min();
-        let (close, tail) = after.split_at(end.unwrap_or(after.len()));
-        Ok(Self {
-            // A template writes its own begin-of-text token.
-            head: tokenizer.prompt(&before[..start])?,
-            around: [before[start..].into(), close.into()],
-            tail: tail.into(),
-        })
+        Ok(Self { before: Markup::new(before, tokenizer)?, after: Markup::new(after, tokenizer)? })
     }
 
-    /// The tokens of a user's `message`, and of a reply that has got as far as `lead`.
+    /// The tokens of a user's `message`, and of a `reply` that has begun. Both stay text.
     pub(crate) fn wrap(
         &self,
         tokenizer: &Tokenizer,
         message: &str,
-        lead: &'static str,
+        reply: &str,
     ) -> Result<Vec<u32>> {
-        let [open, close] = &self.around;
-        let body = tokenizer.text(&format!("{open}{message}{close}"))?;
-        let tail = tokenizer.prompt(&format!("{}{lead}", self.tail))?;
-        Ok([self.head.as_slice(), &body, &tail].concat())
+        let Self { before, after } = self;
+        let mut tokens = tokenizer.text(&before.leading)?;
+        tokens.extend(&before.tokens);
+        let mut text = format!("{}{message}{}", before.trailing, after.leading);
+        if !after.tokens.is_empty() {
+            tokens.extend(tokenizer.text(&std::mem::take(&mut text))?);
+            tokens.extend(&after.tokens);
+        }
+        tokens.extend(tokenizer.text(&format!("{text}{}{reply}", after.trailing))?);
+        Ok(tokens)
     }
 }
 

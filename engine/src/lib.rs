@@ -20,6 +20,7 @@ mod tokenizer;
 mod transformer;
 mod trie;
 mod weights;
+mod wording;
 
 pub use answer::Answer;
 pub use bare::{BareAnswer, BareProbe};

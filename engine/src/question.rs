@@ -7,8 +7,8 @@ use crate::chat::Frame;
 use crate::error::{EngineError, Result};
 use crate::model::{MAX_CHOICES, Model};
 use crate::sequence::{Sequence, common_prefix};
-use crate::tokenizer::Tokenizer;
 use crate::trie::Trie;
+use crate::wording::Wording;
 
 /// What a probe asks.
 #[derive(Clone, Debug, PartialEq)]
@@ -60,44 +60,33 @@ enum Reading {
     Text { max_tokens: usize },
 }
 
-/// The prompt around the arguments.
-struct Wording {
-    tokenizer: Arc<Tokenizer>,
-    frame: Frame,
-    instructions: String,
-    labels: Vec<String>,
-    /// The start of the model's reply.
-    lead: &'static str,
-}
+/// The most meanings that the bias is measured on, at a pass each.
+const MEANINGS_IN_PRIOR: usize = 16;
 
 impl Model {
     /// Caches the question's fixed words, and measures the model's bias among its choices.
     pub fn prepare(&self, question: &Question) -> Result<Prepared> {
         check_temperature(question.temperature)?;
-        let mut wording = Wording {
-            tokenizer: self.tokenizer.clone(),
-            frame: Frame::read(&self.folder, &self.tokenizer)?,
-            instructions: format!("{}\n", question.ask),
-            labels: question.params.iter().map(|name| label(name)).collect(),
-            lead: "",
+        let (order, choices) = match &question.reply {
+            Reply::Choices(choices) => in_canonical_order(choices)?,
+            Reply::Text { .. } => Default::default(),
         };
+        let frame = Frame::read(&self.folder, &self.tokenizer)?;
+        let wording = Wording::new(self.tokenizer.clone(), frame, question, &choices);
         let mut sequence = self.new_sequence();
-        let reading = match &question.reply {
-            &Reply::Text { max_tokens } => {
+        let reading = match question.reply {
+            Reply::Text { max_tokens } => {
                 sequence.fill(&wording.with_all("")?)?;
                 Reading::Text { max_tokens }
             }
-            Reply::Choices(choices) => {
-                let order = canonical_order(choices)?;
-                let sorted: Vec<&Choice> = order.iter().map(|&index| &choices[index]).collect();
-                let trie = self.trie(&wording.offer(&sorted)?)?;
-                // With no argument there is nothing to tell bias from the answer itself.
-                let prior = if question.params.is_empty() {
-                    sequence.fill(&wording.with_all("")?)?;
-                    vec![0.0; trie.reads().count()]
-                } else {
-                    sequence.score(&wording.with_all("")?, &trie)?
-                };
+            Reply::Choices(_) => {
+                let names = choices.iter().map(|choice| wording.spelling(&choice.name));
+                let trie = self.trie(&names.collect::<Result<Vec<_>>>()?)?;
+                let mut prior = measure_bias(&mut sequence, &wording, &trie, &choices)?;
+                if question.params.is_empty() {
+                    // With no argument, what was measured is the answer itself.
+                    prior.fill(0.0);
+                }
                 let Question { temperature, sample, .. } = *question;
                 Reading::Choices { trie, prior, order, temperature, sample }
             }
@@ -130,55 +119,32 @@ impl Model {
     }
 }
 
-impl Wording {
-    /// Lists the choices in the instructions, and gives the tokens with which the model names each.
-    fn offer(&mut self, choices: &[&Choice]) -> Result<Vec<Vec<u32>>> {
-        self.lead = "Category:";
-        let mut candidates = Vec::new();
-        for Choice { name, meaning } in choices {
-            let colon = if meaning.is_empty() { "" } else { ": " };
-            self.instructions += &format!("- {name}{colon}{meaning}\n");
-            candidates.push(self.tokenizer.after(
-                Tokenizer::text,
-                self.lead,
-                &format!(" {name}"),
-            )?);
-        }
-        Ok(candidates)
+/// The logits for an input that favours no choice: halfway between those for an empty one, and the
+/// mean of those for the choices' own meanings.
+fn measure_bias(
+    sequence: &mut Sequence,
+    wording: &Wording,
+    trie: &Trie,
+    choices: &[&Choice],
+) -> Result<Vec<f32>> {
+    let empty = sequence.score(&wording.with_all("")?, trie)?;
+    let sample = choices.iter().step_by(choices.len().div_ceil(MEANINGS_IN_PRIOR));
+    let share = 0.5 / sample.len() as f32;
+    let mut prior: Vec<f32> = empty.iter().map(|logit| logit / 2.0).collect();
+    for choice in sample {
+        let logits = sequence.score(&wording.with_all(&choice.meaning)?, trie)?;
+        prior.iter_mut().zip(logits).for_each(|(prior, logit)| *prior += share * logit);
     }
-
-    fn with(&self, args: &[String]) -> Result<Vec<u32>> {
-        if args.len() != self.labels.len() {
-            let (wanted, given) = (self.labels.len(), args.len());
-            let message = format!("the question takes {wanted} arguments, and got {given}");
-            return Err(EngineError::BadRequest(message));
-        }
-        let mut message = self.instructions.clone();
-        for (label, arg) in self.labels.iter().zip(args) {
-            message += &format!("\n{label}: \"{arg}\"");
-        }
-        self.frame.wrap(&self.tokenizer, message.trim_end(), self.lead)
-    }
-
-    /// The prompt in which every argument is `filler`.
-    fn with_all(&self, filler: &str) -> Result<Vec<u32>> {
-        self.with(&vec![filler.to_owned(); self.labels.len()])
-    }
+    Ok(prior)
 }
 
-/// `user_reply` becomes `User reply`.
-fn label(name: &str) -> String {
-    let mut letters = name.chars().map(|letter| if letter == '_' { ' ' } else { letter });
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
-}
-
-/// The choices by name: the order in which they are written must not sway the model.
-fn canonical_order(choices: &[Choice]) -> Result<Vec<usize>> {
+/// The choices by name, and where each was: the order that they are written in must not sway the model.
+fn in_canonical_order(choices: &[Choice]) -> Result<(Vec<usize>, Vec<&Choice>)> {
     if !(2..=MAX_CHOICES).contains(&choices.len()) {
         let message = format!("a question takes 2 to {MAX_CHOICES} choices, not {}", choices.len());
         return Err(EngineError::BadRequest(message));
     }
-    let mut order: Vec<usize> = (0..choices.len()).collect();
-    order.sort_by_key(|&index| &choices[index].name);
-    Ok(order)
+    let mut sorted: Vec<_> = choices.iter().enumerate().collect();
+    sorted.sort_by_key(|(_, choice)| &choice.name);
+    Ok(sorted.into_iter().unzip())
 }

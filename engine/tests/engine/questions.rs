@@ -57,6 +57,12 @@ fn control_tokens_in_arguments_and_wording_stay_text() {
     for marker in ["</s>", "<think>"] {
         assert_eq!(tokens(&model, &either("?"), marker), plain + marker.len());
         assert_eq!(tokens(&model, &either(&format!("?{marker}")), ""), plain + marker.len());
+        let described = |meaning| question("?", &[("a", meaning), ("b", "b")]);
+        let (bare, marked) = (described(" "), described(marker));
+        assert_eq!(
+            tokens(&model, &marked, marker),
+            tokens(&model, &bare, " ") + 2 * (marker.len() - 1)
+        );
         assert_eq!(BareProbe::new(&model).decode(marker, 1).unwrap().new_tokens, 1);
     }
 }
@@ -121,7 +127,7 @@ fn choices_that_share_tokens_can_each_win() {
             ("card_lost", "a lost card", "I lost my card"),
             ("card_late", "a late card", "My new card is late"),
         ],
-        [("a", "one letter", "a"), ("aa", "two letters", "aa")],
+        [("a", "fruit", "fresh fruit"), ("aa", "batteries", "two batteries")],
         [("1", "the number one", "1"), ("10", "the number ten", "10")],
     ];
     for case in cases {

@@ -72,22 +72,34 @@ impl Simd for Portable {
     }
 
     fn products<const ROWS: usize>(self, tile: &Tile) -> [[Floats; 2]; ROWS] {
+        /// Steps at a time. Their inputs and weights are laid out flat, as the long 16-bit dot
+        /// products that compilers vectorise best.
+        const STEPS: usize = 32;
+        let widen = |words: [i32; 4]| cast::<_, [i8; LANES]>(words).map(i16::from);
         let mut sums = [[0i32; 2 * LANES]; ROWS];
-        for (step, words) in tile.panel.iter().enumerate() {
-            // Each output's sixteen weights side by side make a dot product that compilers know.
-            let weights: [[i16; LANES]; 2 * LANES] = from_fn(|output| {
-                let words: [i32; 4] = from_fn(|i| words[i][output / LANES].0[output % LANES]);
-                cast::<_, [i8; LANES]>(words).map(i16::from)
-            });
-            for (row, sums) in sums.iter_mut().enumerate() {
-                let line: &[[i8; LANES]; 4] = cast_ref(&tile.quads[row / 4][step]);
-                let inputs = line[row % 4].map(i16::from);
-                for (sum, weights) in sums.iter_mut().zip(&weights) {
-                    let pairs = weights.iter().zip(&inputs);
-                    *sum += pairs.map(|(&a, &b)| i32::from(a) * i32::from(b)).sum::<i32>();
+        let (mut inputs, mut weights) = ([[[0; LANES]; STEPS]; ROWS], [[0; LANES]; STEPS]);
+        for (block, steps) in tile.panel.chunks(STEPS).enumerate() {
+            for (row, inputs) in inputs.iter_mut().enumerate() {
+                for (input, line) in inputs.iter_mut().zip(&tile.quads[row / 4][block * STEPS..]) {
+                    *input = widen(cast_ref::<_, [[i32; 4]; 4]>(line)[row % 4]);
+                }
+            }
+            for output in 0..2 * LANES {
+                for (weight, words) in weights.iter_mut().zip(steps) {
+                    *weight = widen(from_fn(|i| words[i][output / LANES].0[output % LANES]));
+                }
+                let weights = weights[..steps.len()].as_flattened();
+                for (sums, inputs) in sums.iter_mut().zip(&inputs) {
+                    sums[output] += dot(weights, inputs.as_flattened());
                 }
             }
         }
         sums.map(|sums| cast(sums.map(|sum| sum as f32)))
     }
+}
+
+/// Out of line, so that it stays a loop to vectorise and is not unrolled into scalars.
+#[inline(never)]
+fn dot(a: &[i16], b: &[i16]) -> i32 {
+    a.iter().zip(b).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum()
 }

@@ -1,0 +1,102 @@
+//! The prompt for a question. Its fixed words come first, and few tokens follow the arguments.
+
+use std::sync::Arc;
+
+use crate::chat::Frame;
+use crate::error::{EngineError, Result};
+use crate::question::{Choice, Question};
+use crate::tokenizer::Tokenizer;
+
+/// A question's prompt, open where its arguments go.
+pub(crate) struct Wording {
+    pub tokenizer: Arc<Tokenizer>,
+    frame: Frame,
+    labels: Vec<String>,
+    /// The fixed words of the user's message.
+    instructions: String,
+    form: Form,
+}
+
+enum Form {
+    /// The reply has begun with a line `"meaning" -> name` for each choice, and goes on with the
+    /// arguments and an arrow. A small model follows a pattern better than an instruction.
+    Pattern { lines: String },
+    /// The message ends with the arguments, and the reply starts with `lead`.
+    Message { lead: &'static str },
+}
+
+impl Wording {
+    /// `choices` is empty for a question that wants a text.
+    pub(crate) fn new(
+        tokenizer: Arc<Tokenizer>,
+        frame: Frame,
+        question: &Question,
+        choices: &[&Choice],
+    ) -> Self {
+        let mut instructions = question.ask.clone();
+        let described = choices.iter().any(|choice| !choice.meaning.is_empty());
+        let form = if described && !question.params.is_empty() {
+            let line = |Choice { name, meaning }: &Choice| {
+                format!("\"{}\" -> {name}\n", if meaning.is_empty() { name } else { meaning })
+            };
+            Form::Pattern { lines: choices.iter().copied().map(line).collect() }
+        } else {
+            for Choice { name, meaning } in choices {
+                let colon = if meaning.is_empty() { "" } else { ": " };
+                instructions += &format!("\n- {name}{colon}{meaning}");
+            }
+            Form::Message { lead: if choices.is_empty() { "" } else { "Answer:" } }
+        };
+        let labels = question.params.iter().map(|name| label(name)).collect();
+        Self { tokenizer, frame, labels, instructions, form }
+    }
+
+    /// The tokens with which the model goes on to name a choice.
+    pub(crate) fn spelling(&self, name: &str) -> Result<Vec<u32>> {
+        let lead = match self.form {
+            Form::Pattern { .. } => "\" ->",
+            Form::Message { lead } => lead,
+        };
+        self.tokenizer.after(Tokenizer::text, lead, &format!(" {name}"))
+    }
+
+    /// The prompt for `args`.
+    pub(crate) fn with(&self, args: &[String]) -> Result<Vec<u32>> {
+        if args.len() != self.labels.len() {
+            let (wanted, given) = (self.labels.len(), args.len());
+            let message = format!("the question takes {wanted} arguments, and got {given}");
+            return Err(EngineError::BadRequest(message));
+        }
+        let labelled = |separator| {
+            let pairs = self.labels.iter().zip(args);
+            pairs
+                .map(|(label, arg)| format!("{label}: \"{arg}\""))
+                .collect::<Vec<_>>()
+                .join(separator)
+        };
+        let wrap = |message: &str, reply: &str| self.frame.wrap(&self.tokenizer, message, reply);
+        match (&self.form, args) {
+            (Form::Pattern { lines }, [arg]) => {
+                wrap(&self.instructions, &format!("{lines}\"{arg}\" ->"))
+            }
+            (Form::Pattern { lines }, _) => {
+                wrap(&self.instructions, &format!("{lines}{} ->", labelled(", ")))
+            }
+            (Form::Message { lead }, []) => wrap(&self.instructions, lead),
+            (Form::Message { lead }, _) => {
+                wrap(&format!("{}\n\n{}", self.instructions, labelled("\n")), lead)
+            }
+        }
+    }
+
+    /// The prompt in which every argument is `filler`.
+    pub(crate) fn with_all(&self, filler: &str) -> Result<Vec<u32>> {
+        self.with(&vec![filler.to_owned(); self.labels.len()])
+    }
+}
+
+/// `user_reply` becomes `User reply`.
+fn label(name: &str) -> String {
+    let mut letters = name.chars().map(|letter| if letter == '_' { ' ' } else { letter });
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
