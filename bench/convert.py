@@ -33,7 +33,10 @@ def convert(model: str, kind: str, out: Path) -> None:
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(sorted(ids, key=ids.get))
     writer.add_token_types(
-        [gguf.TokenType.CONTROL if i in controls else gguf.TokenType.NORMAL for i in range(len(ids))]
+        [
+            gguf.TokenType.CONTROL if i in controls else gguf.TokenType.NORMAL
+            for i in range(len(ids))
+        ]
     )
     writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in merges])
     writer.add_bos_token_id(config["bos_token_id"])

@@ -17,7 +17,12 @@ import numpy as np
 def main(path: str, threads: int, flash: bool) -> None:
     print(json.dumps({"base": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}), flush=True)
     model = llama_cpp.Llama(
-        path, n_ctx=2304, n_threads=threads, n_threads_batch=threads, flash_attn=flash, verbose=False
+        path,
+        n_ctx=2304,
+        n_threads=threads,
+        n_threads_batch=threads,
+        flash_attn=flash,
+        verbose=False,
     )
 
     def tokenize(text: str) -> list[int]:

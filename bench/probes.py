@@ -112,7 +112,9 @@ def rows(afsmc: Path, model: str, threads: int, work: Path, rounds: int) -> Iter
         requests: list[Json] = [
             {"prompt": prompt(new, cached, turn), "candidates": CANDIDATES} for turn in turns
         ]
-        yield row(f"{new} new tokens on {cached:,} cached", "ms", time_turns(probers, requests, new))
+        yield row(
+            f"{new} new tokens on {cached:,} cached", "ms", time_turns(probers, requests, new)
+        )
 
     # A repeated phrase goes on for as long as it is let, so afsmc does not stop early.
     requests = [{"prompt": " one two three" * 32, "max_tokens": DECODED}] * 4
