@@ -117,7 +117,7 @@ def rows(afsmc: Path, model: str, threads: int, work: Path, rounds: int) -> Iter
         )
 
     # A repeated phrase goes on for as long as it is let, so afsmc does not stop early.
-    requests = [{"prompt": " one two three" * 32, "max_tokens": DECODED}] * 4
+    requests = [{"prompt": "Again:" + " red green blue" * 31 + " red", "max_tokens": DECODED}] * 4
     yield row("one decoded token", "ms", time_turns(probers, requests, 0, DECODED))
     for prober in probers.values():
         prober.finish()
