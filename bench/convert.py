@@ -47,7 +47,7 @@ def convert(model: str, kind: str, out: Path) -> None:
         bits = np.frombuffer(tensor["data"], np.uint16).astype(np.uint32) << 16
         values = bits.view(np.float32).reshape(tensor["shape"])
         if count := {"q_proj": heads, "k_proj": kv_heads}.get(name.split(".")[-2]):
-            # llama.cpp turns neighbouring dimensions together, where safetensors has them in halves.
+            # llama.cpp turns neighbouring dimensions together; safetensors has them in halves.
             halves = values.reshape(count, 2, -1, values.shape[1])
             values = halves.swapaxes(1, 2).reshape(values.shape)
         stored = gguf.GGMLQuantizationType[kind if values.ndim == 2 else "F32"]

@@ -52,15 +52,15 @@ impl Cpu {
     pub(crate) fn observe(
         self: &Arc<Self>,
         rows: &[Row],
-        mut see: impl FnMut(usize, Projection, &Row, Vec<f32>) + Send,
+        mut see: impl FnMut(usize, Projection, Vec<f32>) + Send,
     ) -> Result<()> {
         let mut cache = CpuCache::new(self);
         for rows in rows.chunks(BATCH) {
             let mut observer = |layer, projection: Projection, grid: &Grid| {
                 let normalised = projection.source() == Buffer::Residual;
                 let epsilon = normalised.then_some(self.weights.config().epsilon);
-                for (index, row) in rows.iter().enumerate() {
-                    see(layer, projection, row, grid.row(index, epsilon));
+                for row in 0..rows.len() {
+                    see(layer, projection, grid.row(row, epsilon));
                 }
             };
             cache.run_batch(rows, 0, Some(&mut observer))?;

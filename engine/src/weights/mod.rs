@@ -29,7 +29,7 @@ use crate::files::{hex, lock, write_whole};
 use crate::transformer::Projection;
 
 /// Changes whenever the file's layout or the way to its contents does.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 /// The header is a stamp of the source, a checksum of the rest, and zeros.
 const HEADER: usize = 64;
 

@@ -81,12 +81,10 @@ fn measure(cpu: Arc<Cpu>, config: &Config, tokens: &[u32]) -> Result<Vec<Vec<f32
     let rows = tokens.iter().take(config.context.min(512)).enumerate();
     let rows: Vec<Row> = rows.map(|(slot, &token)| Row { token, slot, gap: 0..0 }).collect();
     let mut energies = vec![Vec::new(); config.layers * Projection::ALL.len()];
-    cpu.observe(&rows, |layer, projection, row, inputs| {
-        // Every later token attends to a text's first, so its errors count many times over.
-        let weight = if row.slot == 0 { 100.0 } else { 1.0 };
+    cpu.observe(&rows, |layer, projection, inputs| {
         let sums = &mut energies[layer * Projection::ALL.len() + projection as usize];
         sums.resize(inputs.len(), 0.0);
-        sums.iter_mut().zip(inputs).for_each(|(sum, input)| *sum += weight * input * input);
+        sums.iter_mut().zip(inputs).for_each(|(sum, input)| *sum += input * input);
     })?;
     Ok(energies)
 }

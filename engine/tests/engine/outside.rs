@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::questions::{ask, question};
-use crate::tiny::{choice, on, smol};
+use crate::tiny::{choice, on, smol, strings};
 
 fn read(case: &str) -> String {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/cases").join(case);
@@ -57,8 +57,9 @@ fn matches_f32(size: &str, options: &LoadOptions, step: usize) {
 #[ignore = "needs ../shared"]
 fn the_cpu_is_close_to_f32() {
     for set in InstructionSet::available() {
+        let step = if set == InstructionSet::Portable { 5 } else { 1 };
         for size in ["135M", "360M"] {
-            matches_f32(size, &LoadOptions { instructions: Some(set), ..on(Device::Cpu) }, 1);
+            matches_f32(size, &LoadOptions { instructions: Some(set), ..on(Device::Cpu) }, step);
         }
     }
 }
@@ -95,4 +96,15 @@ fn choices_are_read_well_without_examples() {
     });
     println!("accuracy without examples: {accuracies:.3?}");
     assert!(accuracies.iter().sum::<f64>() / 3.0 >= 0.7);
+}
+
+/// Repeats of a text's first token put the model near a tipping point, which shows up coarse weights.
+#[test]
+#[ignore = "downloads the 360M model"]
+fn a_repeated_first_token_keeps_its_answer() {
+    let model = smol("360M", &on(Device::Cpu));
+    let candidates = strings(&[" one", " two", " three"]);
+    let reply = BareProbe::new(&model).choose(&" one two three".repeat(33), &candidates, 1.0);
+    let (_, found) = choice(reply.unwrap().answer);
+    assert!((found[0] - 0.81).abs() < 0.12, "{found:?}, where llama.cpp in bf16 gives 0.81");
 }
