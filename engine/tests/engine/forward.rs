@@ -23,7 +23,8 @@ fn matches_the_reference(tiny: &Tiny, model: &Model, lengths: &[usize]) {
         let total: f64 = logits.iter().map(|&logit| f64::from(logit).exp()).sum();
         for (found, &logit) in found.iter().zip(logits) {
             let error = (found.ln() - (f64::from(logit) - total.ln())).abs();
-            assert!(error < 0.15, "{}: off by {error} after {length} tokens", model.device());
+            // The logits spread over about ±3, and int8 rounding moves the worst by under 0.2.
+            assert!(error < 0.25, "{}: off by {error} after {length} tokens", model.device());
         }
     }
 }

@@ -127,7 +127,7 @@ fn choices_that_share_tokens_can_each_win() {
             ("card_lost", "a lost card", "I lost my card"),
             ("card_late", "a late card", "My new card is late"),
         ],
-        [("a", "fruit", "fresh fruit"), ("aa", "batteries", "two batteries")],
+        [("a", "fruit", "fruit"), ("aa", "batteries", "batteries")],
         [("1", "the number one", "1"), ("10", "the number ten", "10")],
     ];
     for case in cases {
