@@ -28,7 +28,7 @@ pub struct Compilation {
 pub struct Program {
     /// What runs.
     pub table: Arc<Table>,
-    pub(crate) places: Places,
+    pub(crate) places: Box<Places>,
     pub(crate) sources: Arc<Sources>,
     pub(crate) loaded: Arc<Loaded>,
     pub(crate) overrides: Arc<[Override]>,
@@ -83,7 +83,7 @@ impl Program {
         });
         Some(Self {
             table: Arc::new(table.ok()?),
-            places,
+            places: Box::new(places),
             sources: sources.clone(),
             loaded: loaded.clone(),
             overrides: overrides.clone(),

@@ -89,7 +89,7 @@ fn can_force(tokens: &[Token], is_good: impl Fn(&Edge) -> bool) -> bool {
             Token::Impossible => true,
             Token::Fork(fork) => {
                 let (yes, no) = (verdicts.pop() == Some(true), verdicts.pop() == Some(true));
-                yes && no || yes && fork.can_force_yes || no && fork.can_force_no
+                if yes { no || fork.can_force_yes } else { no && fork.can_force_no }
             }
         };
         verdicts.push(verdict);

@@ -4,7 +4,7 @@
 use super::seeds;
 use crate::support::{compiled, drawn, records};
 use afsmc_compiler::Code;
-use afsmc_runtime::{Machine, Outcome, Record, Seam, evaluate};
+use afsmc_runtime::{Machine, Record, Seam, evaluate};
 use fastrand::Rng;
 use serde_json::json;
 
@@ -161,11 +161,8 @@ fn what_a_random_run_does_has_not_been_ruled_out() {
             let mut check = |record: &Record<'_>| {
                 let holds = evaluate(&table, record.state, table.properties.first().unwrap().expr, Seam::default())
                     == Ok(true.into());
-                assert!(
-                    !(holds && is_unreachable) && !matches!(record.outcome, Outcome::Fault(_) | Outcome::Invalid(_)),
-                    "{context}\n{:?}",
-                    record.state
-                );
+                assert!(!record.outcome.is_failure(), "{context}");
+                assert!(!(holds && is_unreachable), "{context}\n{:?}", record.state);
                 assert!(
                     record
                         .transitions()

@@ -32,10 +32,14 @@ impl Question {
 
 /// Whether any holds, where each may be unknown.
 fn any_of(answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
-    answers.fold(
-        Some(false),
-        |any, answer| if any == Some(true) || answer == Some(true) { Some(true) } else { any.and(answer) },
-    )
+    let mut any = Some(false);
+    for answer in answers {
+        if answer == Some(true) {
+            return answer;
+        }
+        any = any.and(answer);
+    }
+    any
 }
 
 impl World<'_> {
