@@ -145,20 +145,17 @@ impl Lowering<'_> {
     /// Reports two values that do not go together.
     pub(super) fn clash<T>(&mut self, left: ExprId, right: ExprId, message: String) -> Option<T> {
         let (one, other) = (self.type_of(left), self.type_of(right));
-        let has = |test: fn(&Type) -> bool| test(one) != test(other);
-        let help = match () {
-            () if has(|ty| *ty == Type::Duration) && has(|ty| matches!(ty, Type::Whole(..) | Type::Float)) => {
-                "give the number a unit, as in `5s`"
+        let help = [(one, other), (other, one)].into_iter().find_map(|types| match types {
+            (Type::Duration, Type::Whole(..) | Type::Float) => Some("give the number a unit, as in `5s`"),
+            (Type::Text, Type::Enum(_)) => Some("write an enum's value without quotes"),
+            (Type::List(_), Type::List(_)) | (Type::Text, Type::Text | Type::List(_)) | (Type::Enum(_), Type::Text) => {
+                None
             }
-            () if has(|ty| *ty == Type::Text) && has(|ty| matches!(ty, Type::Enum(_))) => {
-                "write an enum's value without quotes"
-            }
-            () if has(|ty| matches!(ty, Type::List(_))) => {
-                "to add one item to a list, write `xs + [x]`; to look for one, `x in xs`"
-            }
-            () if has(|ty| *ty == Type::Text) => "to put a value into a text, write `\"{..}\"`",
-            () => "change one of them",
-        };
+            (Type::List(_), _) => Some("to add one item to a list, write `xs + [x]`; to look for one, `x in xs`"),
+            (Type::Text, _) => Some("to put a value into a text, write `\"{..}\"`"),
+            _ => None,
+        });
+        let help = help.unwrap_or("change one of them");
         let (one, other, place) = (self.describe(one), self.describe(other), self.places.exprs[left]);
         self.report(crate::Code::TypeMismatch, self.places.exprs[right], message, help)
             .label(other)

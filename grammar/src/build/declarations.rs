@@ -1,6 +1,6 @@
 //! Builds a file, and the declarations that stand at its top level.
 
-use super::{Builder, Pair, child, children, has};
+use super::{Builder, Pair, by_keyword, child, children, has};
 use crate::ast::*;
 use crate::explain::Context;
 use crate::parser::Rule;
@@ -25,11 +25,11 @@ impl<'a> Builder<'a> {
                 file.enums.push(Enum { name: variants.remove(0), variants });
             }
             Rule::value => file.values.push(Value {
-                kind: match () {
-                    () if has(pair, Rule::kw_param) => ValueKind::Param,
-                    () if has(pair, Rule::kw_var) => ValueKind::Var,
-                    () => ValueKind::Let,
-                },
+                kind: by_keyword(
+                    pair,
+                    [(Rule::kw_param, ValueKind::Param), (Rule::kw_var, ValueKind::Var)],
+                    ValueKind::Let,
+                ),
                 is_public: has(pair, Rule::kw_pub),
                 name: self.name_in(pair),
                 ty: self.type_in(pair),
@@ -43,11 +43,11 @@ impl<'a> Builder<'a> {
             Rule::op => file.ops.extend(self.signatures_in(pair)),
             Rule::probe => file.probes.push(self.probe(pair)),
             Rule::property => file.properties.push(Property {
-                kind: match () {
-                    () if has(pair, Rule::kw_invariant) => PropertyKind::Invariant,
-                    () if has(pair, Rule::kw_reachable) => PropertyKind::Reachable,
-                    () => PropertyKind::Recoverable,
-                },
+                kind: by_keyword(
+                    pair,
+                    [(Rule::kw_invariant, PropertyKind::Invariant), (Rule::kw_reachable, PropertyKind::Reachable)],
+                    PropertyKind::Recoverable,
+                ),
                 name: self.name_in(pair),
                 condition: self.expr_in(pair),
             }),

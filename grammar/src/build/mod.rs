@@ -149,3 +149,8 @@ fn child<'a>(pair: &Pair<'a>, rule: Rule) -> Option<Pair<'a>> {
 fn has(pair: &Pair<'_>, rule: Rule) -> bool {
     child(pair, rule).is_some()
 }
+
+/// What the pair's keyword stands for, where it may be one of three.
+fn by_keyword<T>(pair: &Pair<'_>, meanings: [(Rule, T); 2], otherwise: T) -> T {
+    meanings.into_iter().find(|(keyword, _)| has(pair, *keyword)).map_or(otherwise, |(_, meaning)| meaning)
+}

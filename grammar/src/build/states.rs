@@ -1,6 +1,6 @@
 //! Builds states, handlers and statements.
 
-use super::{Builder, Pair, child, children, has};
+use super::{Builder, Pair, by_keyword, child, children, has};
 use crate::ast::*;
 use crate::explain::Context;
 use crate::parser::Rule;
@@ -41,11 +41,11 @@ impl<'a> Builder<'a> {
     }
 
     fn state(&mut self, pair: &Pair<'a>, file: &mut File) -> State {
-        let kind = match () {
-            () if has(pair, Rule::kw_parallel) => StateKind::Parallel,
-            () if has(pair, Rule::kw_final) => StateKind::Final,
-            () => StateKind::Plain,
-        };
+        let kind = by_keyword(
+            pair,
+            [(Rule::kw_parallel, StateKind::Parallel), (Rule::kw_final, StateKind::Final)],
+            StateKind::Plain,
+        );
         let body = child(pair, Rule::body).and_then(|body| self.nested(pair, |builder| builder.body(&body, file)));
         State { kind, name: self.name_in(pair), body: body.unwrap_or_default() }
     }

@@ -1,81 +1,14 @@
-//! Sorts values into families, those that flow into or are compared with each other, and collects
-//! the constants that each family meets. A state keeps of a value only what those can tell apart.
-//!
-//! This is a guess at what matters. A poor guess costs states or a proof, but never soundness.
+//! Finds the families, by union-find over everything that holds a value.
 
-use super::slice::Slice;
-use super::world::{INFINITY, ordinal};
+use super::instants::find_instants;
+use super::sums::compared_sums;
+use super::{Families, Family, FamilyId, Kin, Marks};
+use crate::prove::slice::Slice;
 use afsmc_runtime::table::{Comparison, Expr, Statement, Trigger};
-use afsmc_runtime::{
-    Arena, Binary, EventId, ExprId, PatternId, RunState, Seam, Table, Type, Unary, Value, VarId, evaluate,
-};
+use afsmc_runtime::{Arena, Binary, EventId, ExprId, RunState, Seam, Table, Type, Unary, Value, evaluate};
 use foldhash::HashMap;
 
-/// A position in [`Families::all`].
-pub(super) type FamilyId = usize;
-
-/// The families of a value itself, or of its items, and of its length.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Kin {
-    pub(super) content: FamilyId,
-    pub(super) length: FamilyId,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Families {
-    pub(super) all: Vec<Family>,
-    pub(super) vars: Arena<VarId, Kin>,
-    /// The family of `now` and of the timers.
-    pub(super) time: FamilyId,
-    pub(super) reads_now: bool,
-    /// The two sides of each comparison of sums of vars that is not a mere difference, such as `a + b == 100`.
-    pub(super) sums: Vec<(ExprId, ExprId)>,
-    /// The vars that hold a time of day rather than a length of time.
-    pub(super) instants: Arena<VarId, bool>,
-    /// Whether a time of day is compared with a length of time, as in `now > 10s`.
-    pub(super) compares_instants: bool,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Family {
-    pub(super) wholes: Marks,
-    pub(super) durations: Marks,
-    /// By [`ordinal`].
-    pub(super) floats: Marks,
-    /// Every constant, lists taken apart.
-    pub(super) constants: Vec<Value>,
-    pub(super) patterns: Vec<PatternId>,
-    /// Whether the first item of its lists is read, as a queue's is.
-    pub(super) has_head: bool,
-    /// Whether `in` is asked of its texts or lists.
-    pub(super) is_searched: bool,
-}
-
-/// The constants of one kind, as bounds to round up to: ascending, with their neighbours and opposites.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Marks(Vec<i128>);
-
-impl Marks {
-    fn add(&mut self, mark: i128) {
-        self.0.extend([mark - 1, mark, mark + 1, -mark - 1, -mark, 1 - mark]);
-    }
-
-    fn finish(&mut self) {
-        self.0.extend([-1, 0]);
-        self.0.sort_unstable();
-        self.0.dedup();
-    }
-
-    pub(super) fn largest(&self) -> i128 {
-        self.0.last().copied().unwrap_or(0)
-    }
-
-    pub(super) fn round_up(&self, bound: i128) -> i128 {
-        self.0.get(self.0.partition_point(|&mark| mark < bound)).copied().unwrap_or(INFINITY)
-    }
-}
-
-/// Union-find over two nodes for each var, local, field name and expression, and one for the time.
+/// It has two nodes for each var, local, field name and expression, and one for the time.
 struct Sorter<'a> {
     table: &'a Table,
     parents: Vec<usize>,
@@ -89,7 +22,7 @@ struct Sorter<'a> {
 }
 
 impl Families {
-    pub(super) fn of(slice: &Slice) -> Self {
+    pub(in crate::prove) fn of(slice: &Slice) -> Self {
         let table = &slice.table;
         let (parents, fields, locals, exprs, reading, constants, families) = Default::default();
         let mut sorter = Sorter { table, parents, fields, locals, exprs, reading, constants, families };
@@ -113,40 +46,10 @@ impl Families {
             }
         }
         sorter.statements(slice);
-        sorter.find_instants(slice);
+        (sorter.families.instants, sorter.families.compares_instants) = find_instants(slice);
         sorter.families.sums = compared_sums(slice);
         sorter.finish(slice)
     }
-}
-
-fn compared_sums(slice: &Slice) -> Vec<(ExprId, ExprId)> {
-    const MOST_SUMS: usize = 8;
-    // How many vars an expression adds up, if it is a sum.
-    let mut terms = Arena::<ExprId, Option<usize>>::default();
-    let mut sums = Vec::new();
-    for (id, typed) in slice.table.exprs.entries() {
-        let is_number = matches!(typed.ty, Type::Whole(..) | Type::Duration);
-        let is_var = |id: ExprId| matches!(slice.table.exprs[id].expr, Expr::Var(_));
-        terms.push(match typed.expr {
-            Expr::Compare(_, left, right) if slice.exprs[id] && sums.len() < MOST_SUMS => {
-                let is_more =
-                    terms[left].zip(terms[right]).is_some_and(|(left, right)| left + right > 2 || left.max(right) == 2);
-                sums.extend(is_more.then_some((left, right)));
-                None
-            }
-            _ if !is_number => None,
-            Expr::Const(_) => Some(0),
-            Expr::Var(_) => Some(1),
-            Expr::Unary(Unary::Length, whole) if is_var(whole) => Some(1),
-            Expr::Named(_, inner) | Expr::Negate(inner) => terms[inner],
-            Expr::Binary(op, left, right) => terms[left].zip(terms[right]).and_then(|(left, right)| {
-                (matches!(op, Binary::Add | Binary::Subtract) || op == Binary::Multiply && left.min(right) == 0)
-                    .then_some(left + right)
-            }),
-            _ => None,
-        });
-    }
-    sums
 }
 
 impl<'a> Sorter<'a> {
@@ -271,38 +174,6 @@ impl<'a> Sorter<'a> {
         }
     }
 
-    fn find_instants(&mut self, slice: &Slice) {
-        let table = self.table;
-        let (mut vars, mut locals) = (table.vars.map(|_| false), table.locals.map(|_| false));
-        let (mut exprs, mut has_grown) = (table.exprs.map(|_| false), self.families.reads_now);
-        while std::mem::take(&mut has_grown) {
-            for (id, typed) in table.exprs.entries().filter(|(_, typed)| typed.ty == Type::Duration) {
-                exprs[id] = match typed.expr {
-                    Expr::Now => true,
-                    Expr::Var(var) => vars[var],
-                    Expr::Local(local) => locals[local],
-                    Expr::Binary(Binary::Subtract, left, right) => exprs[left] && !exprs[right],
-                    ref other => other.operands().any(|operand| exprs[operand]),
-                };
-            }
-            for statement in table.blocks.iter().flatten() {
-                match *statement {
-                    Statement::Assign(var, value) if exprs[value] => {
-                        has_grown |= !std::mem::replace(&mut vars[var], true)
-                    }
-                    Statement::Let(local, value) if exprs[value] => {
-                        has_grown |= !std::mem::replace(&mut locals[local], true)
-                    }
-                    _ => {}
-                }
-            }
-        }
-        let is_mixed = |expr: &Expr| matches!(*expr, Expr::Compare(_, left, right) if exprs[left] != exprs[right]);
-        self.families.compares_instants =
-            table.exprs.entries().any(|(id, typed)| slice.exprs[id] && is_mixed(&typed.expr));
-        self.families.instants = vars;
-    }
-
     fn finish(mut self, slice: &Slice) -> Families {
         // Only the families of what a state holds are kept.
         let (mut all, mut numbers): (Vec<Family>, HashMap<usize, FamilyId>) = Default::default();
@@ -355,29 +226,5 @@ impl<'a> Sorter<'a> {
         let mut number = |node| numbers[&self.root(node)];
         families.vars = families.vars.map(|kin| Kin { content: number(kin.content), length: number(kin.length) });
         Families { all, time: number(families.time), ..families }
-    }
-}
-
-impl Family {
-    /// More facts than this about one text or list would make states large, and seldom help.
-    const MOST_CONSTANTS: usize = 256;
-
-    fn add(&mut self, value: &Value, ty: &Type) {
-        match (value, ty) {
-            (Value::List(list), Type::List(item_ty)) => return list.iter().for_each(|item| self.add(item, item_ty)),
-            (&Value::Whole(micros), Type::Duration) => self.durations.add(micros.into()),
-            (&Value::Whole(number), _) => {
-                self.wholes.add(number.into());
-                self.floats.add(ordinal(number as f64));
-            }
-            (&Value::Float(number), _) => {
-                self.floats.add(ordinal(number));
-                self.wholes.add((number as i64).into());
-            }
-            _ => {}
-        }
-        if self.constants.len() < Self::MOST_CONSTANTS && !self.constants.contains(value) {
-            self.constants.push(value.clone());
-        }
     }
 }
