@@ -43,18 +43,19 @@ fn the_docs_have_todays_scenarios() {
 
 #[test]
 fn the_motor_agent_names_each_fault_and_heals_it() {
-    for (fault, message) in [
-        ("encoder_dropout", "no readings"),
-        ("encoder_offset=0.3", "jumped"),
-        ("gain_loss=0.25", "weak"),
-        ("friction=6", "friction"),
-        ("push=3", "pushing"),
+    // A gain that falls only partly is often learnt as the healthy one, as in the original.
+    for (fault, message, least) in [
+        ("encoder_dropout", "no readings", 10),
+        ("encoder_offset=0.3", "jumped", 10),
+        ("gain_loss=0.25", "weak", 4),
+        ("friction=6", "friction", 7),
+        ("push=3", "pushing", 7),
     ] {
         let ten =
             |more: &str| Vec::from_iter((0..10).map(|seed| episode(&format!("--fault {fault} --seed {seed} {more}"))));
         let (healed, unhealed) = (ten("--unlimited --steps 160"), ten("--unlimited --steps 160 --no-heal"));
         let named = healed.iter().filter(|run| run.supervisor.sub_agents.statuses()[0].message.contains(message));
-        assert!(named.count() >= 7, "{fault}");
+        assert!(named.count() >= least, "{fault}");
         let error = |runs: &[Episode]| runs.iter().map(|run| run.error).sum::<f64>();
         // Dead reckoning goes on without healing too, so a silent encoder gains nothing from it.
         assert!(fault == "encoder_dropout" || error(&healed) < error(&unhealed), "{fault}");

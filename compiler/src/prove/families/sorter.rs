@@ -1,77 +1,14 @@
-//! Sorts values into families, those that flow into or are compared with each other, and collects
-//! the constants that each family meets. A state keeps of a value only what those can tell apart.
-//!
-//! This is a guess at what matters. A poor guess costs states or a proof, but never soundness.
+//! Finds the families, by union-find over everything that holds a value.
 
-use super::slice::Slice;
-use super::world::{INFINITY, ordinal};
+use super::instants::find_instants;
+use super::sums::compared_sums;
+use super::{Families, Family, FamilyId, Kin, Marks};
+use crate::prove::slice::Slice;
 use afsmc_runtime::table::{Comparison, Expr, Statement, Trigger};
-use afsmc_runtime::{
-    Arena, Binary, EventId, ExprId, PatternId, RunState, Seam, Table, Type, Unary, Value, VarId, evaluate,
-};
+use afsmc_runtime::{Arena, Binary, EventId, ExprId, RunState, Seam, Table, Type, Unary, Value, evaluate};
 use foldhash::HashMap;
 
-/// A position in [`Families::all`].
-pub(super) type FamilyId = usize;
-
-/// The families of a value itself, or of its items, and of its length.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Kin {
-    pub(super) content: FamilyId,
-    pub(super) length: FamilyId,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Families {
-    pub(super) all: Vec<Family>,
-    pub(super) vars: Arena<VarId, Kin>,
-    /// The family of `now` and of the timers.
-    pub(super) time: FamilyId,
-    pub(super) reads_now: bool,
-    /// The vars that hold a time of day rather than a length of time.
-    pub(super) instants: Arena<VarId, bool>,
-    /// Whether a time of day is compared with a length of time, as in `now > 10s`.
-    pub(super) compares_instants: bool,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Family {
-    pub(super) wholes: Marks,
-    pub(super) durations: Marks,
-    /// By [`ordinal`].
-    pub(super) floats: Marks,
-    /// Every constant, lists taken apart.
-    pub(super) constants: Vec<Value>,
-    pub(super) patterns: Vec<PatternId>,
-    /// Whether `in` is asked of its texts or lists.
-    pub(super) is_searched: bool,
-}
-
-/// The constants of one kind, as bounds to round up to: ascending, with their neighbours and opposites.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Marks(Vec<i128>);
-
-impl Marks {
-    fn add(&mut self, mark: i128) {
-        self.0.extend([mark - 1, mark, mark + 1, -mark - 1, -mark, 1 - mark]);
-    }
-
-    fn finish(&mut self) {
-        self.0.extend([-1, 0]);
-        self.0.sort_unstable();
-        self.0.dedup();
-    }
-
-    pub(super) fn largest(&self) -> i128 {
-        self.0.last().copied().unwrap_or(0)
-    }
-
-    pub(super) fn round_up(&self, bound: i128) -> i128 {
-        self.0.get(self.0.partition_point(|&mark| mark < bound)).copied().unwrap_or(INFINITY)
-    }
-}
-
-/// Union-find over two nodes for each var, local, field name and expression, and one for the time.
+/// It has two nodes for each var, local, field name and expression, and one for the time.
 struct Sorter<'a> {
     table: &'a Table,
     parents: Vec<usize>,
@@ -85,7 +22,7 @@ struct Sorter<'a> {
 }
 
 impl Families {
-    pub(super) fn of(slice: &Slice) -> Self {
+    pub(in crate::prove) fn of(slice: &Slice) -> Self {
         let table = &slice.table;
         let (parents, fields, locals, exprs, reading, constants, families) = Default::default();
         let mut sorter = Sorter { table, parents, fields, locals, exprs, reading, constants, families };
@@ -109,7 +46,8 @@ impl Families {
             }
         }
         sorter.statements(slice);
-        sorter.find_instants(slice);
+        (sorter.families.instants, sorter.families.compares_instants) = find_instants(slice);
+        sorter.families.sums = compared_sums(slice);
         sorter.finish(slice)
     }
 }
@@ -177,6 +115,13 @@ impl<'a> Sorter<'a> {
                     Type::INT,
                 ));
             }
+            // A constant factor is nothing that a value is compared with.
+            Expr::Binary(Binary::Multiply, ..) if matches!(typed.ty, Type::Whole(..)) => {
+                let is_constant =
+                    |operand: ExprId| matches!(self.table.exprs[operand].ty, Type::Whole(min, max) if min == max);
+                let factors: Vec<ExprId> = typed.expr.operands().filter(|&operand| !is_constant(operand)).collect();
+                factors.into_iter().for_each(|factor| self.marry(own, self.exprs[factor]));
+            }
             Expr::If(..) => operands[1..].iter().for_each(|&branch| self.marry(own, branch)),
             Expr::Not(_) | Expr::Logic(..) | Expr::Matches(..) | Expr::ForEach(..) | Expr::ForSome(..) => {}
             _ => operands.iter().for_each(|&operand| self.marry(own, operand)),
@@ -229,38 +174,6 @@ impl<'a> Sorter<'a> {
         }
     }
 
-    fn find_instants(&mut self, slice: &Slice) {
-        let table = self.table;
-        let (mut vars, mut locals) = (table.vars.map(|_| false), table.locals.map(|_| false));
-        let (mut exprs, mut has_grown) = (table.exprs.map(|_| false), self.families.reads_now);
-        while std::mem::take(&mut has_grown) {
-            for (id, typed) in table.exprs.entries().filter(|(_, typed)| typed.ty == Type::Duration) {
-                exprs[id] = match typed.expr {
-                    Expr::Now => true,
-                    Expr::Var(var) => vars[var],
-                    Expr::Local(local) => locals[local],
-                    Expr::Binary(Binary::Subtract, left, right) => exprs[left] && !exprs[right],
-                    ref other => other.operands().any(|operand| exprs[operand]),
-                };
-            }
-            for statement in table.blocks.iter().flatten() {
-                match *statement {
-                    Statement::Assign(var, value) if exprs[value] => {
-                        has_grown |= !std::mem::replace(&mut vars[var], true)
-                    }
-                    Statement::Let(local, value) if exprs[value] => {
-                        has_grown |= !std::mem::replace(&mut locals[local], true)
-                    }
-                    _ => {}
-                }
-            }
-        }
-        let is_mixed = |expr: &Expr| matches!(*expr, Expr::Compare(_, left, right) if exprs[left] != exprs[right]);
-        self.families.compares_instants =
-            table.exprs.entries().any(|(id, typed)| slice.exprs[id] && is_mixed(&typed.expr));
-        self.families.instants = vars;
-    }
-
     fn finish(mut self, slice: &Slice) -> Families {
         // Only the families of what a state holds are kept.
         let (mut all, mut numbers): (Vec<Family>, HashMap<usize, FamilyId>) = Default::default();
@@ -286,13 +199,19 @@ impl<'a> Sorter<'a> {
             }
         }
         for (_, typed) in self.table.exprs.entries().filter(|&(id, _)| slice.exprs[id]) {
-            let (Expr::Matches(subject, _) | Expr::Compare(Comparison::Within, _, subject)) = typed.expr else {
+            let (Expr::Matches(subject, _)
+            | Expr::Compare(Comparison::Within, _, subject)
+            | Expr::Binary(Binary::Index, subject, _)) = typed.expr
+            else {
                 continue;
             };
             let Some(&family) = numbers.get(&self.root(self.exprs[subject].content)) else { continue };
             match typed.expr {
                 Expr::Matches(_, pattern) if !all[family].patterns.contains(&pattern) => {
                     all[family].patterns.push(pattern)
+                }
+                Expr::Binary(.., index) if self.table.exprs[index].ty == Type::Whole(0, 0) => {
+                    all[family].has_head = true
                 }
                 Expr::Compare(..) if !matches!(self.table.exprs[subject].expr, Expr::List(_)) => {
                     all[family].is_searched = true
@@ -307,29 +226,5 @@ impl<'a> Sorter<'a> {
         let mut number = |node| numbers[&self.root(node)];
         families.vars = families.vars.map(|kin| Kin { content: number(kin.content), length: number(kin.length) });
         Families { all, time: number(families.time), ..families }
-    }
-}
-
-impl Family {
-    /// More facts than this about one text or list would make states large, and seldom help.
-    const MOST_CONSTANTS: usize = 256;
-
-    fn add(&mut self, value: &Value, ty: &Type) {
-        match (value, ty) {
-            (Value::List(list), Type::List(item_ty)) => return list.iter().for_each(|item| self.add(item, item_ty)),
-            (&Value::Whole(micros), Type::Duration) => self.durations.add(micros.into()),
-            (&Value::Whole(number), _) => {
-                self.wholes.add(number.into());
-                self.floats.add(ordinal(number as f64));
-            }
-            (&Value::Float(number), _) => {
-                self.floats.add(ordinal(number));
-                self.wholes.add((number as i64).into());
-            }
-            _ => {}
-        }
-        if self.constants.len() < Self::MOST_CONSTANTS && !self.constants.contains(value) {
-            self.constants.push(value.clone());
-        }
     }
 }
