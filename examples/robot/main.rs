@@ -22,7 +22,7 @@ use afsmc_host::{HostError, write_whole};
 use clap::Parser;
 use episode::{Episode, reference};
 use options::Options;
-use std::io::{Write, stdout};
+use std::io::{ErrorKind, Write, stdout};
 use std::path::PathBuf;
 
 /// Run a simulated robot under its supervisor, print a report, and draw the episode
@@ -52,7 +52,6 @@ enum Command {
 
 fn main() -> miette::Result<()> {
     let Arguments { command, options, svg } = Arguments::parse();
-    let print = |text: String| stdout().write_all(text.as_bytes()).map_err(HostError::Output);
     match command {
         Some(Command::Scenarios { seed }) => print(scenarios::table(seed)?)?,
         Some(Command::Bench) => print(bench::bench()?)?,
@@ -64,4 +63,12 @@ fn main() -> miette::Result<()> {
         }
     }
     Ok(())
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+fn print(text: String) -> Result<(), HostError> {
+    match stdout().write_all(text.as_bytes()) {
+        Err(failure) if failure.kind() != ErrorKind::BrokenPipe => Err(HostError::Output(failure)),
+        _ => Ok(()),
+    }
 }

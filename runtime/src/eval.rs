@@ -56,30 +56,25 @@ pub(crate) struct Evaluator<'a> {
 }
 
 impl Evaluator<'_> {
-    /// The value of an expression. The commonest operands are read here, without a call.
-    #[inline(always)]
+    /// The value of an expression.
+    #[inline]
     pub(crate) fn value(&mut self, id: ExprId) -> Fallible<Value> {
-        match &self.parts.exprs[id].expr {
-            Expr::Const(value) => Ok(value.clone()),
-            Expr::Var(var) => Ok(self.state.vars[*var].clone()),
-            _ => match self.shortcut(id) {
-                Some(number) => Ok(Value::Whole(number)),
-                None => self.compute(id).map_err(|fault| located(fault, id)),
-            },
+        match self.shortcut(id) {
+            Some(number) => Ok(Value::Whole(number)),
+            None => self.compute(id).map_err(|fault| located(fault, id)),
         }
     }
 
-    /// The prover's values are mostly open, so it would gain nothing.
     #[inline(always)]
     fn shortcut(&self, id: ExprId) -> Option<i64> {
-        let may_serve = self.seam.is_closed() && !matches!(self.parts.exprs[id].ty, Type::Float | Type::Text);
-        if may_serve { Shortcut::of(self).whole(id) } else { None }
+        if matches!(self.parts.exprs[id].ty, Type::Float | Type::Text) { None } else { Shortcut::of(self).whole(id) }
     }
 
     fn compute(&mut self, id: ExprId) -> Fallible<Value> {
         let typed = &self.parts.exprs[id];
         match &typed.expr {
-            Expr::Const(_) | Expr::Var(_) => self.value(id),
+            Expr::Const(value) => Ok(value.clone()),
+            Expr::Var(var) => Ok(self.state.vars[*var].clone()),
             Expr::Named(_, body) => self.value(*body),
             Expr::Local(local) => present(self.frame.locals.has(*local).then(|| &self.frame.locals[*local])),
             Expr::Field(event, field) => present(self.field(*event, *field as usize)),

@@ -51,6 +51,7 @@ impl<'a> Shortcut<'a> {
             Expr::Named(_, body) => return self.whole(body),
             Expr::If(condition, then, _) if self.holds(condition)? => return self.whole(then),
             Expr::If(_, _, otherwise) => return self.whole(otherwise),
+            Expr::Binary(op, left, right) => return op.on_wholes(self.whole(left)?, self.whole(right)?),
             Expr::Max(ref all) if !all.is_empty() => {
                 let mut most = i64::MIN;
                 for &id in all {

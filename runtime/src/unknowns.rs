@@ -39,12 +39,6 @@ impl<'a> Seam<'a> {
         Seam(self.0.as_mut().map(|unknowns| &mut **unknowns as &mut dyn Unknowns))
     }
 
-    /// Whether every value is known, as in a run.
-    #[inline]
-    pub(crate) fn is_closed(&self) -> bool {
-        self.0.is_none()
-    }
-
     pub(crate) fn unknowns(&mut self) -> Fallible<&mut dyn Unknowns> {
         match &mut self.0 {
             Some(unknowns) => Ok(&mut **unknowns),
