@@ -55,20 +55,37 @@ pub(crate) struct Evaluator<'a> {
 }
 
 impl Evaluator<'_> {
-    /// The value of an expression. The commonest operands are read here, without a call.
-    #[inline(always)]
+    /// The value of an expression.
+    #[inline]
     pub(crate) fn value(&mut self, id: ExprId) -> Fallible<Value> {
-        match &self.parts.exprs[id].expr {
-            Expr::Const(value) => Ok(value.clone()),
-            Expr::Var(var) => Ok(self.state.vars[*var].clone()),
-            _ => self.compute(id).map_err(|fault| located(fault, id)),
+        match self.plain_whole(id) {
+            Some(number) => Ok(Value::Whole(number)),
+            None => self.compute(id).map_err(|fault| located(fault, id)),
         }
+    }
+
+    /// The value of plain arithmetic on known whole numbers, which is most of what machines work out
+    /// and stays in registers here. Anything else, a fault too, is left to `compute`.
+    #[inline(always)]
+    fn plain_whole(&self, id: ExprId) -> Option<i64> {
+        match &self.parts.exprs[id].expr {
+            Expr::Const(value) => value.as_whole(),
+            Expr::Var(var) => self.state.vars[*var].as_whole(),
+            &Expr::Binary(op, left, right) => self.plain_arithmetic(op, left, right),
+            &Expr::Field(event, field) => self.field(event, field as usize)?.as_whole(),
+            _ => None,
+        }
+    }
+
+    fn plain_arithmetic(&self, op: Binary, left: ExprId, right: ExprId) -> Option<i64> {
+        op.on_wholes(self.plain_whole(left)?, self.plain_whole(right)?)
     }
 
     fn compute(&mut self, id: ExprId) -> Fallible<Value> {
         let typed = &self.parts.exprs[id];
         match &typed.expr {
-            Expr::Const(_) | Expr::Var(_) => self.value(id),
+            Expr::Const(value) => Ok(value.clone()),
+            Expr::Var(var) => Ok(self.state.vars[*var].clone()),
             Expr::Named(_, body) => self.value(*body),
             Expr::Local(local) => present(self.frame.locals.has(*local).then(|| &self.frame.locals[*local])),
             Expr::Field(event, field) => present(self.field(*event, *field as usize)),

@@ -75,7 +75,9 @@ impl Binary {
     #[inline]
     pub fn apply(self, left: &Value, right: &Value) -> Fallible<Value> {
         match (left, right) {
-            (Value::Whole(left), Value::Whole(right)) => self.on_wholes(*left, *right),
+            (Value::Whole(left), Value::Whole(right)) => {
+                Ok(Value::Whole(self.on_wholes(*left, *right).ok_or(FaultKind::Overflow)?))
+            }
             (Value::Float(left), Value::Float(right)) => match self.on_floats(*left, *right) {
                 result if result.is_finite() => Ok(result.into()),
                 _ => Err(FaultKind::Overflow.into()),
@@ -84,18 +86,18 @@ impl Binary {
         }
     }
 
+    /// The result of arithmetic on whole numbers, unless it overflows or divides by zero.
     #[inline]
-    fn on_wholes(self, left: i64, right: i64) -> Fallible<Value> {
-        let result = match self {
+    pub(crate) fn on_wholes(self, left: i64, right: i64) -> Option<i64> {
+        match self {
             Self::Add => left.checked_add(right),
             Self::Subtract => left.checked_sub(right),
             Self::Multiply => left.checked_mul(right),
             Self::Divide => left.checked_div(right),
             Self::Remainder if right == -1 => Some(0),
             Self::Remainder => left.checked_rem(right),
-            _ => return Err(FaultKind::Malformed.into()),
-        };
-        result.map(Value::Whole).ok_or_else(|| FaultKind::Overflow.into())
+            _ => None,
+        }
     }
 
     /// The result of arithmetic on floats, finite or not.

@@ -36,6 +36,9 @@ pub const DEFAULT_MAX_STATES: usize = 5_000_000;
 /// The searches that only may help get this share of the limit.
 const SIDE_SEARCH_SHARE: usize = 20;
 
+/// A machine with more states than this is tried coarsely before it is searched to the end.
+const FIRST_LOOK: usize = 25_000;
+
 /// What exploring a machine has found.
 #[derive(Clone, Debug)]
 pub struct Proof {
@@ -69,7 +72,7 @@ impl Program {
         };
 
         let mut standard = Search::new(&subject, Precision::Standard, true);
-        standard.run(side_limit, progress);
+        standard.run(side_limit.min(FIRST_LOOK), progress);
         // Large counters are mostly proved by their bounds alone, at a tiny part of the cost.
         if !standard.is_complete() {
             if !standard.has_shown_a_fault() {
@@ -77,6 +80,9 @@ impl Program {
             }
             if !knowledge.is_settled(&subject) {
                 standard.run(max_states, progress);
+            } else if knowledge.coverage.as_ref() != Some(&standard.coverage) {
+                // What only the coarse search has reached may still be dead code.
+                standard.run(side_limit, progress);
             }
         }
         knowledge.absorb(&standard);

@@ -75,13 +75,13 @@ impl Picture {
         let mut capture = Capture { subject, precision, world, picture: self };
         let instants = kind_of_instants(families);
         if families.reads_now {
-            capture.number(state.now.clone(), families.time, instants);
+            capture.number(&state.now, families.time, instants);
         }
         for timer in &state.timers {
             // Unless the machine reads `now`, the clock is set back to zero at every step.
             let origin = if families.reads_now { Linear::default() } else { capture.world.linear(&state.now) };
             let deadline = capture.world.value_of(capture.world.linear(&timer.deadline).minus(&origin), false);
-            capture.number(deadline, families.time, instants);
+            capture.number(&deadline, families.time, instants);
         }
         for &id in &subject.vars {
             let (var, value) = (&table.vars[id], &state.vars[id]);
@@ -111,20 +111,26 @@ impl Capture<'_, '_> {
                 let number = value.as_whole().map_or_else(|| self.world.pin(&self.world.linear(value)), i128::from);
                 write_signed(&mut self.picture.key, number);
             }
-            _ => self.number(value.clone(), kin.content, kind),
+            _ => self.number(value, kin.content, kind),
         }
     }
 
-    fn number(&mut self, value: Value, family_id: FamilyId, kind: Kind) {
+    #[inline(always)]
+    fn number(&mut self, value: &Value, family_id: FamilyId, kind: Kind) {
         let (min, max) = value.as_whole().map_or_else(
-            || self.world.numbers.range(&self.world.linear(&value)),
+            || self.world.numbers.range(&self.world.linear(value)),
             |number| (number.into(), number.into()),
         );
         let family = &self.subject.families.all[family_id];
         let (above, below) = (self.precision.widen(max, kind, family), self.precision.widen(-min, kind, family));
         self.picture.is_point &= above == -below;
-        self.picture.bounds.extend([above, below]);
-        self.picture.terms.numbers.push((value, family_id, kind));
+        self.picture.bounds.push(above);
+        self.picture.bounds.push(below);
+        self.picture.terms.numbers.push((
+            value.as_whole().map_or_else(|| value.clone(), Value::Whole),
+            family_id,
+            kind,
+        ));
     }
 
     fn sequence(&mut self, value: &Value, ty: &Type, kin: Kin, initial: Option<&Value>) {
@@ -148,7 +154,7 @@ impl Capture<'_, '_> {
                     && !self.world.is_at_most_zero(&self.world.length(value));
                 write_unsigned(key, if has_head { KEPT_WITH_HEAD } else { KEPT_BY_FACTS });
                 let length = self.world.value_of(self.world.length(value), false);
-                self.number(length, kin.length, Kind::Whole);
+                self.number(&length, kin.length, Kind::Whole);
                 let item_type = if let Type::List(item_type) = ty { Some((**item_type).clone()) } else { None };
                 if let Some(kind) = item_type.as_ref().filter(|_| has_numbers(ty)).map(kind_of) {
                     let (min, max) = self.world.item_range(value);

@@ -132,7 +132,9 @@ impl Picture {
         write_unsigned(&mut self.bytes, 2 * self.key.len() as u64 + u64::from(self.is_point));
         self.bytes.extend_from_slice(&self.key);
         let (count, stride) = if self.is_point { (self.terms.numbers.len(), 2) } else { (self.bounds.len(), 1) };
-        self.bounds.iter().step_by(stride).take(count).for_each(|&bound| write_signed(&mut self.bytes, bound));
+        for position in 0..count {
+            write_signed(&mut self.bytes, self.bounds[position * stride]);
+        }
     }
 
     /// Whether a stored picture stands for every run that this one does.

@@ -76,6 +76,7 @@ fn read_ids<I: Id>(key: &mut Reader<'_>) -> impl Iterator<Item = I> {
 }
 
 impl Restore<'_, '_> {
+    #[inline(always)]
     fn value(&mut self, ty: &Type, kin: Kin, kind: Kind, initial: &Value) -> Value {
         let value = match ty {
             Type::Text | Type::List(_) => self.sequence(ty, kin, initial),
@@ -88,8 +89,19 @@ impl Restore<'_, '_> {
         value
     }
 
+    #[inline(always)]
     fn number(&mut self, (least, most): (i128, i128), family: FamilyId, kind: Kind) -> Value {
         let max = self.bounds.signed();
+        if let Ok(number) = i64::try_from(max)
+            && self.is_point
+            && kind != Kind::Float
+        {
+            return Value::Whole(number);
+        }
+        self.wide_number(max, (least, most), family, kind)
+    }
+
+    fn wide_number(&mut self, max: i128, (least, most): (i128, i128), family: FamilyId, kind: Kind) -> Value {
         let min = if self.is_point { max } else { -self.bounds.signed() };
         let value = self.world.any_number((min.max(least), max.min(most)), kind == Kind::Float, false);
         if !self.is_point {

@@ -50,7 +50,7 @@ pub(super) struct Search<'a> {
 }
 
 /// What some step did.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Coverage {
     pub(super) entered: Arena<StateId, bool>,
     pub(super) taken: Arena<HandlerId, bool>,

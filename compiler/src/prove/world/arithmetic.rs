@@ -1,6 +1,6 @@
 //! Comparisons and arithmetic on open numbers.
 
-use super::curve::{Curve, LAST_FLOAT, float_at, ordinal};
+use super::curve::{Curve, LAST_FLOAT, Range, float_at, ordinal};
 use super::linear::{INFINITY, Linear};
 use super::{Fork, World};
 use afsmc_runtime::{Binary, Unary, Value};
@@ -65,12 +65,16 @@ impl World<'_> {
 
     /// Forks until a bounded sum has one value, and gives that.
     pub(in crate::prove) fn pin(&mut self, linear: &Linear) -> i128 {
-        let (mut min, mut max) = self.numbers.range(linear);
-        while min < max {
-            let middle = min + (max - min) / 2;
-            if self.is_at_most_zero(&linear.offset(-middle)) { max = middle } else { min = middle + 1 }
+        self.bisect(linear, self.numbers.range(linear), |value| value)
+    }
+
+    /// Forks until it is known in which of some numbered stretches a sum lies, given where each of them ends.
+    fn bisect(&mut self, linear: &Linear, (mut first, mut last): Range, end_of: impl Fn(i128) -> i128) -> i128 {
+        while first < last {
+            let middle = first + (last - first) / 2;
+            if self.is_at_most_zero(&linear.offset(-end_of(middle))) { last = middle } else { first = middle + 1 }
         }
-        max
+        last
     }
 
     /// The sum as a constant, if it has one value or few enough to try them all.
@@ -165,18 +169,21 @@ impl World<'_> {
         value
     }
 
-    /// The quotient or the remainder by a constant, as a sum with a new symbol for the quotient.
+    /// The quotient or the remainder by a constant, as a sum.
     fn divided(&mut self, op: Binary, dividend: &Linear, divisor: i128) -> Option<Linear> {
-        let dividend = self.tried(dividend.clone());
         if divisor == 0 || !Linear::default().plus_times(divisor, &Linear::symbol(0)).is_tame() {
             return None;
         }
-        if dividend.terms.is_empty() {
-            return Some(Linear::constant(if op == Binary::Divide {
-                dividend.constant / divisor
+        // With few quotients to choose from, each is a fork, and the remainder is then the dividend less a constant.
+        let ((min, max), size) = (self.numbers.range(dividend), divisor.abs());
+        if max / size - min / size < self.habits.most_tried {
+            let end_of = |quotient| quotient * size + if quotient < 0 { 0 } else { size - 1 };
+            let quotient = self.bisect(dividend, (min / size, max / size), end_of) * divisor.signum();
+            return Some(if op == Binary::Divide {
+                Linear::constant(quotient)
             } else {
-                dividend.constant % divisor
-            }));
+                dividend.offset(-quotient * divisor)
+            });
         }
         let is_negative = self.is_at_most_zero(&dividend.offset(1));
         let quotient =
