@@ -43,22 +43,23 @@ fn the_docs_have_todays_scenarios() {
 
 #[test]
 fn the_motor_agent_names_each_fault_and_heals_it() {
-    // A gain that falls only partly is often learnt as the healthy one, as in the original.
+    // The fit of the healthy motor often absorbs a partial loss of gain, or a part of a push: see docs/robot.md.
     for (fault, message, least) in [
         ("encoder_dropout", "no readings", 10),
         ("encoder_offset=0.3", "jumped", 10),
         ("gain_loss=0.25", "weak", 4),
         ("friction=6", "friction", 7),
-        ("push=3", "pushing", 7),
+        ("push=3", "pushing", 6),
     ] {
         let ten =
             |more: &str| Vec::from_iter((0..10).map(|seed| episode(&format!("--fault {fault} --seed {seed} {more}"))));
         let (healed, unhealed) = (ten("--unlimited --steps 160"), ten("--unlimited --steps 160 --no-heal"));
         let named = healed.iter().filter(|run| run.supervisor.sub_agents.statuses()[0].message.contains(message));
         assert!(named.count() >= least, "{fault}");
-        let error = |runs: &[Episode]| runs.iter().map(|run| run.error).sum::<f64>();
-        // Dead reckoning goes on without healing too, so a silent encoder gains nothing from it.
-        assert!(fault == "encoder_dropout" || error(&healed) < error(&unhealed), "{fault}");
+        let successes = |runs: &[Episode]| runs.iter().filter(|run| run.success).count();
+        assert!(successes(&healed) >= 7, "{fault}");
+        // The controller gets over the other faults by itself, given time.
+        assert!(!["encoder_offset=0.3", "push=3"].contains(&fault) || successes(&unhealed) == 0, "{fault}");
     }
 }
 

@@ -70,8 +70,9 @@ fn the_runtime_alone_runs_a_built_table() {
 fn comments_and_layout_do_not_change_the_table() {
     let source = read("examples/robot.afsm");
     let code = source.lines().map(str::trim).filter(|line| !line.starts_with("//"));
-    let rewritten: String =
-        code.map(|line| format!("\t{}  // a comment\n\n", line.replace(" -> ", "->").replace(", ", " ,  "))).collect();
+    let respaced =
+        |line: &str| if line.contains('"') { line.into() } else { line.replace(" -> ", "->").replace(", ", " ,  ") };
+    let rewritten: String = code.map(|line| format!("\t{}  // a comment\n\n", respaced(line))).collect();
     assert_eq!(table_text(&table(&rewritten)), table_text(&table(&source)));
     assert_ne!(table_text(&table(&source.replace(">= HEALING", "> HEALING"))), table_text(&table(&source)));
 }
