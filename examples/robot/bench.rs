@@ -4,19 +4,24 @@ use crate::brain::Brain;
 use crate::plant::STEP;
 use crate::sub_agents::Telemetry;
 use crate::supervisor::Supervisor;
-use crate::vocabulary::Finding;
+use crate::vocabulary::{Finding, Mode};
 use afsmc_host::HostError;
 use std::hint::black_box;
 use std::time::Instant;
 
-const ROUNDS: usize = 21;
-const STEPS: u32 = 100_000;
+const ROUNDS: usize = 501;
+const STEPS: u32 = 2_000;
 
 /// The steps after which [`troubled`] repeats.
 pub(crate) const CYCLE: u32 = 200;
 
 fn healthy(step: u32) -> Telemetry {
     Telemetry { time: STEP * step, quantum_sample: step.is_multiple_of(20), ..Telemetry::HEALTHY }
+}
+
+/// A fault every two seconds, so that a counter moves on every tick.
+fn recovering(step: u32) -> Telemetry {
+    Telemetry { finding: if step % 40 == 39 { Finding::ExternalPush } else { Finding::None }, ..healthy(step) }
 }
 
 /// Telemetry that leads through every mode. It leaves the robot in SAFE_STOP.
@@ -41,7 +46,7 @@ pub(crate) fn supervise(
     for step in steps {
         let mode = supervisor.observe(&black_box(telemetry(step)))?;
         black_box(supervisor.limit(1.0));
-        if mode == crate::vocabulary::Mode::SafeStop && step % CYCLE == CYCLE - 1 {
+        if mode == Mode::SafeStop && step % CYCLE == CYCLE - 1 {
             supervisor.human_reset()?;
         }
     }
@@ -50,7 +55,9 @@ pub(crate) fn supervise(
 
 pub(crate) fn bench() -> Result<String, HostError> {
     let mut text = format!("ns a supervision step, over {ROUNDS} rounds of {STEPS} steps\n");
-    for (name, telemetry) in [("healthy", healthy as fn(u32) -> Telemetry), ("every mode", troubled)] {
+    for (name, telemetry) in
+        [("healthy", healthy as fn(u32) -> Telemetry), ("recovering", recovering), ("every mode", troubled)]
+    {
         let mut times = [0.0; ROUNDS];
         for time in &mut times {
             let mut supervisor = Supervisor::new(&Brain::default(), true)?;
@@ -59,8 +66,8 @@ pub(crate) fn bench() -> Result<String, HostError> {
             *time = started.elapsed().as_nanos() as f64 / f64::from(STEPS);
         }
         times.sort_by(f64::total_cmp);
-        let [least, median, most] = [times[0], times[ROUNDS / 2], times[ROUNDS - 1]];
-        text += &format!("  {name:<10}  median {median:.0}, from {least:.0} to {most:.0}\n");
+        let [low, median, high] = [1, 2, 3].map(|quarter| times[quarter * ROUNDS / 4]);
+        text += &format!("  {name:<10}  median {median:.0}, quartiles {low:.0} and {high:.0}\n");
     }
     Ok(text)
 }

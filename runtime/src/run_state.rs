@@ -2,7 +2,7 @@
 
 use crate::fault::Fallible;
 use crate::table::Table;
-use crate::{Arena, HandlerId, Seam, StateId, Test, Value, VarId};
+use crate::{Arena, HandlerId, Id, Seam, StateId, Test, Value, VarId};
 use alloc::vec::Vec;
 
 /// Where a run stands.
@@ -85,7 +85,12 @@ impl RunState {
     /// Whether the state is active.
     #[inline]
     pub fn is_in(&self, state: StateId) -> bool {
-        self.active.binary_search(&state).is_ok()
+        // Among a few, a plain look is quicker.
+        if self.active.len() <= 6 {
+            self.active.iter().any(|active| active.index() == state.index())
+        } else {
+            self.active.binary_search(&state).is_ok()
+        }
     }
 
     /// Whether the request still waits for its answer.

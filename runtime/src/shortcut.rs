@@ -25,7 +25,10 @@ impl<'a> Shortcut<'a> {
     /// What [`Value::Whole`] would hold. Operands that need no working out are read without a call.
     #[inline(always)]
     pub(crate) fn whole(&self, id: ExprId) -> Option<i64> {
-        let expr = &self.parts.exprs[id].expr;
+        let mut expr = &self.parts.exprs[id].expr;
+        if let Expr::Named(_, body) = *expr {
+            expr = &self.parts.exprs[body].expr;
+        }
         match *expr {
             Expr::Const(Value::Whole(number)) => Some(number),
             Expr::Var(var) => self.state.vars[var].as_whole(),

@@ -136,3 +136,19 @@ fn a_decide_whose_guard_fails_asks_nothing() {
     session.send("check", &[&""]).unwrap();
     assert!(session.is_in("checking").unwrap() && session.summary().still_asking.is_empty());
 }
+
+#[test]
+fn an_event_that_changed_nothing_still_does_its_work_when_it_comes_again() {
+    let source = "machine m
+        event poll(n: 0..=9), flip
+        op seen(n: int)
+        var flipped = false
+        on poll { do seen(if flipped { -poll.n } else { poll.n }) }
+        on flip { flipped = not flipped }";
+    let mut session = Session::start(&Definition::compile(source, &[]).unwrap(), Models::default()).unwrap();
+    for n in [1, 1, 2, 0, 2, 2, 0, 0, 2] {
+        if n == 0 { session.send("flip", &[]) } else { session.send("poll", &[&n]) }.unwrap();
+    }
+    let seen: Vec<i64> = session.take_ops().iter().map(|op| op.get("n").unwrap()).collect();
+    assert_eq!(seen, [1, 1, 2, -2, -2, -2]);
+}
