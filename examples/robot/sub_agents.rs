@@ -90,7 +90,12 @@ impl SubAgents {
             self.perception.send(time, "instruction", &[&telemetry.ambiguous])?;
         }
         if telemetry.fresh {
-            self.heartbeat.send(time, "beat", &[])?;
+            self.heartbeat.session.wait_until(time)?;
+            self.heartbeat.session.send("beat", &[])?;
+            // A beat can only make it better.
+            if self.heartbeat.status.health != Health::Ok {
+                self.heartbeat.refresh()?;
+            }
         }
         self.sensors.fire_timers(time)?;
         self.heartbeat.fire_timers(time)
@@ -123,10 +128,7 @@ impl SubAgent {
     }
 
     fn refresh(&mut self) -> Result<(), HostError> {
-        // While all is well, the message stays the same.
-        if self.status.health != Health::Ok || self.session.get::<Health>("health")? != Health::Ok {
-            self.status = Status::of(&self.session)?;
-        }
+        self.status = Status::of(&self.session)?;
         Ok(())
     }
 }

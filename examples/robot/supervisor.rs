@@ -13,7 +13,8 @@ pub(crate) struct Supervisor {
     /// Every step's record goes to the logs.
     pub(crate) session: Session<Logs>,
     has_adviser: bool,
-    scale: f64,
+    /// The machine's `scale`, with the mode and the action that it follows from.
+    scale: Option<(f64, (Mode, Action))>,
 }
 
 impl Supervisor {
@@ -22,34 +23,45 @@ impl Supervisor {
         let params = [("llm", &*has_adviser.to_string()), ("threshold", &*brain.threshold().to_string())];
         let definition = Definition::compile(SOURCE, &params)?;
         let session = Session::start_with(&definition, brain.models(&definition)?, brain.answering(), Logs::new())?;
-        Ok(Self { sub_agents: SubAgents::new(heal)?, scale: session.get("scale")?, session, has_adviser })
+        let mut supervisor = Self { sub_agents: SubAgents::new(heal)?, scale: None, session, has_adviser };
+        supervisor.read_scale(None)?;
+        Ok(supervisor)
     }
 
     /// One supervision step. It never waits for a model in the background. After an error nothing moves.
     pub(crate) fn observe(&mut self, telemetry: &Telemetry) -> Result<Mode, HostError> {
-        self.scale = 0.0;
+        let known = self.scale.take();
         self.sub_agents.poll(telemetry)?;
         let statuses = self.sub_agents.statuses();
         self.session.sink_mut().expect_tick(telemetry.time, statuses);
-        let [motor, sensor, perception, heartbeat] = statuses.map(|status| status.health.name());
+        let [motor, sensor, perception, heartbeat] = statuses.map(|status| status.health);
         if self.has_adviser {
             self.session.send("tick", &[&motor, &sensor, &perception, &heartbeat, &complaints(statuses)])?;
         } else {
             self.session.send("tick", &[&motor, &sensor, &perception, &heartbeat])?;
         }
-        self.scale = self.session.get("scale")?;
+        self.read_scale(known)?;
         Ok(self.logs().mode)
+    }
+
+    fn read_scale(&mut self, known: Option<(f64, (Mode, Action))>) -> Result<(), HostError> {
+        let now = (self.logs().mode, self.action()?);
+        self.scale = match known {
+            Some((_, before)) if before == now => known,
+            _ => Some((self.session.get("scale")?, now)),
+        };
+        Ok(())
     }
 
     /// As much of a motor command as may get through.
     pub(crate) fn limit(&self, command: f64) -> f64 {
-        self.scale * command
+        self.scale.map_or(0.0, |(scale, _)| scale * command)
     }
 
     /// An operator has inspected the robot. Outside SAFE_STOP that is refused, and logged.
     pub(crate) fn human_reset(&mut self) -> Result<Response, HostError> {
         let response = self.session.send("reset", &[])?;
-        self.scale = self.session.get("scale")?;
+        self.read_scale(None)?;
         Ok(response)
     }
 

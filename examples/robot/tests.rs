@@ -103,6 +103,12 @@ fn the_sensors_warn_strictly_beyond_their_limits() {
 }
 
 #[test]
+fn healths_are_in_the_machines_order() {
+    let names: Vec<_> = Health::ALL.iter().map(|health| health.name()).collect();
+    assert!(SOURCE.contains(&format!("enum Health {{ {} }}", names.join(", "))));
+}
+
+#[test]
 fn bad_options_name_their_cause() {
     for (options, cause) in [
         ("--fault push", "magnitude"),
@@ -142,6 +148,7 @@ fn torment(supervisor: &mut Supervisor, mut between_steps: impl FnMut(&mut Super
         }
         let before = supervisor.logs().mode;
         supervisor.observe(&telemetry).unwrap();
+        assert_eq!(supervisor.limit(1.0), supervisor.session.get::<f64>("scale").unwrap());
         between_steps(supervisor, &mut random);
 
         let (mode, scale) = (supervisor.logs().mode, supervisor.session.get::<f64>("scale").unwrap());

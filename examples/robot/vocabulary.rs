@@ -1,6 +1,8 @@
 //! The machines' enums and modes as Rust enums, joined to them by name.
 
-use afsmc_host::{FromValue, Shown};
+use afsmc_host::{FromValue, Shown, ToValue};
+use afsmc_runtime::table::Parts;
+use afsmc_runtime::{Type, Value};
 use std::fmt;
 
 macro_rules! named {
@@ -58,5 +60,12 @@ named! {
     Finding {
         None = "none", EncoderLost = "encoder_lost", EncoderJump = "encoder_jump", ExternalPush = "external_push",
         MoreFriction = "more_friction", WeakActuator = "weak_actuator", Unrecoverable = "unrecoverable"
+    }
+}
+
+/// Healths go out on every tick, so they go by position, which is quicker than by name. A test compares the order.
+impl ToValue for Health {
+    fn to_value(&self, ty: &Type, _: &Parts) -> Option<Value> {
+        matches!(ty, Type::Enum(_)).then_some(Value::Whole(*self as i64))
     }
 }
