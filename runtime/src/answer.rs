@@ -78,7 +78,7 @@ impl Content {
                     Some(_) if unlike => Verdict::Unusable(Fallback::Unsure),
                     Some(position) => Verdict::Choice(position as u32),
                 };
-                Reply { verdict, confidence: confidence.into(), entropy: entropy.into() }
+                Reply { verdict, confidence: confidence.into(), entropy: entropy.min(probe.most_entropy()).into() }
             }
             Self::Text(ref text) if probe.max_tokens.is_some() => without_reading(Verdict::Text(text.as_str().into())),
             Self::Error(_) => without_reading(Verdict::Unusable(Fallback::Error)),

@@ -244,7 +244,7 @@ impl Evaluator<'_> {
             let shown = match ty {
                 Type::Text => value,
                 _ if value.is_known() => self.parts.show(&value, ty).to_string().into(),
-                _ => self.seam.unknowns()?.show(&value),
+                _ => self.seam.unknowns()?.show(&value, ty),
             };
             text = Some(match text {
                 Some(before) => self.seam.binary(Binary::Join, &before, &shown)?,

@@ -6,7 +6,7 @@
 
 use crate::fault::Fallible;
 use crate::table::Parts;
-use crate::{Binary, FaultKind, PatternId, Test, Unary, Value};
+use crate::{Binary, FaultKind, PatternId, Test, Type, Unary, Value};
 
 /// Works with open values. Each method is called only when an operand is open.
 pub trait Unknowns {
@@ -19,7 +19,7 @@ pub trait Unknowns {
     /// Whether the pattern matches the text.
     fn matches(&mut self, pattern: PatternId, text: &Value) -> bool;
     /// The text that shows a value.
-    fn show(&mut self, value: &Value) -> Value;
+    fn show(&mut self, value: &Value, ty: &Type) -> Value;
     /// Some item of a list that is not empty.
     fn any_item(&mut self, list: &Value) -> Value;
 }

@@ -106,9 +106,13 @@ impl Lowering<'_> {
         let mut order: Vec<usize> = (0..exprs.len()).collect();
         order.sort_by_key(|&position| self.need_for_hint(exprs[position]));
         let (mut lowered, mut hint, mut is_whole) = (vec![None; exprs.len()], hint.cloned(), true);
+        let reported = self.diagnostics.len();
         for (turn, position) in order.into_iter().enumerate() {
             // Without its neighbour's type, `[]` or a value that two enums share would be a second mistake.
-            if is_whole || self.need_for_hint(exprs[position]) == 0 {
+            // So would a value of the enum whose name was wrong, in a declaration that has been reported.
+            let may_follow = self.need_for_hint(exprs[position]) > 0
+                || self.diagnostics.len() == reported && matches!(exprs[position].kind, ExprKind::Name(_));
+            if is_whole || !may_follow {
                 lowered[position] = self.expr(exprs[position], hint.as_ref());
             }
             is_whole &= lowered[position].is_some();

@@ -2,19 +2,18 @@
 //!
 //! Each is reported only with a real run that shows it.
 
+use super::cycles::{MOST_LOOPS, cycles, heights};
 use super::flaw::Flaw;
 use super::moves::Move;
-use super::search::{Edge, Graph, Node, Search};
+use super::search::{Graph, Node, Search};
 use super::witness::{Aim, Witness, replay};
 use afsmc_runtime::table::StateKind;
-use afsmc_runtime::{EventId, HandlerId, Outcome, Record, StateId};
+use afsmc_runtime::{EventId, HandlerId, MAX_TRANSITIONS, Outcome, Record, StateId};
 use foldhash::HashMap;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// How many real runs are sought for one hazard before it is taken for an artefact of widening.
 const MOST_TRIES: usize = 4;
-/// How many loops of one kind are looked at.
-const MOST_LOOPS: usize = 32;
 /// How often a real run must go round a loop of answers.
 const ROUNDS: usize = 300;
 /// How many nodes the answers to one question are followed through.
@@ -73,13 +72,13 @@ impl Search<'_> {
         }
     }
 
-    /// Whether timers of no duration may go round for ever, and a real run in which they do.
+    /// Whether too many timers may fire without time passing, and a real run in which they do.
     pub(super) fn timeless_loop(&self) -> Option<Option<Witness>> {
-        let loops = cycles(self.graph.as_ref()?, |from, edge| edge.by == Move::Timer && self.is_due(from));
-        let witness = |cycle: &Vec<(Move, Node)>| {
-            self.witness(&self.visited.path_to(cycle.last()?.1), None, Aim::Fault(Flaw::Timeless))
-        };
-        (!loops.is_empty()).then(|| loops.iter().find_map(witness))
+        let heights = heights(self.graph.as_ref()?, |from, edge| edge.by == Move::Timer && self.is_due(from));
+        let mut starts =
+            (0..).zip(heights).filter(|&(_, height)| height >= MAX_TRANSITIONS).take(MOST_LOOPS).peekable();
+        starts.peek()?;
+        Some(starts.find_map(|(node, _)| self.witness(&self.visited.path_to(node), None, Aim::Fault(Flaw::Timeless))))
     }
 
     /// The events that a node refuses and that an answer would let in, each with the state that asks.
@@ -144,55 +143,4 @@ impl Search<'_> {
             keeps_going.then_some((handlers, lines))
         })
     }
-}
-
-/// Some short cycles of the chosen edges, the nearest to the start first. Each ends at the node where it begins.
-fn cycles(graph: &Graph, is_chosen: impl Fn(Node, &Edge) -> bool + Copy) -> Vec<Vec<(Move, Node)>> {
-    // Nodes that lead nowhere are peeled off until only those are left that lead to a cycle.
-    let reversed = graph.reversed(is_chosen);
-    let chosen = |from| graph.edges(from).filter(move |edge| (edge.to as usize) < graph.len() && is_chosen(from, edge));
-    let mut exits: Vec<usize> = (0..graph.len() as Node).map(|node| chosen(node).count()).collect();
-    let mut peeled: Vec<Node> = (0..graph.len() as Node).filter(|&node| exits[node as usize] == 0).collect();
-    while let Some(node) = peeled.pop() {
-        for &source in reversed.sources(node) {
-            exits[source as usize] -= 1;
-            peeled.extend((exits[source as usize] == 0).then_some(source));
-        }
-    }
-    let onward = |from| chosen(from).filter(|edge| exits[edge.to as usize] > 0);
-    let (mut found, mut walked_from, mut kinds) = (Vec::new(), HashMap::default(), BTreeMap::new());
-    for start in (0..graph.len() as Node).filter(|&node| exits[node as usize] > 0) {
-        let mut walk = std::iter::successors(Some(start), |&node| onward(node).next().map(|edge| edge.to));
-        let met = walk.find_map(|node| walked_from.insert(node, start).map(|earlier| (node, earlier)));
-        // A walk that meets itself has found a new cycle; one that meets an earlier walk has not.
-        let Some((on_cycle, _)) = met.filter(|&(_, earlier)| earlier == start) else { continue };
-        let cycle = shortest_cycle(start, onward).or_else(|| shortest_cycle(on_cycle, onward)).unwrap_or_default();
-        let alike: &mut usize = kinds.entry(cycle.iter().map(|&(made, _)| made).collect::<BTreeSet<_>>()).or_default();
-        *alike += 1;
-        found.extend((*alike <= MOST_TRIES).then_some(cycle));
-        if found.len() == MOST_LOOPS || kinds.values().sum::<usize>() == MOST_LOOPS * MOST_LOOPS {
-            break;
-        }
-    }
-    found
-}
-
-fn shortest_cycle<'a, Edges: Iterator<Item = &'a Edge>>(
-    start: Node,
-    onward: impl Fn(Node) -> Edges,
-) -> Option<Vec<(Move, Node)>> {
-    let (mut came_from, mut pending) = (HashMap::default(), VecDeque::from([start]));
-    while !came_from.contains_key(&start) {
-        let from = pending.pop_front()?;
-        for edge in onward(from) {
-            came_from.entry(edge.to).or_insert_with(|| {
-                pending.push_back(edge.to);
-                (from, edge.by)
-            });
-        }
-    }
-    let backwards = std::iter::successors(Some(start), |node| Some(came_from[node].0).filter(|&from| from != start));
-    let mut cycle: Vec<_> = backwards.map(|node| (came_from[&node].1, node)).collect();
-    cycle.reverse();
-    Some(cycle)
 }

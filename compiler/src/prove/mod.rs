@@ -5,6 +5,7 @@
 //! no search sees cannot happen. What a search does see is reported only when a real run shows it
 //! (`witness`). Whatever is left is searched for again at another precision, and in the end is `unproved`.
 
+mod cycles;
 mod families;
 mod findings;
 mod flaw;

@@ -3,6 +3,7 @@
 use super::precision::Precision;
 use super::subject::{Subject, is_input};
 use super::world::{INFINITY, Linear, World, ordinal};
+use afsmc_runtime::table::Probe;
 use afsmc_runtime::{EventId, Fallback, Input, Outcome, Reply, RunState, Seam, StateId, Stepper, Type, Value, Verdict};
 
 /// One input, with its values left open.
@@ -46,6 +47,8 @@ pub(super) struct Mover<'a> {
     pub(super) args: Vec<Value>,
     /// The current way's answer.
     pub(super) reply: Option<Reply>,
+    /// For its user to add up what the ways have cost.
+    pub(super) effort: usize,
 }
 
 impl<'a> Situation<'a> {
@@ -112,6 +115,7 @@ impl<'a> Mover<'a> {
             after: Situation::before_start(subject, precision),
             args: Vec::new(),
             reply: None,
+            effort: 0,
         }
     }
 
@@ -158,7 +162,7 @@ impl<'a> Mover<'a> {
                 else {
                     return Ending::Blocked;
                 };
-                Input::Answer(request.id, self.reply.insert(any_reply(world, table.probes[probe].choices.len())))
+                Input::Answer(request.id, self.reply.insert(any_reply(world, &table.probes[probe])))
             }
             Move::Wait => return wait(world, state, (1, INFINITY)),
             Move::LongWait => {
@@ -171,7 +175,8 @@ impl<'a> Mover<'a> {
 }
 
 /// Each choice at any confidence and entropy, a text unlike every example, any text, or a failure.
-fn any_reply(world: &mut World<'_>, choices: usize) -> Reply {
+fn any_reply(world: &mut World<'_>, probe: &Probe) -> Reply {
+    let choices = probe.choices.len();
     let which = world.any_number((0, choices as i128 + 1), false, true);
     let which = world.pin(&world.linear(&which)) as usize;
     let verdict = match which {
@@ -182,7 +187,7 @@ fn any_reply(world: &mut World<'_>, choices: usize) -> Reply {
     };
     let has_reading = choices > 0 && which <= choices;
     let mut up_to = |most| world.any_number((0, if has_reading { most } else { 0 }), true, true);
-    Reply { verdict, confidence: up_to(ordinal(1.0)), entropy: up_to(INFINITY) }
+    Reply { verdict, confidence: up_to(ordinal(1.0)), entropy: up_to(ordinal(probe.most_entropy())) }
 }
 
 fn wait(world: &mut World<'_>, state: &mut RunState, length: (i128, i128)) -> Ending {

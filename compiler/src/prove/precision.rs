@@ -41,7 +41,12 @@ impl Precision {
     pub(super) fn habits(self, tracks_control: bool) -> Habits {
         let (most_tried, longest_input_list) =
             (if self <= Self::Standard { 256 } else { 4_096 }, if self < Self::Itemised { 0 } else { 3 });
-        Habits { most_tried, longest_input_list, tracks_control }
+        Habits {
+            most_shown: if self < Self::Itemised { 1 } else { 64 },
+            most_tried,
+            longest_input_list,
+            tracks_control,
+        }
     }
 
     /// A range with at most so many values gets a state for each.
@@ -54,7 +59,7 @@ impl Precision {
         match self {
             Self::Coarse | Self::Standard | Self::Fine => 0,
             Self::Itemised => 6,
-            Self::Exact => 100,
+            Self::Exact => 24,
         }
     }
 

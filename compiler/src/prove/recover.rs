@@ -4,6 +4,7 @@
 //! node from which no edge at all leads to the goal. It is proved only by a way back that works for
 //! every run of every node, whichever way the forks go that the input cannot decide.
 
+use super::moves::Move;
 use super::search::{Edge, Graph, Node, Search, Token};
 use super::witness::{Aim, Witness};
 
@@ -34,14 +35,24 @@ impl Search<'_> {
                 }
             }
         };
+        // Between two timers an event can come only if it was deferred earlier, which a node does not say.
+        let is_sendable = |node: Node, edge: &Edge| !self.is_due(node) || edge.by == Move::Timer;
         let mut safe: Vec<bool> = nodes().map(|node| self.holds(goal, node)).collect();
-        grow(&mut safe, &|node, safe| can_force(graph.tokens(node), |edge| safe[edge.to as usize]));
+        grow(&mut safe, &|node, safe| {
+            can_force(graph.tokens(node), |edge| is_sendable(node, edge) && safe[edge.to as usize])
+        });
         if !safe.contains(&false) {
             return Recovery::Proved;
         }
 
-        let mut hopeful = safe.clone();
-        grow(&mut hopeful, &|node, hopeful| graph.edges(node).any(|edge| hopeful[edge.to as usize]));
+        let (mut with_any_backlog, mut hopeful) = (safe.clone(), safe.clone());
+        grow(&mut with_any_backlog, &|node, set| graph.edges(node).any(|edge| set[edge.to as usize]));
+        grow(&mut hopeful, &|node, hopeful| {
+            graph.edges(node).any(|edge| {
+                edge.is_deferred && with_any_backlog[node as usize]
+                    || is_sendable(node, edge) && hopeful[edge.to as usize]
+            })
+        });
         if hopeful.contains(&false) {
             let mut stranded = nodes().filter(|&node| !hopeful[node as usize]).take(MOST_TRIES);
             let witness = stranded.find_map(|node| self.witness(&self.visited.path_to(node), None, Aim::Arrives(node)));
@@ -58,9 +69,9 @@ impl Search<'_> {
                     grow(&mut confirmed, &|node, confirmed| {
                         can_force(graph.tokens(node), |edge| {
                             let to = edge.to as usize;
-                            safe[to]
-                                || edge.steady & gauge != 0 && confirmed[to]
-                                || edge.falling & gauge != 0 && candidates[to]
+                            let gets_nearer = edge.steady & gauge != 0 && confirmed[to]
+                                || edge.falling & gauge != 0 && candidates[to];
+                            is_sendable(node, edge) && (safe[to] || gets_nearer)
                         })
                     });
                     if confirmed == candidates {

@@ -1,8 +1,8 @@
 //! Cuts a table down to what its guards, timers, properties and possible faults depend on, so that
 //! the other values cost no states. States, handlers and expressions keep their ids.
 
-use afsmc_runtime::table::{Expr, Parts, Statement, Trigger, Typed};
-use afsmc_runtime::{Arena, Binary, BlockId, ExprId, LocalId, Table, Type, Value, VarId};
+use afsmc_runtime::table::{Comparison, Expr, Logic, Parts, Statement, Trigger, Typed};
+use afsmc_runtime::{Arena, Binary, BlockId, ExprId, LocalId, Table, Type, Unary, Value, VarId};
 use foldhash::HashSet;
 
 /// A table without the statements that cannot matter, and what is left in it.
@@ -19,6 +19,9 @@ pub(super) struct Slice {
 struct Slicer<'a> {
     parts: &'a Parts,
     may_fault: Arena<ExprId, bool>,
+    /// What `faults_of` has made, and the new expressions that it took.
+    checks: Arena<ExprId, Option<ExprId>>,
+    added: Vec<Typed>,
     vars: Arena<VarId, bool>,
     locals: Arena<LocalId, bool>,
     exprs: Arena<ExprId, bool>,
@@ -36,6 +39,8 @@ pub(super) fn slice(table: &Table) -> Slice {
     let mut slicer = Slicer {
         parts: table,
         may_fault: Arena::default(),
+        checks: table.exprs.map(|_| None),
+        added: Vec::new(),
         vars: table.vars.map(|_| false),
         locals: table.locals.map(|_| false),
         exprs: parts.exprs.map(|_| false),
@@ -54,7 +59,7 @@ pub(super) fn slice(table: &Table) -> Slice {
     }
     table.states.iter().filter_map(|state| state.decide.as_ref()?.guard).for_each(|guard| slicer.keep(guard));
     table.properties.iter().for_each(|property| slicer.keep(property.expr));
-    parts.public.retain(|&(_, expr)| slicer.argument(expr, false) == expr);
+    parts.public.retain_mut(|(_, expr)| slicer.faults_of(*expr).map(|check| *expr = check).is_some());
     let args = parts.states.iter_mut().filter_map(|state| state.decide.as_mut()).flat_map(|decide| &mut decide.args);
     args.for_each(|arg| *arg = slicer.argument(*arg, false));
     while std::mem::take(&mut slicer.has_grown) {
@@ -62,8 +67,9 @@ pub(super) fn slice(table: &Table) -> Slice {
             parts.blocks[block] = slicer.block(block, &parts.blocks);
         }
     }
-    let Slicer { vars, exprs, fields, .. } = slicer;
-    // Leaving out statements keeps a table valid, and the whole table would serve as well.
+    let Slicer { vars, exprs, fields, added, .. } = slicer;
+    added.into_iter().for_each(|typed| _ = parts.exprs.push(typed));
+    // The checks may be a few levels too deep for a table. The whole table then serves as well.
     Slice { table: Table::new(parts).unwrap_or_else(|_| table.clone()), vars, exprs, fields, scratch }
 }
 
@@ -73,7 +79,7 @@ fn faults_itself(parts: &Parts, id: ExprId) -> bool {
         match &parts.exprs[id] {
             Typed { ty: Type::Whole(min, max), .. } => *min > 0 || *max < 0,
             Typed { expr: Expr::Const(value), .. } => *value != Value::Whole(0) && *value != Value::Float(0.0),
-            Typed { expr: Expr::Named(_, inner) | Expr::Unary(afsmc_runtime::Unary::ToFloat, inner), .. } => {
+            Typed { expr: Expr::Named(_, inner) | Expr::Unary(Unary::ToFloat, inner), .. } => {
                 is_never_zero(parts, *inner)
             }
             _ => false,
@@ -104,25 +110,72 @@ impl Slicer<'_> {
     }
 
     fn argument(&mut self, arg: ExprId, is_read: bool) -> ExprId {
-        if !is_read && !self.may_fault[arg] {
-            return self.filler;
+        if is_read {
+            self.keep(arg);
+            return arg;
         }
-        self.keep(arg);
-        arg
+        self.faults_of(arg).unwrap_or(self.filler)
     }
 
-    /// Keeps, of an expression whose value nothing needs, the parts that may fault.
     fn keep_faults(&mut self, id: ExprId, kept: &mut Vec<Statement>) {
-        let expr = &self.parts.exprs[id].expr;
-        if !self.may_fault[id] {
-            return;
+        kept.extend(self.faults_of(id).map(|check| Statement::Let(self.scratch, check)));
+    }
+
+    /// For an expression whose value nothing needs, one that has the same faults and reads only what decides them.
+    fn faults_of(&mut self, id: ExprId) -> Option<ExprId> {
+        if !self.may_fault[id] || self.checks[id].is_some() {
+            return self.checks[id];
         }
-        if faults_itself(self.parts, id) || matches!(expr, Expr::If(..) | Expr::Logic(..) | Expr::Named(..)) {
-            self.keep(id);
-            kept.push(Statement::Let(self.scratch, id));
-        } else {
-            expr.operands().for_each(|operand| self.keep_faults(operand, kept));
-        }
+        let (parts, filler) = (self.parts, self.filler);
+        let check = match parts.exprs[id].expr {
+            Expr::Checked(..) => self.argument(id, true),
+            Expr::Binary(Binary::Index, list, index) => {
+                let (list, index) = (self.argument(list, true), self.argument(index, true));
+                let length = self.add(Expr::Unary(Unary::Length, list), Type::INT);
+                let sides = [(Comparison::AtLeast, filler), (Comparison::Less, length)];
+                let [above, below] =
+                    sides.map(|(comparison, limit)| self.add(Expr::Compare(comparison, index, limit), Type::Bool));
+                let is_inside = self.add(Expr::Logic(Logic::And, above, below), Type::Bool);
+                self.add(Expr::If(is_inside, filler, id), Type::Bool)
+            }
+            Expr::Binary(_, dividend, divisor) if faults_itself(parts, id) => {
+                let ty = crate::lower::widened(&parts.exprs[divisor].ty);
+                let (divisor, zero) = (self.argument(divisor, true), self.add(Expr::Const(ty.plainest()), ty));
+                let is_zero = self.add(Expr::Compare(Comparison::Equal, divisor, zero), Type::Bool);
+                let checks = [self.faults_of(dividend), Some(self.add(Expr::If(is_zero, id, filler), Type::Bool))];
+                self.in_turn(checks.into_iter().flatten().collect())
+            }
+            Expr::If(condition, then, otherwise) if self.may_fault[then] || self.may_fault[otherwise] => {
+                let branch = Expr::If(
+                    self.argument(condition, true),
+                    self.argument(then, false),
+                    self.argument(otherwise, false),
+                );
+                self.add(branch, Type::Bool)
+            }
+            Expr::Logic(logic, left, right) if self.may_fault[right] => {
+                let (left, right) = (self.argument(left, true), self.argument(right, false));
+                self.add(
+                    if logic == Logic::Or { Expr::If(left, filler, right) } else { Expr::If(left, right, filler) },
+                    Type::Bool,
+                )
+            }
+            ref other => {
+                let checks = other.operands().filter_map(|operand| self.faults_of(operand)).collect();
+                self.in_turn(checks)
+            }
+        };
+        self.checks[id] = Some(check);
+        Some(check)
+    }
+
+    fn in_turn(&mut self, checks: Vec<ExprId>) -> ExprId {
+        if let [only] = checks[..] { only } else { self.add(Expr::List(checks), Type::Bool) }
+    }
+
+    fn add(&mut self, expr: Expr, ty: Type) -> ExprId {
+        self.added.push(Typed { expr, ty });
+        self.exprs.push(true)
     }
 
     /// What is left of a block. The blocks inside it have been cut already.

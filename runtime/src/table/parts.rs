@@ -224,6 +224,13 @@ pub struct Probe {
     pub in_conversation: bool,
 }
 
+impl Probe {
+    /// The entropy of an even spread over its choices. No answer has more.
+    pub fn most_entropy(&self) -> f64 {
+        libm::log(self.choices.len().max(1) as f64)
+    }
+}
+
 /// One of the answers that a probe allows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Choice {

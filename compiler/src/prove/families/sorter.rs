@@ -107,6 +107,8 @@ impl<'a> Sorter<'a> {
             Expr::Format(_) | Expr::Binary(Binary::Join, ..) if typed.ty == Type::Text => {
                 operands.iter().for_each(|piece| self.join(own.length, piece.length));
             }
+            // A slice strings its checks together with these.
+            Expr::If(..) | Expr::List(_) if typed.ty == Type::Bool => {}
             Expr::List(_) => {
                 operands.iter().for_each(|&item| self.marry(own, item));
                 self.constants.push((

@@ -1,20 +1,27 @@
 //! States that no run enters, and handlers that no run takes.
 
+use crate::listing::expr_text;
 use crate::prove::knowledge::Knowledge;
 use crate::prove::search::Coverage;
 use crate::prove::switches::cover_other_settings;
 use crate::{Code, Diagnostic, Program};
-use afsmc_runtime::table::{Handler, Trigger};
+use afsmc_runtime::table::{Comparison, Expr, Handler, Trigger};
 use afsmc_runtime::{EventId, HandlerId, StateId};
 
 pub(super) fn report(program: &Program, knowledge: &Knowledge) -> Vec<Diagnostic> {
     let Some(mut coverage) = knowledge.coverage.clone() else { return Vec::new() };
+    // Other values for the params would always put two thresholds in order, but that is no reason to keep quiet.
+    let hidden: Vec<HandlerId> =
+        dead_handlers(program, &coverage, &[]).filter(|&id| is_behind_a_looser_guard(program, id)).collect();
     let is_enough = |coverage: &Coverage| {
-        unreachable_states(program, coverage).is_empty() && dead_handlers(program, coverage).next().is_none()
+        unreachable_states(program, coverage).is_empty()
+            && dead_handlers(program, coverage, &[]).find(|id| !hidden.contains(id)).is_none()
     };
     cover_other_settings(program, &mut coverage, (knowledge.states, knowledge.work), is_enough);
     let states = unreachable_states(program, &coverage).into_iter().map(|state| unreachable_state(program, state));
-    states.chain(dead_handlers(program, &coverage).map(|handler| dead_handler(program, &coverage, handler))).collect()
+    states
+        .chain(dead_handlers(program, &coverage, &hidden).map(|handler| dead_handler(program, &coverage, handler)))
+        .collect()
 }
 
 /// The states that no run enters, but for those that only such a state leads to or holds.
@@ -55,19 +62,41 @@ fn unreachable_states(program: &Program, coverage: &Coverage) -> Vec<StateId> {
     reported
 }
 
-fn dead_handlers<'a>(program: &'a Program, coverage: &'a Coverage) -> impl Iterator<Item = HandlerId> + 'a {
+fn dead_handlers<'a>(
+    program: &'a Program,
+    coverage: &'a Coverage,
+    hidden: &'a [HandlerId],
+) -> impl Iterator<Item = HandlerId> + 'a {
     let table = &program.table;
     table.handlers.ids().filter(move |&id| {
-        let is_dead = !coverage.taken[id] || most_entropy(program, &table.handlers[id]).is_some();
+        let is_dead = !coverage.taken[id] || hidden.contains(&id);
         is_dead
             && coverage.entered[table.handlers[id].source]
             && !program.loaded.allows(Code::DeadTransition, program.places.handlers[id])
     })
 }
 
-/// The most entropy that a probe's answer can have, if the arm asks for more. Only a typed answer could take it.
+/// Whether an earlier handler of the same state compares the same thing in the same way, as `x < 30` above `x < 10`.
+fn is_behind_a_looser_guard(program: &Program, id: HandlerId) -> bool {
+    let (table, handler) = (&program.table, &program.table.handlers[id]);
+    let shape = |handler: &Handler| match table.exprs[handler.guard?].expr {
+        Expr::Compare(comparison, subject, _)
+            if !matches!(comparison, Comparison::Equal | Comparison::Unequal | Comparison::Within) =>
+        {
+            Some((comparison, expr_text(table, subject)))
+        }
+        _ => None,
+    };
+    let mut earlier =
+        table.handlers_of(handler.source).iter().take_while(|&&other| other != id).map(|&other| &table.handlers[other]);
+    shape(handler).is_some_and(|own| {
+        earlier.any(|rival| competes(&rival.trigger, &handler.trigger) && shape(rival).as_ref() == Some(&own))
+    })
+}
+
+/// The most entropy that a probe's answer can have, if the arm asks for more.
 fn most_entropy(program: &Program, arm: &Handler) -> Option<f64> {
-    let most = (program.table.probes[program.table.probe_of(arm.source)?].choices.len() as f64).ln();
+    let most = program.table.probes[program.table.probe_of(arm.source)?].most_entropy();
     matches!(arm.trigger, Trigger::Entropy(limit) if limit >= most).then_some(most)
 }
 

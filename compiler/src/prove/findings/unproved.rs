@@ -75,17 +75,25 @@ fn explain_growth(program: &Program, growth: &Growth, finding: &mut Diagnostic) 
         };
         format!("{what} (at least {})", counted(count, "value"))
     });
+    if growth.is_cut {
+        finding.notes.push("one step has more ways to go than can be followed".into());
+        finding.help = "bound the count or the list that a loop of `always` or `raise` works through, or test fewer open values in one step".into();
+        return;
+    }
     finding.notes.push(format!("the search stopped at its limit, after {}", counted(growth.states, "state")));
     finding.notes.extend(
         (!growth.causes.is_empty()).then(|| format!("what grew: {}", described.collect::<Vec<_>>().join(", "))),
     );
     let advice = match growth.causes.first() {
-        _ if growth.is_cut => "one step can go too many ways; bound any loop of `always` or `raise` by a range, and test fewer open values in one step".into(),
         Some(&(_, Cause::Var(var))) => {
             let name = &program.table.vars[var].name;
-            format!("bound `{name}` with a small range such as `0..=100`, or make the constants that it meets `param`s and check with smaller ones")
+            format!(
+                "bound `{name}` with a small range such as `0..=100`, or make the constants that it meets `param`s and check with smaller ones"
+            )
         }
-        Some((_, Cause::Timers)) => "make the durations `param`s, and check with ones that are closer to each other".into(),
+        Some((_, Cause::Timers)) => {
+            "make the durations `param`s, and check with ones that are closer to each other".into()
+        }
         _ => "check regions that do not depend on each other as machines of their own".into(),
     };
     finding.help = format!("{advice}; or raise `--max-states`");

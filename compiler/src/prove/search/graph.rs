@@ -27,6 +27,7 @@ pub(in crate::prove) struct Edge {
     pub(in crate::prove) by: Move,
     pub(in crate::prove) to: Node,
     pub(in crate::prove) is_refused: bool,
+    pub(in crate::prove) is_deferred: bool,
     /// A bit for each gauge that does not rise, and for each that falls and has a floor.
     pub(in crate::prove) steady: u32,
     pub(in crate::prove) falling: u32,

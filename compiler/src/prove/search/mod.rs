@@ -16,12 +16,14 @@ use super::subject::Subject;
 use super::witness::{Aim, Witness};
 use afsmc_runtime::table::{PropertyKind, Trigger};
 use afsmc_runtime::{Arena, HandlerId, Outcome, StateId};
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 /// The most memory for a search's states and edges. Growing their vectors may briefly take twice that.
 const MAX_BYTES: usize = 512 << 20;
 /// The work allowed for each state of the limit, in units of about one step on known values.
 const WORK_PER_STATE: usize = 16;
+const WITNESS_EFFORT: usize = 5_000_000;
 
 pub(super) struct Search<'a> {
     pub(super) subject: &'a Subject,
@@ -37,6 +39,8 @@ pub(super) struct Search<'a> {
     /// The nodes that are not finished, and where nothing can happen.
     pub(super) dead_ends: Vec<Node>,
     pub(super) work: usize,
+    /// How much may still be spent on open values while looking for witnesses.
+    pub(super) witness_effort_left: Cell<usize>,
     /// Some step had too many ways to follow.
     pub(super) is_cut: bool,
     /// Whether to look for real runs that show what it sees.
@@ -92,6 +96,7 @@ impl<'a> Search<'a> {
             labels,
             dead_ends,
             work: 0,
+            witness_effort_left: Cell::new(WITNESS_EFFORT),
             is_cut: false,
             wants_witnesses,
             next: 0,
@@ -197,7 +202,7 @@ impl<'a> Search<'a> {
         let keeps_refusals = !precision.merges_states() && node.is_some_and(|node| !is_point(self.visited.get(node)));
         // Waits that were kept apart would creep forwards a microsecond at a time.
         let merges = precision.merges_states() || made == Move::Wait;
-        let (mut goes_on, mut flaws) = (false, Vec::new());
+        let (mut goes_on, mut flaws, mut sure_ways) = (false, Vec::new(), Vec::new());
         mover.each_way(from, made, |mover, ending| {
             let report = mover.stepper.report();
             let leaf = match &ending {
@@ -228,6 +233,7 @@ impl<'a> Search<'a> {
                             by: made,
                             to,
                             is_refused: matches!(ending, Ending::Stepped(Outcome::Refused(_))),
+                            is_deferred: matches!(ending, Ending::Stepped(Outcome::Deferred)),
                             steady,
                             falling,
                         })
@@ -239,6 +245,13 @@ impl<'a> Search<'a> {
                 report.entered.iter().for_each(|&state| self.coverage.entered[state] = true);
                 report.transitions.iter().for_each(|taken| self.coverage.taken[taken.handler] = true);
             }
+            if subject.has_recoverable
+                && matches!((leaf, made), (Token::Edge(_), Move::Event(_)))
+                && from.world.numbers.len() > 0
+                && world.is_open_to_all(&from.world)
+            {
+                sure_ways.push(leaf);
+            }
             tree.extend(world.trail.new_forks().map(Token::Fork).chain([leaf]));
             self.work += 1
                 + report.transitions.len() / 2
@@ -247,6 +260,8 @@ impl<'a> Search<'a> {
             self.is_cut |= world.trail.is_cut || self.work > most_work;
             self.work <= most_work
         });
+        // Each of these is as good as a move of its own.
+        tree.append(&mut sure_ways);
         flaws.into_iter().for_each(|flaw| self.sight(Aim::Fault(flaw), node, Some(made)));
         goes_on
     }

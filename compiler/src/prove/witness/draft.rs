@@ -16,6 +16,9 @@ const MOST_WAYS: usize = 20_000;
 /// With more symbols than this, the inputs so far are settled without waiting to see what later steps need.
 const MOST_SYMBOLS: usize = 80;
 
+/// However much has been spent on witnesses, each further one may take this much.
+const LEAST_EFFORT: usize = 200_000;
+
 /// No machine has an event of this name, so the line is invalid and brings `error`.
 const UNREADABLE_LINE: &str = r#"{"event":"(anything unreadable)"}"#;
 
@@ -50,6 +53,11 @@ impl<'a> Search<'a> {
         let mut trials =
             vec![Trial { situation: Situation::before_start(subject, precision), pending: Vec::new(), settled: None }];
         for &(made, node) in path {
+            // A search whose paths keep failing must not spend its time here.
+            if mover.effort > self.witness_effort_left.get() {
+                trials.clear();
+                break;
+            }
             let stored = self.visited.get(node);
             let mut next =
                 advance(&trials, &mut mover, made, if is_point(stored) { 1 } else { WIDTH }, |mover, ending| {
@@ -79,6 +87,7 @@ impl<'a> Search<'a> {
                 (ending, _) => matches!(ending, Ending::Stepped(Outcome::Refused(_))),
             });
         }
+        self.witness_effort_left.update(|left| left.saturating_sub(mover.effort).max(LEAST_EFFORT));
         trials.retain_mut(|trial| trial.settle(subject.table(), &mut settled).is_some());
         trials.iter().map(|trial| lines(subject.table(), &settled, trial.settled)).collect()
     }
@@ -111,6 +120,7 @@ fn advance<'a>(
                 next.push(Trial { situation: mover.after.clone(), pending, settled: trial.settled });
             }
             ways += 1;
+            mover.effort += mover.after.world.effort();
             next.len() < most && ways < MOST_WAYS
         });
     }

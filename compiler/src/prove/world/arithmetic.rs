@@ -22,6 +22,8 @@ impl World<'_> {
         } else {
             Fork::default()
         };
+        let is_plain = |symbol| symbol <= self.given || self.numbers.control.is_input(symbol);
+        self.has_guessed |= linear.as_difference().is_none() || !linear.symbols().all(is_plain);
         let answer = self.trail.choose(fork);
         self.assume(&if answer { linear } else { linear.negated().offset(1) });
         answer
@@ -110,6 +112,7 @@ impl World<'_> {
             Binary::Add => Some(left.plus_times(1, &right)),
             Binary::Subtract => Some(left.minus(&right)),
             Binary::Remainder if !right.terms.is_empty() => return self.wrapped(left, right),
+            Binary::Divide if !right.terms.is_empty() => return self.ratio(left, right),
             _ if !right.terms.is_empty() => None,
             Binary::Multiply => Some(Linear::default().plus_times(right.constant, &left)),
             _ => self.divided(op, &left, right.constant),
@@ -118,6 +121,19 @@ impl World<'_> {
             Some(linear) => self.value_of(linear, false),
             None => self.derive(Curve::OnWholes(op), [left, right]),
         }
+    }
+
+    /// The quotient by an open number. Mostly it is a share such as `part * 100 / whole`, which is at most its factor.
+    fn ratio(&mut self, dividend: Linear, divisor: Linear) -> Value {
+        let factor = dividend.terms.iter().map(|&(_, factor)| factor).max().unwrap_or(1);
+        let excess = Some(dividend.plus_times(-factor, &divisor)).filter(Linear::is_tame);
+        let is_share =
+            self.numbers.range(&divisor).0 > 0 && excess.is_some_and(|excess| self.numbers.upper(&excess) <= 0);
+        let quotient = self.derive(Curve::OnWholes(Binary::Divide), [dividend, divisor]);
+        if is_share {
+            self.assume(&self.linear(&quotient).offset(-factor));
+        }
+        quotient
     }
 
     /// The remainder by an open number. Mostly it wraps an index round, which is followed exactly.
@@ -194,6 +210,9 @@ impl World<'_> {
     }
 
     fn derive(&mut self, curve: Curve, operands: [Linear; 2]) -> Value {
+        if self.is_abandoned() {
+            return self.value_of(Linear::default(), curve.gives_float());
+        }
         let result = self.numbers.derive(curve, operands);
         self.value_of(self.numbers.simplified(&result), curve.gives_float())
     }

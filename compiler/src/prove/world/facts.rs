@@ -1,7 +1,7 @@
 //! Questions about texts and lists, and the answers that have been given to them.
 
 use super::linear::INFINITY;
-use super::sequences::Origin;
+use super::sequences::{Origin, Sequence};
 use super::{Fork, Open, World};
 use afsmc_runtime::{PatternId, Seam, Test, Value};
 
@@ -132,7 +132,7 @@ impl World<'_> {
 
     /// Answers a question, forking if what is known does not settle it.
     pub(super) fn ask(&mut self, question: Question) -> bool {
-        if let Some(answer) = self.peek(&question).or(self.is_impossible.then_some(false)) {
+        if let Some(answer) = self.is_abandoned().then_some(false).or_else(|| self.peek(&question)) {
             return answer;
         }
         let question = self.resolved(&question);
@@ -154,6 +154,7 @@ impl World<'_> {
     }
 
     fn fork_on(&mut self, question: Question) -> bool {
+        self.has_guessed = true;
         let input = self.free_text_in(&question);
         let fork = match &input {
             Some(text) if self.habits.tracks_control && !self.trail.is_replaying() => {
@@ -162,6 +163,11 @@ impl World<'_> {
             _ => Fork::default(),
         };
         let answer = self.trail.choose(fork);
+        if let Question::Matches(pattern, text) = &question
+            && self.parts.patterns[*pattern].matches("") != answer
+        {
+            self.assume_within(&self.length(text), (1, INFINITY));
+        }
         let is_about_one_text = input.is_some()
             && question.subjects().iter().all(|&subject| subject.is_known() || Some(subject) == input.as_ref());
         for subject in question.subjects().into_iter().filter(|subject| !subject.is_known()) {
@@ -234,8 +240,12 @@ impl World<'_> {
         let (older, younger) = if age(&left) < age(&right) { (left, right) } else { (right, left) };
         self.assume_within(&difference, (0, 0));
         let Value::Open(id) = younger else { return };
-        self.opens[id as usize] = Open::Same(older);
-        self.is_impossible |= self.facts.iter().any(|(question, answer)| self.peek(question) == Some(!answer));
+        if let Open::Sequence(Sequence { origin: Origin::PartOf(whole, start), .. }) = &self.opens[id as usize] {
+            self.pieces.push((whole.clone(), start.clone(), older.clone()));
+        }
+        self.opens[id as usize] = Open::Same(older.clone());
+        let is_contradicted = self.facts_about(&older).any(|(question, answer)| self.peek(&question) == Some(!answer));
+        self.is_impossible |= is_contradicted;
     }
 
     pub(super) fn facts_about<'s>(&'s self, subject: &'s Value) -> impl Iterator<Item = (Question, bool)> + 's {

@@ -27,6 +27,9 @@ use numbers::Numbers;
 use sequences::Sequence;
 use trail::Trail;
 
+const MOST_SYMBOLS: usize = 300;
+const MOST_FACTS: usize = 600;
+
 #[derive(Clone)]
 pub(super) struct World<'a> {
     parts: &'a Parts,
@@ -34,10 +37,16 @@ pub(super) struct World<'a> {
     /// What each [`Value::Open`] stands for.
     opens: Vec<Open>,
     facts: Vec<(Question, bool)>,
+    /// For a witness: a text, a place in it, and what has turned out to stand there.
+    pieces: Vec<(Value, Linear, Value)>,
     pub(super) trail: Trail,
     /// The answers given contradict each other, so no run goes this way.
     pub(super) is_impossible: bool,
     pub(super) habits: Habits,
+    /// How many symbols the state had before the move.
+    given: usize,
+    /// Some fork was about more than the differences of those symbols and the input's.
+    has_guessed: bool,
 }
 
 /// How much work to spend on being exact.
@@ -45,6 +54,8 @@ pub(super) struct World<'a> {
 pub(super) struct Habits {
     /// The most values to try one by one, where arithmetic on them cannot be followed exactly.
     pub(super) most_tried: i128,
+    /// The most values to try one by one for a number that goes into a text.
+    pub(super) most_shown: i128,
     /// An input list up to this long is followed item by item.
     pub(super) longest_input_list: usize,
     /// Whether to work out what each fork lets the input force.
@@ -63,8 +74,8 @@ enum Open {
 
 impl<'a> World<'a> {
     pub(super) fn new(parts: &'a Parts, habits: Habits) -> Self {
-        let (numbers, opens, facts, trail) = Default::default();
-        Self { parts, numbers, opens, facts, trail, is_impossible: false, habits }
+        let (numbers, opens, facts, pieces, trail) = Default::default();
+        Self { parts, numbers, opens, facts, pieces, trail, is_impossible: false, habits, given: 0, has_guessed: false }
     }
 
     /// Comes to know what `other` knows, and keeps its own trail.
@@ -73,8 +84,22 @@ impl<'a> World<'a> {
             self.numbers.copy_from(&other.numbers);
             self.opens.clone_from(&other.opens);
             self.facts.clone_from(&other.facts);
+            self.pieces.clone_from(&other.pieces);
         }
-        self.is_impossible = other.is_impossible;
+        (self.is_impossible, self.given, self.has_guessed) = (other.is_impossible, other.numbers.len(), false);
+    }
+
+    /// Whether some input takes this way from every run that `before` stands for: its forks have said nothing of the state.
+    pub(super) fn is_open_to_all(&self, before: &Self) -> bool {
+        !self.has_guessed && self.numbers.says_no_more_than(&before.numbers)
+    }
+
+    /// Gives up on this way if it has grown too costly to follow. The search is then not complete.
+    fn is_abandoned(&mut self) -> bool {
+        let is_too_large = self.numbers.len() > MOST_SYMBOLS || self.facts.len() > MOST_FACTS;
+        self.trail.is_cut |= is_too_large;
+        self.is_impossible |= is_too_large;
+        self.is_impossible
     }
 
     /// Forgets everything.
@@ -139,7 +164,7 @@ impl<'a> World<'a> {
     /// Any number within the bounds.
     pub(super) fn any_number(&mut self, (min, max): Range, is_float: bool, is_input: bool) -> Value {
         self.is_impossible |= min > max;
-        let linear = if min >= max {
+        let linear = if min >= max || self.is_abandoned() {
             Linear::constant(max.clamp(i64::MIN.into(), i64::MAX.into()))
         } else {
             self.numbers.add_symbol((min, max), is_float, is_input)
@@ -203,7 +228,13 @@ impl Unknowns for World<'_> {
         self.ask(Question::Matches(pattern, text.clone()))
     }
 
-    fn show(&mut self, _value: &Value) -> Value {
+    fn show(&mut self, value: &Value, ty: &Type) -> Value {
+        if let Some((number, false)) = self.number(value)
+            && self.count(&number) <= self.habits.most_shown
+        {
+            let number = Value::Whole(self.pin(&number) as i64);
+            return self.parts.show(&number, ty).to_string().into();
+        }
         let text = self.any(&Type::Text, false);
         self.assume_within(&self.length(&text), (1, INFINITY));
         text

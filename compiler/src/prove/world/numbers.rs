@@ -47,6 +47,11 @@ impl Numbers {
         Linear::symbol(self.zone.add_symbol(min.max(-limit), max.min(limit)))
     }
 
+    /// Whether the zone bounds the symbols of an earlier one no more tightly than that did.
+    pub(super) fn says_no_more_than(&self, earlier: &Self) -> bool {
+        self.zone.extends(&earlier.zone)
+    }
+
     /// The most that a sum can be.
     pub(crate) fn upper(&self, linear: &Linear) -> i128 {
         let helped = self
@@ -110,11 +115,12 @@ impl Numbers {
     /// Adds `linear <= 0`. Gives nothing if that is seen to be impossible.
     pub(crate) fn assume(&mut self, linear: &Linear) -> Option<()> {
         let linear = self.simplified(linear).reduced();
+        if self.upper(&linear) <= 0 {
+            return Some(());
+        }
         self.control.constrain(&linear);
         match linear.as_difference() {
-            Some((a, b)) if !self.zone.constrain(a, b, -linear.constant)? => return Some(()),
-            Some(_) => {}
-            None if self.upper(&linear) <= 0 => return Some(()),
+            Some((a, b)) => _ = self.zone.constrain(a, b, -linear.constant)?,
             None => {
                 if self.sums.len() == MOST_SUMS {
                     self.sums.remove(0);

@@ -13,7 +13,7 @@ impl World<'_> {
         let facts: Vec<(Question, bool)> = self.facts_about(text).chain(further).collect();
         let (shortest, longest) = self.numbers.range(&self.length(text));
         let padding = usize::try_from(shortest.min(LONGEST)).unwrap_or_default();
-        let mut candidates: Vec<String> = Vec::new();
+        let mut candidates: Vec<String> = self.with_its_pieces(text, padding).into_iter().collect();
         for variant in 0..6 {
             let needed = facts.iter().filter(|(_, answer)| *answer).filter_map(|(question, _)| match question {
                 Question::Matches(pattern, _) => {
@@ -52,6 +52,22 @@ impl World<'_> {
             let with_it = |value: &Value| if value == text { candidate.clone() } else { value.clone() };
             facts.iter().all(|(question, answer)| self.work_out(&question.map(with_it)) != Some(!answer))
         })
+    }
+}
+
+impl World<'_> {
+    /// A text of about this length with each of its known pieces in its place, if it has any.
+    fn with_its_pieces(&self, text: &Value, length: usize) -> Option<String> {
+        let mut pieces = self.pieces.iter().filter(|(whole, ..)| self.resolve(whole) == *text).peekable();
+        pieces.peek()?;
+        let mut characters = vec!['a'; length];
+        for (_, start, piece) in pieces {
+            let start = self.numbers.range(start).0.clamp(0, LONGEST) as usize;
+            let piece: Vec<char> = self.resolve(piece).as_text()?.chars().collect();
+            characters.resize(characters.len().max(start + piece.len()), 'a');
+            characters[start..start + piece.len()].copy_from_slice(&piece);
+        }
+        Some(characters.into_iter().collect())
     }
 }
 

@@ -65,12 +65,13 @@ impl World<'_> {
     }
 
     pub(super) fn any_sequence(&mut self, ty: &Type, is_input: bool) -> Value {
-        let length = self.numbers.add_symbol((0, INFINITY), false, is_input);
+        let length = self.any_number((0, INFINITY), false, is_input);
+        let length = self.linear(&length);
         if let Type::List(item) = ty
             && is_input
             && self.is_at_most_zero(&length.offset(-(self.habits.longest_input_list as i128)))
         {
-            return (0..self.pin(&length)).map(|_| self.any(item, true)).collect();
+            return (0..if self.is_impossible { 0 } else { self.pin(&length) }).map(|_| self.any(item, true)).collect();
         }
         let sequence = self.sequence_of(ty, length, (-INFINITY, INFINITY));
         if let (Some(Open::Sequence(fresh)), true) = (self.opens.last_mut(), is_input) {
@@ -110,8 +111,12 @@ impl World<'_> {
         if self.numbers.range(&length.minus(&sequence.length)) == (0, 0) {
             return whole;
         }
-        let part =
-            Sequence { length, origin: Origin::PartOf(whole.clone(), start), read: Vec::new(), ..sequence.clone() };
+        // A loop that takes a list apart must not build a chain as long as the list.
+        let origin = match &sequence.origin {
+            Origin::PartOf(outer, offset) => Origin::PartOf(outer.clone(), offset.plus_times(1, &start)),
+            _ => Origin::PartOf(whole.clone(), start),
+        };
+        let part = Sequence { length, origin, read: Vec::new(), ..sequence.clone() };
         self.open(Open::Sequence(part))
     }
 

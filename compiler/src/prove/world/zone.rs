@@ -27,6 +27,10 @@ impl Zone {
         self.size = other.size;
     }
 
+    pub(super) fn extends(&self, earlier: &Self) -> bool {
+        self.bounds.starts_with(&earlier.bounds)
+    }
+
     /// The most that `a - b` can be.
     pub(super) fn bound(&self, a: Symbol, b: Symbol) -> i128 {
         self.bounds[position(a, b)]
