@@ -172,8 +172,7 @@ mod tests {
 
     #[test]
     fn an_endless_line_is_refused_and_the_next_is_read() {
-        let mut input =
-            BufReader::new(io::repeat(b'x').take(MAX_LINE as u64 + 9).chain(&b"\nnext"[..]));
+        let mut input = BufReader::new(io::repeat(b'x').take(MAX_LINE as u64 + 9).chain(&b"\nnext"[..]));
         assert!(parse(&read_line(&mut input).unwrap()).err().unwrap().contains("16 MiB"));
         assert_eq!(read_line(&mut input).unwrap(), b"next");
     }

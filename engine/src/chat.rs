@@ -50,18 +50,12 @@ impl Frame {
         };
         let unusable = |cause| EngineError::Unsupported(format!("its chat template {cause}"));
         let text = render(&template, &settings).map_err(|e| unusable(format!("fails: {e}")))?;
-        let (before, after) =
-            text.split_once(PLACEHOLDER).ok_or_else(|| unusable("drops the message".into()))?;
+        let (before, after) = text.split_once(PLACEHOLDER).ok_or_else(|| unusable("drops the message".into()))?;
         Ok(Self { before: Markup::new(before, tokenizer)?, after: Markup::new(after, tokenizer)? })
     }
 
     /// The tokens of a user's `message`, and of a `reply` that has begun. Both stay text.
-    pub(crate) fn wrap(
-        &self,
-        tokenizer: &Tokenizer,
-        message: &str,
-        reply: &str,
-    ) -> Result<Vec<u32>> {
+    pub(crate) fn wrap(&self, tokenizer: &Tokenizer, message: &str, reply: &str) -> Result<Vec<u32>> {
         let Self { before, after } = self;
         let mut tokens = tokenizer.text(&before.leading)?;
         tokens.extend(&before.tokens);

@@ -121,12 +121,7 @@ impl Model {
 
 /// The logits for an input that favours no choice: halfway between those for an empty one, and the
 /// mean of those for the choices' own meanings.
-fn measure_bias(
-    sequence: &mut Sequence,
-    wording: &Wording,
-    trie: &Trie,
-    choices: &[&Choice],
-) -> Result<Vec<f32>> {
+fn measure_bias(sequence: &mut Sequence, wording: &Wording, trie: &Trie, choices: &[&Choice]) -> Result<Vec<f32>> {
     let empty = sequence.score(&wording.with_all("")?, trie)?;
     let sample = choices.iter().step_by(choices.len().div_ceil(MEANINGS_IN_PRIOR));
     let share = 0.5 / sample.len() as f32;

@@ -27,12 +27,7 @@ enum Form {
 
 impl Wording {
     /// `choices` is empty for a question that wants a text.
-    pub(crate) fn new(
-        tokenizer: Arc<Tokenizer>,
-        frame: Frame,
-        question: &Question,
-        choices: &[&Choice],
-    ) -> Self {
+    pub(crate) fn new(tokenizer: Arc<Tokenizer>, frame: Frame, question: &Question, choices: &[&Choice]) -> Self {
         let mut instructions = question.ask.clone();
         let described = choices.iter().any(|choice| !choice.meaning.is_empty());
         let form = if described && !question.params.is_empty() {
@@ -69,23 +64,14 @@ impl Wording {
         }
         let labelled = |separator| {
             let pairs = self.labels.iter().zip(args);
-            pairs
-                .map(|(label, arg)| format!("{label}: \"{arg}\""))
-                .collect::<Vec<_>>()
-                .join(separator)
+            pairs.map(|(label, arg)| format!("{label}: \"{arg}\"")).collect::<Vec<_>>().join(separator)
         };
         let wrap = |message: &str, reply: &str| self.frame.wrap(&self.tokenizer, message, reply);
         match (&self.form, args) {
-            (Form::Pattern { lines }, [arg]) => {
-                wrap(&self.instructions, &format!("{lines}\"{arg}\" ->"))
-            }
-            (Form::Pattern { lines }, _) => {
-                wrap(&self.instructions, &format!("{lines}{} ->", labelled(", ")))
-            }
+            (Form::Pattern { lines }, [arg]) => wrap(&self.instructions, &format!("{lines}\"{arg}\" ->")),
+            (Form::Pattern { lines }, _) => wrap(&self.instructions, &format!("{lines}{} ->", labelled(", "))),
             (Form::Message { lead }, []) => wrap(&self.instructions, lead),
-            (Form::Message { lead }, _) => {
-                wrap(&format!("{}\n\n{}", self.instructions, labelled("\n")), lead)
-            }
+            (Form::Message { lead }, _) => wrap(&format!("{}\n\n{}", self.instructions, labelled("\n")), lead),
         }
     }
 

@@ -50,10 +50,7 @@ fn control_tokens_in_arguments_and_wording_stay_text() {
         assert_eq!(tokens(&model, &either(&format!("?{marker}")), ""), plain + marker.len());
         let described = |meaning| question("?", &[("a", meaning), ("b", "b")]);
         let (bare, marked) = (described(" "), described(marker));
-        assert_eq!(
-            tokens(&model, &marked, marker),
-            tokens(&model, &bare, " ") + 2 * (marker.len() - 1)
-        );
+        assert_eq!(tokens(&model, &marked, marker), tokens(&model, &bare, " ") + 2 * (marker.len() - 1));
         assert_eq!(BareProbe::new(&model).decode(marker, 1).unwrap().new_tokens, 1);
     }
 }
@@ -113,10 +110,7 @@ fn two_to_255_distinct_choices_are_taken() {
 fn choices_that_share_tokens_can_each_win() {
     let model = smol("135M", &on(Device::Cpu));
     let cases = [
-        [
-            ("card_lost", "a lost card", "I lost my card"),
-            ("card_late", "a late card", "My new card is late"),
-        ],
+        [("card_lost", "a lost card", "I lost my card"), ("card_late", "a late card", "My new card is late")],
         [("a", "fruit", "fresh fruit"), ("aa", "batteries", "two batteries")],
         [("1", "the number one", "1"), ("10", "the number ten", "10")],
     ];
