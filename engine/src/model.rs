@@ -27,7 +27,9 @@ pub(crate) const MAX_CHOICES: usize = 255;
 pub struct Model {
     pub(crate) tokenizer: Arc<Tokenizer>,
     pub(crate) folder: PathBuf,
-    config: Config,
+    pub(crate) weights: Arc<Weights>,
+    /// The folder for what is worked out once and kept.
+    pub(crate) cache: PathBuf,
     backend: Box<dyn Backend>,
     /// The tokens that can follow a complete candidate.
     endings: Vec<u32>,
@@ -91,16 +93,16 @@ impl Model {
         let (tokenizer, backend) = thread::scope(|scope| {
             let tokenizer = scope.spawn(|| Tokenizer::read(&folder, config.vocabulary));
             let weights = Weights::open(&folder, &config, &cache, &pool, &mut progress);
-            let backend = weights.and_then(|weights| place(weights, options.device, pool));
+            let backend = weights.map(Arc::new).and_then(|weights| Ok((place(&weights, options.device, pool)?, weights)));
             (tokenizer.join().unwrap_or_else(|panic| resume_unwind(panic)), backend)
         });
-        let (tokenizer, backend) = (Arc::new(tokenizer?), backend?);
+        let (tokenizer, (backend, weights)) = (Arc::new(tokenizer?), backend?);
         // The cap bounds the logits that one probe reads.
         let mut endings: Vec<u32> = config.stops.iter().copied().take(16).collect();
         for mark in ["\n", ".", ",", ":"] {
             endings.extend(tokenizer.after(Tokenizer::text, "a", mark)?.first());
         }
-        Ok(Self { tokenizer, folder, config, backend, endings })
+        Ok(Self { tokenizer, folder, weights, cache, backend, endings })
     }
 
     /// Names the device that the model runs on, such as `CPU (avx2, 8 threads)`.
@@ -114,7 +116,7 @@ impl Model {
     }
 
     pub(crate) fn new_sequence(&self) -> Sequence {
-        Sequence::new(&*self.backend, &self.config)
+        Sequence::new(&*self.backend, self.weights.config())
     }
 
     pub(crate) fn trie(&self, candidates: &[Vec<u32>]) -> Result<Trie> {
@@ -122,10 +124,10 @@ impl Model {
     }
 }
 
-fn place(weights: Weights, device: Device, pool: Arc<Pool>) -> Result<Box<dyn Backend>> {
+fn place(weights: &Arc<Weights>, device: Device, pool: Arc<Pool>) -> Result<Box<dyn Backend>> {
     Ok(match device {
-        Device::Gpu => Box::new(Gpu::new(&weights, true)?),
-        Device::Auto if let Ok(gpu) = Gpu::new(&weights, false) => Box::new(gpu),
-        Device::Auto | Device::Cpu => Box::new(Cpu::new(weights, pool)),
+        Device::Gpu => Box::new(Gpu::new(weights, true)?),
+        Device::Auto if let Ok(gpu) = Gpu::new(weights, false) => Box::new(gpu),
+        Device::Auto | Device::Cpu => Box::new(Cpu::new(weights.clone(), pool)),
     })
 }

@@ -76,6 +76,18 @@ impl Sequence {
         Ok(reply)
     }
 
+    /// The states after `depths` layers of the tokens of `prompt` from `first` on, as
+    /// `[depth][token][hidden]`. They do not pass every layer, so only those before them stay cached.
+    pub(crate) fn states(&mut self, prompt: &[u32], first: usize, depths: &[usize]) -> Result<Vec<Vec<f32>>> {
+        if self.shared(prompt) < first {
+            self.fill(&prompt[..first])?;
+        }
+        self.roll_back(first);
+        let rows = self.rows(prompt, 0)?;
+        let states = self.cache.states(&rows, depths)?;
+        if states.iter().flatten().all(|value| value.is_finite()) { Ok(states) } else { Err(EngineError::NotFinite) }
+    }
+
     /// The rows that `prompt` needs, if it leaves room for `more` tokens. The last token is always
     /// among them, since its state is what gets read.
     fn rows(&mut self, prompt: &[u32], more: usize) -> Result<Vec<Row>> {

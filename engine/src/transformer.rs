@@ -20,14 +20,14 @@ pub(crate) trait Kernels {
     fn narrow(&mut self) -> bool;
 }
 
-/// Runs every layer, and leaves the last one's output in the residual stream.
-pub(crate) fn forward(kernels: &mut impl Kernels, config: &Config) {
+/// Runs the first `layers` layers, and leaves the last one's output in the residual stream.
+pub(crate) fn forward(kernels: &mut impl Kernels, layers: usize) {
     kernels.embed();
-    for layer in 0..config.layers {
+    for layer in 0..layers {
         kernels.project(layer, Projection::Qkv);
         kernels.store(layer);
         // Later tokens need nothing more of the last layer than its keys and values.
-        if layer + 1 == config.layers && !kernels.narrow() {
+        if layer + 1 == layers && !kernels.narrow() {
             return;
         }
         kernels.attend(layer);

@@ -31,7 +31,7 @@ const SHORTLIST: usize = 8;
 
 /// A model on the CPU.
 pub(crate) struct Cpu {
-    weights: Weights,
+    weights: Arc<Weights>,
     pool: Arc<Pool>,
     rope: Rope,
     space: Mutex<Workspace>,
@@ -43,7 +43,8 @@ struct CpuCache {
 }
 
 impl Cpu {
-    pub(crate) fn new(weights: Weights, pool: Arc<Pool>) -> Arc<Self> {
+    pub(crate) fn new(weights: impl Into<Arc<Weights>>, pool: Arc<Pool>) -> Arc<Self> {
+        let weights = weights.into();
         let rope = Rope::new(weights.config());
         Arc::new(Self { weights, pool, rope, space: Mutex::default() })
     }
@@ -63,7 +64,7 @@ impl Cpu {
                     see(layer, projection, row, grid.row(index, epsilon));
                 }
             };
-            cache.run_batch(rows, 0, Some(&mut observer))?;
+            cache.run_batch(rows, 0, self.weights.config().layers, Some(&mut observer))?;
         }
         Ok(())
     }
@@ -126,12 +127,12 @@ impl CpuCache {
         let mut states = Vec::new();
         for rows in rows.chunks(size) {
             let first_read = rows.partition_point(|row| row.slot < first_read);
-            states.extend(self.run_batch(rows, first_read, None)?);
+            states.extend(self.run_batch(rows, first_read, self.layers.len(), None)?);
         }
         Ok(states)
     }
 
-    fn run_batch(&mut self, rows: &[Row], first_read: usize, observer: Option<Observer>) -> Result<Vec<Vec<f32>>> {
+    fn run_batch(&mut self, rows: &[Row], first_read: usize, layers: usize, observer: Option<Observer>) -> Result<Vec<Vec<f32>>> {
         let (cpu, cache) = (&*self.cpu, self.layers.as_mut_slice());
         let config = cpu.weights.config();
         let embeddings = &cpu.weights.lookup(Table::Input, rows.iter().map(|row| row.token))?;
@@ -140,7 +141,7 @@ impl CpuCache {
         cpu.pool.session(|| {
             with_simd!(cpu.pool.instructions(), |simd| {
                 let mut pass = Pass { simd, cpu, space, cache, rows, embeddings, live, first_read, observer };
-                forward(&mut pass, config);
+                forward(&mut pass, layers);
             });
         });
         let residual = &space.grids[Buffer::Residual as usize];
@@ -169,5 +170,18 @@ impl Cache for CpuCache {
             }
         }
         best.1.ok_or(EngineError::NotFinite)
+    }
+
+    fn states(&mut self, rows: &[Row], depths: &[usize]) -> Result<Vec<Vec<f32>>> {
+        let mut states = vec![Vec::new(); depths.len()];
+        for rows in rows.chunks(BATCH) {
+            let mut observer = |layer, projection, grid: &Grid| {
+                if let (Projection::Qkv, Ok(depth)) = (projection, depths.binary_search(&layer)) {
+                    states[depth].extend((0..rows.len()).flat_map(|row| grid.row(row, None)));
+                }
+            };
+            self.run_batch(rows, rows.len(), depths.last().map_or(0, |last| last + 1), Some(&mut observer))?;
+        }
+        Ok(states)
     }
 }

@@ -178,4 +178,23 @@ impl Cache for GpuCache {
         });
         Ok(context.read(commands, (&scratch.best, &scratch.staging), 1)?[0])
     }
+
+    fn states(&mut self, rows: &[Row], depths: &[usize]) -> Result<Vec<Vec<f32>>> {
+        self.reserve(rows)?;
+        let (Gpu { context, scratch, config, .. }, _turn) = (&*self.gpu, self.gpu.take_turn());
+        let mut states = vec![Vec::new(); depths.len()];
+        for rows in rows.chunks(BATCH) {
+            self.gpu.describe_batch(rows, &[]);
+            let mut reached = None;
+            for (&depth, states) in depths.iter().zip(&mut states) {
+                let mut commands = context.encoder();
+                let mut pass = commands.begin_compute_pass(&Default::default());
+                self.plan.record_between(&mut pass, rows.len(), reached.replace(depth), depth);
+                drop(pass);
+                let words = context.read(commands, (scratch.of(Residual), &scratch.staging), rows.len() * config.hidden)?;
+                states.extend(words.into_iter().map(f32::from_bits));
+            }
+        }
+        Ok(states)
+    }
 }

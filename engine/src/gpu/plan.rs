@@ -33,6 +33,8 @@ impl Dispatch {
 pub(super) struct Plan {
     /// Those for all rows, and then those for the rows that are read.
     stages: [Vec<(Dispatch, Grid)>; 2],
+    /// For each layer, how many dispatches come before it.
+    starts: Vec<usize>,
 }
 
 /// How a dispatch's workgroups follow from the number of rows.
@@ -48,19 +50,28 @@ impl Plan {
     /// `cache` has a buffer for each layer.
     pub(super) fn new(gpu: &Gpu, cache: &[Buffer]) -> Self {
         let mut planner = Planner { gpu, cache, plan: Self::default(), stage: 0 };
-        forward(&mut planner, &gpu.config);
+        forward(&mut planner, gpu.config.layers);
         planner.plan
     }
 
     /// `rows` counts all rows, and those that are read.
     pub(super) fn record(&self, pass: &mut ComputePass, rows: [usize; 2]) {
         for (stage, rows) in self.stages.iter().zip(rows).filter(|&(_, rows)| rows > 0) {
-            for (dispatch, grid) in stage {
-                match *grid {
-                    Grid::Rows(each) => dispatch.record(pass, each, rows),
-                    Grid::Tiles(each) => dispatch.record(pass, rows.div_ceil(TILE), each),
-                }
-            }
+            record_each(stage, pass, rows);
+        }
+    }
+
+    /// Takes `rows` from the state after `from` layers, or else from their tokens, to that after `to`.
+    pub(super) fn record_between(&self, pass: &mut ComputePass, rows: usize, from: Option<usize>, to: usize) {
+        record_each(&self.stages[0][from.map_or(0, |from| self.starts[from])..self.starts[to]], pass, rows);
+    }
+}
+
+fn record_each(dispatches: &[(Dispatch, Grid)], pass: &mut ComputePass, rows: usize) {
+    for (dispatch, grid) in dispatches {
+        match *grid {
+            Grid::Rows(each) => dispatch.record(pass, each, rows),
+            Grid::Tiles(each) => dispatch.record(pass, rows.div_ceil(TILE), each),
         }
     }
 }
@@ -86,6 +97,9 @@ impl Kernels for Planner<'_> {
     }
 
     fn project(&mut self, layer: usize, projection: Projection) {
+        if projection == Projection::Qkv {
+            self.plan.starts.push(self.plan.stages[0].len());
+        }
         let Gpu { pipelines, parameters, scratch, config, .. } = self.gpu;
         let [quantize, product] = &pipelines.projections[projection as usize];
         let matrix = &parameters.layers[layer][projection as usize];

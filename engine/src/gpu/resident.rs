@@ -88,7 +88,7 @@ impl Scratch {
             factors: words(BATCH)?,
             logits: words(MAX_READS.max(config.vocabulary))?,
             best: words(1)?,
-            staging: context.buffer(4 * MAX_READS, BufferUsages::MAP_READ),
+            staging: context.buffer(4 * MAX_READS.max(BATCH * config.hidden), BufferUsages::MAP_READ),
         })
     }
 
