@@ -102,7 +102,7 @@ impl Trie {
     }
 }
 
-fn log_sum_exp(values: impl Iterator<Item = f64> + Clone) -> f64 {
+pub(crate) fn log_sum_exp(values: impl Iterator<Item = f64> + Clone) -> f64 {
     let top = values.clone().fold(f64::MIN, f64::max);
     top + values.map(|value| (value - top).exp()).sum::<f64>().ln()
 }

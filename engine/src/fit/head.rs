@@ -1,0 +1,130 @@
+//! A classifier on one set of states, with calibrated confidence and a sense of the unfamiliar.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::calibration::{Belief, Calibration, Case};
+use super::cholesky::add_scaled;
+use super::ridge::{Estimate, Ridge};
+use super::{Lesson, Observation};
+
+/// The most examples in one fit, whose time is cubic in them. More are dealt out to several fits
+/// whose estimates are averaged, so from here on time and memory grow in proportion.
+const GROUP: usize = 2048;
+
+/// A text is unlike the examples if it is more novel than this share of them, each left out.
+const USUAL: f32 = 0.96;
+/// A text is familiar if it is no more novel than this share of them.
+const FAMILIAR: f32 = 0.9;
+
+/// For the three clues: the fit's score, the log-probability of the choice's own word, and the
+/// rarity of the class among the examples, which makes up for a fit's leaning to common ones.
+const BELIEFS: [Belief; 3] = [
+    Belief { mean: 5.0, deviation: 3.0 },
+    Belief { mean: 0.3, deviation: 0.22 },
+    Belief { mean: 0.5, deviation: 0.5 },
+];
+
+/// Below this log-probability, the words' reading says nothing more.
+const LEAST_WORDS: f32 = -12.0;
+
+/// A fitted classifier.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Head {
+    fits: Vec<Ridge>,
+    /// Less the logarithm of each class's count.
+    rarities: Vec<f32>,
+    reads_words: bool,
+    calibration: Calibration,
+    /// The novelty at [`USUAL`] and at [`FAMILIAR`].
+    limits: [f32; 2],
+}
+
+/// What a head makes of a text.
+pub(crate) struct Verdict {
+    /// One for each class.
+    pub log_probabilities: Vec<f64>,
+    pub is_unlike: bool,
+    pub is_familiar: bool,
+}
+
+impl Head {
+    /// Fits a head on a range of the states. Also gives its verdicts on a sample of the examples,
+    /// each left out of the fit; the sample is the same for any head on the lesson.
+    pub(crate) fn fit<'a>(
+        lesson: &Lesson<'a>,
+        states: Range<usize>,
+        reads_words: bool,
+    ) -> (Self, Vec<((&'a Observation, usize), Verdict)>) {
+        let groups = lesson.examples.len().div_ceil(GROUP);
+        let group = |first| lesson.examples.iter().skip(first).step_by(groups);
+        let fit = |first| {
+            let texts: Vec<_> = group(first).chain(&lesson.meanings).copied().collect();
+            Ridge::fit(&texts, lesson.classes, states.clone())
+        };
+        let (first, left_out) = fit(0);
+        let fits: Vec<Ridge> = [first].into_iter().chain((1..groups).map(|first| fit(first).0)).collect();
+        let others = |text| fits[1..].iter().map(move |fit| fit.estimate(text));
+        let sample: Vec<_> =
+            group(0).zip(left_out).map(|(&example, own)| (example, mean(own, others(example.0)))).collect();
+
+        let mut counts = vec![1.0f32; lesson.classes];
+        lesson.examples.iter().for_each(|&(_, class)| counts[class] += 1.0 / groups as f32);
+        let rarities: Vec<f32> = counts.iter().map(|count| -count.ln()).collect();
+        let case = |&((text, class), ref estimate): &((_, _), _)| Case {
+            clues: clues(estimate, reads_words.then_some(text), &rarities),
+            class,
+        };
+        let calibration = Calibration::fit(&sample.iter().map(case).collect::<Vec<_>>(), &BELIEFS);
+
+        let of_choices = sample.iter().filter(|((_, class), _)| *class < lesson.choices);
+        let mut novelties: Vec<f32> = of_choices.map(|(_, estimate)| estimate.novelty).collect();
+        novelties.sort_by(f32::total_cmp);
+        let quantile = |share: f32| novelties.get((share * novelties.len() as f32) as usize).copied();
+        let limits = [USUAL, FAMILIAR].map(|share| quantile(share).unwrap_or(f32::MAX));
+
+        let head = Self { fits, rarities, reads_words, calibration, limits };
+        let verdicts = sample.iter().map(|(example, estimate)| (*example, head.verdict(example.0, estimate))).collect();
+        (head, verdicts)
+    }
+
+    pub(crate) fn judge(&self, text: &Observation) -> Verdict {
+        let others = self.fits[1..].iter().map(|fit| fit.estimate(text));
+        self.verdict(text, &mean(self.fits[0].estimate(text), others))
+    }
+
+    fn verdict(&self, text: &Observation, estimate: &Estimate) -> Verdict {
+        let clues = clues(estimate, self.reads_words.then_some(text), &self.rarities);
+        Verdict {
+            log_probabilities: self.calibration.apply(&clues),
+            is_unlike: estimate.novelty > self.limits[0],
+            is_familiar: estimate.novelty <= self.limits[1],
+        }
+    }
+}
+
+impl Verdict {
+    /// The likeliest class, and its probability.
+    pub(super) fn best(&self) -> (usize, f64) {
+        let best = self.log_probabilities.iter().enumerate().max_by(|a, b| a.1.total_cmp(b.1));
+        best.map_or((0, 0.0), |(class, log)| (class, log.exp()))
+    }
+}
+
+fn clues(estimate: &Estimate, text: Option<&Observation>, rarities: &[f32]) -> Vec<Vec<f32>> {
+    let words = text.map_or(&[][..], |text| &text.words);
+    // "None of these" has no word, and gets an even share.
+    let even = -(words.len().max(1) as f32).ln();
+    let word = |class| words.get(class).map_or(even, |&log: &f64| LEAST_WORDS.max(log as f32));
+    estimate.scores.iter().enumerate().map(|(class, &score)| vec![score, word(class), rarities[class]]).collect()
+}
+
+fn mean(mut first: Estimate, others: impl ExactSizeIterator<Item = Estimate>) -> Estimate {
+    let count = (1 + others.len()) as f32;
+    for other in others {
+        add_scaled(&mut first.scores, 1.0, &other.scores);
+        first.novelty += other.novelty;
+    }
+    Estimate { scores: first.scores.iter().map(|score| score / count).collect(), novelty: first.novelty / count }
+}

@@ -1,0 +1,264 @@
+//! Probes on another engine, over HTTP: Ollama, or a server with OpenAI's chat API.
+//!
+//! A server shows no hidden states. Examples go into the prompt instead, and its replies to other
+//! examples calibrate its probabilities.
+
+mod dialect;
+mod endpoint;
+mod prompt;
+mod tally;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use self::dialect::{Completion, Dialect};
+use self::endpoint::{Endpoint, ollama_base, openai_base};
+use self::prompt::{Prompt, in_turns};
+use self::tally::{Names, Tally};
+use crate::answer::{Answer, Reading, check_temperature};
+use crate::error::{EngineError, Result};
+use crate::files::variable;
+use crate::fit::{Belief, Calibration, Case, Head, Labelled, Lesson, Observation, Terms, cached, labelled, meanings};
+use crate::model::{LoadOptions, Progress};
+use crate::question::{Question, Reply, in_canonical_order};
+
+/// The most examples that the server is asked about, to calibrate it.
+const MOST_CALIBRATING: usize = 64;
+/// For the two clues: a class's log-probability, and less its mean over the examples.
+const BELIEFS: [Belief; 2] = [Belief { mean: 0.8, deviation: 0.5 }, Belief { mean: 0.4, deviation: 0.3 }];
+/// Less probability than this counts as this much.
+const LEAST_PROBABILITY: f64 = 1e-7;
+/// A reply that starts with no choice is still read, if the choices had this much probability.
+const LEAST_ON_CHOICES: f64 = 0.25;
+/// Tokens for quotes or stars before a name, and for the end after it.
+const SPARE_TOKENS: usize = 3;
+/// How much of a reply that names no choice is kept, in characters.
+const LONGEST_STRAY: usize = 80;
+
+/// A model that a server runs.
+pub struct Server {
+    endpoint: Endpoint,
+    dialect: Dialect,
+    cache: PathBuf,
+}
+
+/// How servers are reached.
+#[derive(Clone)]
+pub struct ServerOptions {
+    /// Ollama's address, in any form that `OLLAMA_HOST` takes. Empty for the local one.
+    pub ollama_host: String,
+    /// A bearer token for `openai:` servers.
+    pub key: Option<String>,
+    /// How long one request may take.
+    pub timeout: Duration,
+}
+
+impl Default for ServerOptions {
+    /// Reads `OLLAMA_HOST`, and `AFSMC_API_KEY` or else `OPENAI_API_KEY`. Waits a minute.
+    fn default() -> Self {
+        Self {
+            ollama_host: variable("OLLAMA_HOST").unwrap_or_default(),
+            key: variable("AFSMC_API_KEY").or_else(|| variable("OPENAI_API_KEY")),
+            timeout: Duration::from_secs(60),
+        }
+    }
+}
+
+/// A [`Question`], ready for the server that prepared it.
+pub struct ServerQuestion {
+    prompt: Prompt,
+    max_tokens: usize,
+    /// Empty for a question that wants a text.
+    order: Vec<usize>,
+    names: Names,
+    temperature: f64,
+    sample: bool,
+    tuning: Option<Tuning>,
+}
+
+/// What the examples taught.
+#[derive(Serialize, Deserialize)]
+struct Tuning {
+    calibration: Calibration,
+    /// Each class's mean log-probability over the examples.
+    leanings: Vec<f32>,
+    /// Knows the examples' words, and so which texts are unlike them.
+    vocabulary: Head,
+}
+
+/// A server's reply to a question.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Served {
+    /// An answer. A choice's confidence is the least that the listed tokens allow.
+    Answer {
+        /// The answer.
+        answer: Answer,
+        /// The most confidence that they allow.
+        ceiling: f64,
+    },
+    /// A choice, by its place as given, from a reply without probabilities.
+    Unweighed(usize),
+    /// The start of a reply that names no choice.
+    Stray(String),
+}
+
+impl Server {
+    /// The server for `ollama:NAME` or `openai:URL[#MODEL]`, or `None` for any other spec. Nothing is sent yet.
+    pub fn open(spec: &str, options: &LoadOptions) -> Result<Option<Self>> {
+        let settings = &options.server;
+        let (base, key, dialect) = match spec.split_once(':') {
+            Some(("ollama", "")) => return Err(EngineError::BadServer("`ollama:` names no model".into())),
+            Some(("ollama", model)) => (ollama_base(&settings.ollama_host), None, Dialect::Ollama(model.into())),
+            Some(("openai", rest)) => {
+                let (url, model) = rest.split_once('#').map_or((rest, None), |(url, model)| (url, Some(model.into())));
+                let key = settings.key.as_deref().map(str::trim).filter(|key| !key.is_empty());
+                (openai_base(url), key.map(String::from), Dialect::OpenAi(model))
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(Self { endpoint: Endpoint::new(base, key, settings)?, dialect, cache: options.cache_folder() }))
+    }
+
+    /// Words the question. If it has examples, calibrates the server on them, or finds that in the cache.
+    pub fn prepare(&self, question: &Question, mut progress: impl FnMut(Progress)) -> Result<ServerQuestion> {
+        check_temperature(question.temperature)?;
+        let (order, choices) = in_canonical_order(&question.reply)?;
+        let (examples, meanings) = (labelled(question, &question.examples, &order)?, meanings(question, &choices));
+        let mut names: Vec<String> = choices.iter().map(|choice| choice.name.clone()).collect();
+        if examples.iter().any(|&(class, _)| class == choices.len()) {
+            let mut spellings = ["none".into()].into_iter().chain((1..).map(|number| format!("other{number}")));
+            names.extend(spellings.find(|spelling| !names.iter().any(|name| name.eq_ignore_ascii_case(spelling))));
+        }
+        // Without examples the meanings show the form of an answer, which a small model needs.
+        let turns = in_turns(&examples);
+        let shown = if turns.is_empty() { meanings.iter().map(|args| &args[..]).enumerate().collect() } else { turns };
+        let mut prepared = ServerQuestion {
+            prompt: Prompt::new(question, &choices, &names, &shown),
+            max_tokens: match question.reply {
+                Reply::Text { max_tokens } => max_tokens,
+                Reply::Choices(_) => names.iter().map(String::len).max().unwrap_or(0) + SPARE_TOKENS,
+            },
+            order,
+            names: Names::new(&names),
+            temperature: question.temperature,
+            sample: question.sample,
+            tuning: None,
+        };
+        if !examples.is_empty() {
+            let listing = self.endpoint.request(self.dialect.listing(), None).unwrap_or_default();
+            let wording = Value::from(prepared.prompt.messages(&question.params, None)).to_string();
+            let key = (&self.endpoint.base, self.dialect.identity(&listing), wording, &examples);
+            let tune = || self.tune(&prepared, &examples, &meanings, &mut progress);
+            prepared.tuning = Some(cached(&self.cache, &key, tune)?);
+        }
+        Ok(prepared)
+    }
+
+    fn tune(
+        &self,
+        question: &ServerQuestion,
+        examples: &[Labelled],
+        meanings: &[[String; 1]],
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Tuning> {
+        let observe = |args: &[String]| Observation { terms: Terms::of(args), ..Observation::default() };
+        let texts: Vec<_> = examples.iter().map(|(_, args)| observe(args)).collect();
+        let meanings: Vec<_> = meanings.iter().map(|args| observe(args)).collect();
+        let classes = examples.iter().map(|&(class, _)| class);
+        let lesson = Lesson::new(texts.iter().zip(classes).collect(), &meanings, question.order.len());
+
+        // Those that the prompt does not show come first: they keep the server's own cache warm.
+        let mut asked = in_turns(examples);
+        asked.sort_by_key(|(_, args)| question.prompt.shows(args));
+        asked.truncate(MOST_CALIBRATING);
+        let mut replies = Vec::new();
+        for (done, &(class, args)) in (0..).zip(&asked) {
+            progress(Progress::Fitting { done, total: asked.len() as u64 });
+            let reply = self.complete(question, args, Some(args))?;
+            if !reply.tokens.is_empty() {
+                let Tally { certain, shared, .. } = question.names.tally(&reply.tokens);
+                replies.push((class, logarithms(certain.iter().zip(shared).map(|(a, b)| a + b).collect())));
+            }
+        }
+        let leaning = |class: usize| replies.iter().map(|(_, logs)| logs[class] / replies.len() as f32).sum();
+        let leanings: Vec<f32> = (0..lesson.classes).map(leaning).collect();
+        let cases: Vec<_> =
+            replies.iter().map(|(class, logs)| Case { clues: clues(logs, &leanings), class: *class }).collect();
+        let vocabulary = Head::fit(&lesson, 0..0, false).0;
+        Ok(Tuning { calibration: Calibration::fit(&cases, &BELIEFS), leanings, vocabulary })
+    }
+
+    /// Asks a prepared question about `args`. `seed` matters only to a question that samples.
+    pub fn ask(&self, question: &ServerQuestion, args: &[String], seed: u64) -> Result<Served> {
+        let reply = self.complete(question, args, None)?;
+        if question.order.is_empty() {
+            return Ok(Served::Answer { answer: Answer::Text(reply.text.trim().into()), ceiling: 0.0 });
+        }
+        let (named, tally) = (question.names.named(&reply.text), question.names.tally(&reply.tokens));
+        let certain: f64 = tally.certain.iter().sum();
+        if certain > if named.is_some() { 0.0 } else { LEAST_ON_CHOICES } {
+            return question.weigh(&tally, args, seed);
+        }
+        Ok(match named.and_then(|class| question.order.get(class)) {
+            Some(&index) => Served::Unweighed(index),
+            None => Served::Stray(reply.text.trim().chars().take(LONGEST_STRAY).collect()),
+        })
+    }
+
+    fn complete(&self, question: &ServerQuestion, args: &[String], hidden: Option<&[String]>) -> Result<Completion> {
+        let messages = question.prompt.messages(args, hidden);
+        let (path, body) = self.dialect.request(&messages, question.max_tokens, !question.order.is_empty());
+        self.dialect.completion(&self.endpoint.request(path, Some(&body))?).ok_or_else(|| EngineError::ServerFailed {
+            url: format!("{}{path}", self.endpoint.base),
+            cause: "its reply holds no message".into(),
+        })
+    }
+}
+
+impl ServerQuestion {
+    fn weigh(&self, tally: &Tally, args: &[String], seed: u64) -> Result<Served> {
+        let classes = 0..tally.certain.len();
+        // Each class's score, where it also gets `extra`.
+        let scores = |extra: &dyn Fn(usize) -> f64| {
+            let logs = logarithms(classes.clone().map(|class| tally.certain[class] + extra(class)).collect());
+            match &self.tuning {
+                Some(tuning) => tuning.calibration.apply(&clues(&logs, &tuning.leanings)),
+                None => logs.into_iter().map(f64::from).collect(),
+            }
+        };
+        let best = |scores: Vec<f64>| classes.clone().rev().max_by(|&a, &b| scores[a].total_cmp(&scores[b]));
+        let leader = best(scores(&|_| 0.0));
+        let to_others = |share: &[f64]| scores(&|class| if Some(class) == leader { 0.0 } else { share[class] });
+        if best(to_others(&tally.possible)) != leader {
+            return Err(EngineError::BadRequest("the server lists too few tokens to tell which choice won".into()));
+        }
+        let answer = |scores: Vec<f64>| {
+            Answer::choose(&scores, &self.order, self.temperature, self.sample.then_some(seed))
+        };
+        let text = Observation { terms: Terms::of(args), ..Observation::default() };
+        let is_unlike = self.tuning.as_ref().is_some_and(|tuning| tuning.vocabulary.judge(&text).is_unlike);
+        let reading = if self.tuning.is_some() { Reading::Calibrated } else { Reading::Server };
+        let ceiling = match answer(scores(&|class| if Some(class) == leader { tally.possible[class] } else { 0.0 })) {
+            Answer::Choice { confidence, .. } => confidence,
+            Answer::Text(_) => 0.0,
+        };
+        // What the leader may have had a part of goes to its rivals as well.
+        let rivals = classes.clone().filter(|&class| Some(class) != leader && tally.shared[class] > 0.0).count();
+        let forfeit = leader.map_or(0.0, |leader| tally.shared[leader]) / rivals.max(1) as f64;
+        let worst: Vec<f64> = tally.shared.iter().map(|&share| if share > 0.0 { share + forfeit } else { 0.0 }).collect();
+        Ok(Served::Answer { answer: answer(to_others(&worst)).read_by(reading, is_unlike), ceiling })
+    }
+}
+
+/// The logarithms of the shares that `masses` have of their sum.
+fn logarithms(masses: Vec<f64>) -> Vec<f32> {
+    let total = masses.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    masses.iter().map(|mass| (mass / total).max(LEAST_PROBABILITY).ln() as f32).collect()
+}
+
+fn clues(logs: &[f32], leanings: &[f32]) -> Vec<Vec<f32>> {
+    logs.iter().zip(leanings).map(|(&log, leaning)| vec![log, -leaning]).collect()
+}
