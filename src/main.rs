@@ -2,6 +2,7 @@
 
 mod build;
 mod check;
+mod eval;
 mod findings;
 mod graph;
 mod model_options;
@@ -26,6 +27,7 @@ enum Command {
     Test(test::Args),
     Build(build::Args),
     Graph(graph::Args),
+    Eval(eval::Args),
     /// Ask the engine's bare primitive: which candidate follows a prompt
     Probe(probe::Args),
 }
@@ -37,6 +39,7 @@ fn main() -> ExitCode {
         Command::Test(args) => test::run(&args),
         Command::Build(args) => build::run(&args),
         Command::Graph(args) => graph::run(&args),
+        Command::Eval(args) => eval::run(&args),
         Command::Probe(args) => probe::run(args),
     };
     outcome.unwrap_or_else(|failure| {

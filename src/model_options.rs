@@ -2,11 +2,12 @@
 
 use std::mem::discriminant;
 use std::num::NonZeroUsize;
+use std::time::Duration;
 
-use afsmc_engine::{Device, EngineError, LoadOptions, Model, Progress};
+use afsmc_engine::{Device, EngineError, LoadOptions, Model, Progress, ServerOptions};
 use indicatif::{DecimalBytes, ProgressBar, ProgressFinish, ProgressStyle};
 
-/// `--device` and `--threads`.
+/// `--device`, `--threads` and `--timeout`.
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct ModelOptions {
     /// Where the model runs
@@ -16,6 +17,15 @@ pub(crate) struct ModelOptions {
     /// The most CPU threads for the model [default: one a core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
+
+    /// How long a server may take over one answer
+    #[arg(long, value_name = "SECONDS", default_value_t = 60.0, value_parser = seconds)]
+    timeout: f64,
+}
+
+fn seconds(text: &str) -> Result<f64, &'static str> {
+    let seconds = text.trim_end_matches('s').parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
+    seconds.ok_or("give seconds, from 0.001 to 86400")
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -35,7 +45,8 @@ impl ModelOptions {
             DeviceName::Cpu => Device::Cpu,
             DeviceName::Gpu => Device::Gpu,
         };
-        LoadOptions { device, threads: self.threads, ..LoadOptions::default() }
+        let server = ServerOptions { timeout: Duration::from_secs_f64(self.timeout), ..ServerOptions::default() };
+        LoadOptions { device, threads: self.threads, server, ..LoadOptions::default() }
     }
 
     /// Loads a Hugging Face name or a folder, with progress on standard error.
@@ -52,9 +63,15 @@ pub(crate) fn show_progress(model: &str) -> impl FnMut(Progress) + Send + use<> 
         let step = discriminant(&progress);
         current.take_if(|(shown, _)| *shown != step);
         let (_, bar) = current.get_or_insert_with(|| (step, begin(&model, progress)));
-        let (Progress::Downloading { done, total } | Progress::Packing { done, total }) = progress;
+        let (Progress::Downloading { done, total }
+        | Progress::Packing { done, total }
+        | Progress::Fitting { done, total }
+        | Progress::Answering { done, total }) = progress;
         bar.set_length(total);
         bar.set_position(done);
+        if done == total && matches!(progress, Progress::Fitting { .. }) {
+            bar.finish_and_clear();
+        }
     }
 }
 
@@ -68,6 +85,11 @@ fn begin(model: &str, progress: Progress) -> ProgressBar {
             eprintln!("Packing the weights of {model} (first use only)");
             "{bar:40} {percent}%"
         }
+        Progress::Fitting { .. } => {
+            eprintln!("Fitting {model} to its examples");
+            "{bar:40} {pos} of {len}, {eta} left"
+        }
+        Progress::Answering { .. } => "{bar:40} {pos} of {len} answered, {eta} left",
     };
     let style = ProgressStyle::with_template(template).expect("the templates above are valid");
     ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)

@@ -123,7 +123,7 @@ fn answer(probe: &mut BareProbe, line: &[u8]) -> Result<Option<Response>, Engine
     };
     let ms = started.elapsed().as_micros() as f64 / 1000.0;
     Ok(Some(match answer {
-        Answer::Choice { index, confidence, entropy, probabilities } => {
+        Answer::Choice { index, confidence, entropy, probabilities, .. } => {
             Response::Choice { index, token, confidence, entropy, probabilities, new_tokens, ms }
         }
         Answer::Text(text) => Response::Text { text, new_tokens, ms },

@@ -1,11 +1,13 @@
 //! Reads labelled examples for a probe, from JSON Lines or from a spreadsheet's CSV.
 
 use crate::diagnostic::quoted_list;
+use crate::load::decode;
 use crate::sources::Source;
-use crate::{Code, Diagnostic};
+use crate::{Code, Diagnostic, MAX_FILE_BYTES, Sources};
 use afsmc_runtime::json::read_value;
 use afsmc_runtime::table::{Example, Parts, Probe};
 use serde_json::Value as Json;
+use std::path::Path;
 
 /// Spreadsheets may have a title and notes above the header.
 const ROWS_ABOVE_HEADER: usize = 30;
@@ -17,6 +19,32 @@ const LABEL: &str = "label";
 type Row = (usize, Result<(Vec<String>, String), Flaw>);
 /// A diagnostic's code, message and help.
 type Flaw = (Code, String, String);
+
+/// A file of labelled examples that is no part of a machine, such as a test set.
+#[derive(Debug, Default)]
+pub struct ExampleFile {
+    /// The rows that could be read.
+    pub examples: Vec<Example>,
+    /// What is wrong with the others.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The text that the diagnostics point into.
+    pub sources: Sources,
+}
+
+impl ExampleFile {
+    /// Reads the contents of the file at `path`, as an `examples` line of `probe` would.
+    pub fn read(path: &Path, contents: &[u8], parts: &Parts, probe: &Probe) -> Self {
+        let mut file = Self::default();
+        if contents.len() > MAX_FILE_BYTES {
+            let span = file.sources.add(path.display().to_string(), "").span(0..0);
+            let message = format!("the file is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
+            file.diagnostics.push(Diagnostic::new(Code::Limit, span, message, "use a sample of it"));
+        } else if let Some(index) = decode(path, contents, &mut file.sources, &mut file.diagnostics) {
+            file.examples = read_example_file(file.sources.file(index), probe, parts, &mut file.diagnostics);
+        }
+        file
+    }
+}
 
 pub(crate) fn read_example_file(
     source: &Source,

@@ -16,6 +16,7 @@ mod sources;
 mod testing;
 
 pub use diagnostic::{Code, Diagnostic, Severity, counted};
+pub use example_file::ExampleFile;
 pub use load::{Files, MAX_FILE_BYTES, NoFiles};
 pub use needs::askable_probes;
 pub use program::{Compilation, Program, Setting, compile};

@@ -78,6 +78,25 @@ pub(crate) fn load(
     Loaded { file: machine, ..loader.loaded }
 }
 
+/// Adds a file to the sources, and says whether it is text.
+pub(crate) fn decode(
+    path: &Path,
+    bytes: &[u8],
+    sources: &mut Sources,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Option<usize> {
+    let text = str::from_utf8(bytes);
+    let readable = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    let source = sources.add(path.display().to_string(), readable);
+    let end = source.span(source.text.len()..source.text.len());
+    if text.is_err() {
+        let help = "save it as UTF-8; it may be in UTF-16 or in a Windows code page now";
+        diagnostics.push(Diagnostic::new(Code::Syntax, end, "from here on the file is not UTF-8", help));
+        return None;
+    }
+    Some(sources.index_of(end))
+}
+
 impl Loader<'_> {
     fn read(&mut self, user: &Path, name: &Name) -> Option<(PathBuf, (PathBuf, Vec<u8>))> {
         let path = user.parent().unwrap_or(user).join(&name.text);
@@ -97,20 +116,6 @@ impl Loader<'_> {
         None
     }
 
-    /// Adds a file to the sources, and says whether it is text.
-    fn decode(&mut self, path: &Path, bytes: &[u8]) -> Option<usize> {
-        let text = str::from_utf8(bytes);
-        let readable = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        let source = self.sources.add(path.display().to_string(), readable);
-        let end = source.span(source.text.len()..source.text.len());
-        if text.is_err() {
-            let help = "save it as UTF-8; it may be in UTF-16 or in a Windows code page now";
-            self.diagnostics.push(Diagnostic::new(Code::Syntax, end, "from here on the file is not UTF-8", help));
-            return None;
-        }
-        Some(self.sources.index_of(end))
-    }
-
     fn parse(&mut self, path: &Path, bytes: &[u8]) -> Option<File> {
         if bytes.len() > MAX_SOURCE_BYTES {
             let span = self.sources.add(path.display().to_string(), "").span(0..0);
@@ -123,7 +128,7 @@ impl Loader<'_> {
             ));
             return None;
         }
-        let index = self.decode(path, bytes)?;
+        let index = decode(path, bytes, self.sources, self.diagnostics)?;
         let source = self.sources.file(index);
         let mut parsed = afsmc_grammar::parse_file(&source.text, source.base);
         let skipped = parsed.skipped.iter().map(|&span| self.sources.text(span));
@@ -134,7 +139,9 @@ impl Loader<'_> {
         self.diagnostics.extend(parsed.errors.into_iter().map(Diagnostic::from));
         self.pending.extend(parsed.tree.imports.drain(..).rev().map(|import| (path.into(), import)));
         for name in parsed.tree.probes.iter().flat_map(|probe| &probe.example_files) {
-            let found = self.read(path, name).and_then(|(path, (_, bytes))| self.decode(&path, &bytes));
+            let found = self
+                .read(path, name)
+                .and_then(|(path, (_, bytes))| decode(&path, &bytes, self.sources, self.diagnostics));
             self.loaded.example_files.extend(found.map(|index| (name.span, index)));
         }
         Some(parsed.tree)

@@ -13,16 +13,53 @@ pub enum Answer {
         confidence: f64,
         /// The entropy of `probabilities`, in nats.
         entropy: f64,
-        /// One for each choice, as they were given.
+        /// One for each choice, as they were given. What they lack of 1 is for "none of these".
         probabilities: Vec<f64>,
+        /// The text is unlike the examples of every choice.
+        unlike: bool,
+        /// How the choice was read.
+        reading: Reading,
     },
     /// A generated text.
     Text(String),
 }
 
+/// A way to read a choice from a model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// The probabilities of the choices' own words.
+    Words,
+    /// A head on the tokens' embeddings. No layer runs.
+    Embedding,
+    /// A head on the states after 3/8 of the layers.
+    Shallow,
+    /// A head on states up to the last layer, blended with the words.
+    Deep,
+    /// A server's probabilities of the words.
+    Server,
+    /// Those, calibrated on examples.
+    Calibrated,
+}
+
+impl Reading {
+    /// Its name in records.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Words => "words",
+            Self::Embedding => "embedding",
+            Self::Shallow => "shallow",
+            Self::Deep => "deep",
+            Self::Server => "server",
+            Self::Calibrated => "calibrated",
+        }
+    }
+}
+
 impl Answer {
     /// Takes the best score, or with a seed draws one. `scores[k]` belongs to choice `order[k]`;
     /// sums, ties and draws go by `k`, so how the choices were given does not matter.
+    ///
+    /// A score beyond `order` is for "none of these". If that wins, the best choice is marked unlike.
     pub(crate) fn choose(scores: &[f64], order: &[usize], temperature: f64, seed: Option<u64>) -> Self {
         let top = scores.iter().copied().fold(f64::MIN, f64::max);
         let weight = |&score: &f64| {
@@ -37,14 +74,25 @@ impl Answer {
                 left < 0.0
             })
         });
-        let winner = drawn.or(scores.iter().position(|&score| score == top)).unwrap_or(0);
+        let best = |count: usize| (0..count).fold(0, |best, k| if scores[k] > scores[best] { k } else { best });
+        let winner = drawn.unwrap_or_else(|| best(scores.len()));
+        let unlike = winner == order.len();
+        let winner = if unlike { best(order.len()) } else { winner };
         let mut probabilities = vec![0.0; order.len()];
         for (&index, &share) in order.iter().zip(&shares) {
             probabilities[index] = share;
         }
         let entropy: f64 = shares.iter().filter(|&&p| p > 0.0).map(|p| p * p.ln()).sum();
         let (index, confidence) = (order[winner], shares[winner]);
-        Self::Choice { index, confidence, entropy: entropy.abs(), probabilities }
+        Self::Choice { index, confidence, entropy: entropy.abs(), probabilities, unlike, reading: Reading::Words }
+    }
+
+    /// The same choice, as given by another reading, which may have found the text unlike its examples.
+    pub(crate) fn read_by(mut self, other: Reading, is_unlike: bool) -> Self {
+        if let Self::Choice { reading, unlike, .. } = &mut self {
+            (*reading, *unlike) = (other, *unlike || is_unlike);
+        }
+        self
     }
 }
 

@@ -28,9 +28,16 @@ pub(crate) trait Cache: Send {
     /// Runs `rows`, and gives the likeliest token after the last.
     fn best_token(&mut self, rows: &[Row]) -> Result<u32>;
 
-    /// Runs `rows` no further than the last of `depths`, which ascend and are less than the number
-    /// of layers. Gives the residual stream after each so many layers, as `[depth][row][hidden]`.
-    fn states(&mut self, rows: &[Row], depths: &[usize]) -> Result<Vec<Vec<f32>>>;
+    /// Runs `rows` for their states after each of `depths`, which ascend and are less than the
+    /// number of layers, and for `reads`. With no reads the pass stops at the last depth.
+    fn states(&mut self, rows: &[Row], depths: &[usize], reads: &[Read]) -> Result<States>;
+}
+
+/// What a pass showed on its way.
+pub(crate) struct States {
+    /// The residual stream, as `[depth][row][hidden]`.
+    pub hidden: Vec<Vec<f32>>,
+    pub logits: Vec<f32>,
 }
 
 /// One token of a pass. The rows of a pass have consecutive slots.

@@ -53,7 +53,7 @@ pub enum EngineError {
 
     #[error("could not write {}: {cause}", path.display())]
     #[diagnostic(help(
-        "free some space or fix the permissions; HF_HOME moves downloads and AFSMC_CACHE moves packed weights"
+        "free some space or fix the permissions; HF_HOME moves downloads and AFSMC_CACHE moves packed weights and fitted probes"
     ))]
     Write { path: PathBuf, cause: io::Error },
 
@@ -65,6 +65,20 @@ pub enum EngineError {
     #[diagnostic(help("run with `--device cpu`, or check the Vulkan, Metal or DirectX 12 driver"))]
     Gpu(String),
 
+    #[error("{0}")]
+    #[diagnostic(help("name a server as `ollama:NAME`, or as in `openai:http://localhost:8080`"))]
+    BadServer(String),
+
+    #[error("{url} refuses the request: {cause}")]
+    #[diagnostic(help(
+        "check the address and the model's name; `ollama pull NAME` fetches a model, and AFSMC_API_KEY holds a key"
+    ))]
+    ServerRefused { url: String, cause: String },
+
+    #[error("no answer from {url}: {cause}")]
+    #[diagnostic(help("check that the server runs at that address"))]
+    ServerFailed { url: String, cause: String },
+
     #[error("the model's scores are not finite numbers")]
     #[diagnostic(help("its weights may be damaged: copy or download the model again"))]
     NotFinite,
@@ -73,7 +87,7 @@ pub enum EngineError {
 impl EngineError {
     /// Whether the model is unusable. Otherwise one request was at fault, and the next may succeed.
     pub fn is_fatal(&self) -> bool {
-        !matches!(self, Self::TooLong { .. } | Self::BadRequest(_))
+        !matches!(self, Self::TooLong { .. } | Self::BadRequest(_) | Self::ServerFailed { .. })
     }
 
     pub(crate) fn reading(path: &Path) -> impl Fn(io::Error) -> Self + Copy {

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use ring::digest;
 use ureq::Agent;
+use ureq::config::ConfigBuilder;
 use ureq::tls::{RootCerts, TlsConfig};
+use ureq::typestate::AgentScope;
 
 use crate::Progress;
 use crate::config::Config;
@@ -69,7 +71,8 @@ impl Hub {
         if let Some(folder) = complete_snapshot(&root) {
             return Ok(folder);
         }
-        Download { hub: self, agent: agent(), model: spec, root, revision: "main".into() }.run(progress)
+        Download { hub: self, agent: agent_config().build().new_agent(), model: spec, root, revision: "main".into() }
+            .run(progress)
     }
 }
 
@@ -87,8 +90,9 @@ fn complete_snapshot(root: &Path) -> Option<PathBuf> {
     (present("config.json") && needed.all(present)).then_some(folder)
 }
 
+/// The settings that all of afsmc's HTTP starts from.
 #[expect(deprecated, reason = "the other provider adds post-quantum key exchange, and minutes of C")]
-fn agent() -> Agent {
+pub(crate) fn agent_config() -> ConfigBuilder<AgentScope> {
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
         .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
@@ -97,8 +101,6 @@ fn agent() -> Agent {
         .user_agent(concat!("afsmc/", env!("CARGO_PKG_VERSION")))
         .timeout_connect(Some(Duration::from_secs(20)))
         .timeout_per_read(Some(Duration::from_secs(120)))
-        .build()
-        .new_agent()
 }
 
 /// One model on its way into the cache.

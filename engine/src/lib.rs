@@ -2,30 +2,35 @@
 //!
 //! It knows no state machine. [`Model::load`] finds, packs and places a model; [`Model::prepare`]
 //! and [`Model::ask`] put a question to it; [`BareProbe`] scores prompts exactly as written.
+//! A [`Server`] answers the same questions with a model that runs elsewhere.
 
 mod answer;
 mod backend;
 mod bare;
 mod chat;
+mod choosing;
 mod config;
 mod cpu;
 mod error;
 mod files;
+mod fit;
 mod gpu;
 mod hub;
 mod model;
 mod question;
 mod sequence;
+mod server;
 mod tokenizer;
 mod transformer;
 mod trie;
 mod weights;
 mod wording;
 
-pub use answer::Answer;
+pub use answer::{Answer, Reading};
 pub use bare::{BareAnswer, BareProbe};
 pub use cpu::InstructionSet;
 pub use error::EngineError;
 pub use hub::Hub;
 pub use model::{DEFAULT_MODEL, Device, LoadOptions, Model, Progress};
-pub use question::{Choice, Prepared, Question, Reply};
+pub use question::{Choice, Example, Prepared, Question, Reply};
+pub use server::{Served, Server, ServerOptions, ServerQuestion};

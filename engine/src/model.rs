@@ -14,6 +14,7 @@ use crate::files::{user_cache, variable};
 use crate::gpu::Gpu;
 use crate::hub::Hub;
 use crate::sequence::Sequence;
+use crate::server::ServerOptions;
 use crate::tokenizer::Tokenizer;
 use crate::trie::Trie;
 use crate::weights::Weights;
@@ -44,10 +45,19 @@ pub struct LoadOptions {
     pub threads: Option<NonZeroUsize>,
     /// The CPU kernels. By default those that `AFSMC_SIMD` names, or else the widest that can run.
     pub instructions: Option<InstructionSet>,
-    /// The folder for packed weights. By default `AFSMC_CACHE`, or else `~/.cache/afsmc`.
+    /// The folder for packed weights and fitted probes. By default `AFSMC_CACHE`, or else `~/.cache/afsmc`.
     pub cache: Option<PathBuf>,
     /// Where named models come from.
     pub hub: Hub,
+    /// How models on servers are reached.
+    pub server: ServerOptions,
+}
+
+impl LoadOptions {
+    pub(crate) fn cache_folder(&self) -> PathBuf {
+        let cache = self.cache.clone().or_else(|| variable("AFSMC_CACHE").map(PathBuf::from));
+        cache.unwrap_or_else(|| user_cache().join("afsmc"))
+    }
 }
 
 /// The kind of device to run on.
@@ -62,7 +72,7 @@ pub enum Device {
     Gpu,
 }
 
-/// The slow steps of a model's first load.
+/// The steps that may take a while.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
     /// Files are arriving. The first report comes before any weights do.
@@ -79,6 +89,20 @@ pub enum Progress {
         /// Steps in all.
         total: u64,
     },
+    /// A question's examples are being read.
+    Fitting {
+        /// Examples so far.
+        done: u64,
+        /// Examples in all.
+        total: u64,
+    },
+    /// A question is being measured on labelled examples.
+    Answering {
+        /// Answers so far.
+        done: u64,
+        /// Answers in all.
+        total: u64,
+    },
 }
 
 impl Model {
@@ -88,12 +112,12 @@ impl Model {
         let pool = Arc::new(Pool::new(options.threads, instructions)?);
         let folder = options.hub.locate(spec, &mut progress)?;
         let config = Config::read(&folder)?;
-        let cache = options.cache.clone().or_else(|| variable("AFSMC_CACHE").map(PathBuf::from));
-        let cache = cache.unwrap_or_else(|| user_cache().join("afsmc"));
+        let cache = options.cache_folder();
         let (tokenizer, backend) = thread::scope(|scope| {
             let tokenizer = scope.spawn(|| Tokenizer::read(&folder, config.vocabulary));
             let weights = Weights::open(&folder, &config, &cache, &pool, &mut progress);
-            let backend = weights.map(Arc::new).and_then(|weights| Ok((place(&weights, options.device, pool)?, weights)));
+            let backend =
+                weights.map(Arc::new).and_then(|weights| Ok((place(&weights, options.device, pool)?, weights)));
             (tokenizer.join().unwrap_or_else(|panic| resume_unwind(panic)), backend)
         });
         let (tokenizer, (backend, weights)) = (Arc::new(tokenizer?), backend?);

@@ -4,10 +4,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::answer::{Answer, check_temperature};
 use crate::chat::Frame;
+use crate::choosing::{Chooser, Study};
 use crate::error::{EngineError, Result};
-use crate::model::{MAX_CHOICES, Model};
-use crate::sequence::{Sequence, common_prefix};
-use crate::trie::Trie;
+use crate::model::{MAX_CHOICES, Model, Progress};
+use crate::sequence::Sequence;
 use crate::wording::Wording;
 
 /// What a probe asks.
@@ -23,6 +23,16 @@ pub struct Question {
     pub temperature: f64,
     /// Draws the choice by seed in place of taking the likeliest. A text is always decoded greedily.
     pub sample: bool,
+    /// Labelled arguments to learn the choices from. May be empty.
+    pub examples: Vec<Example>,
+}
+
+impl Question {
+    /// The examples that are not at the places in `fold`, which ascend.
+    pub fn examples_without(&self, fold: &[usize]) -> impl Iterator<Item = &Example> {
+        let kept = self.examples.iter().enumerate().filter(|(place, _)| fold.binary_search(place).is_err());
+        kept.map(|(_, example)| example)
+    }
 }
 
 /// The kind of answer that a [`Question`] wants.
@@ -46,95 +56,101 @@ pub struct Choice {
     pub meaning: String,
 }
 
+/// Arguments with their right answer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Example {
+    /// One for each parameter.
+    pub args: Vec<String>,
+    /// The right choice's place, or `None` for "none of these".
+    pub choice: Option<usize>,
+}
+
 /// A [`Question`] with a cache of its own, in which its fixed words stay.
 pub struct Prepared {
-    wording: Wording,
-    reading: Reading,
+    wording: Arc<Wording>,
+    task: Task,
     sequence: Mutex<Sequence>,
-    /// How many tokens come before the first argument.
-    fixed: usize,
 }
 
-enum Reading {
-    Choices { trie: Trie, prior: Vec<f32>, order: Vec<usize>, temperature: f64, sample: bool },
-    Text { max_tokens: usize },
+enum Task {
+    Choose(Box<Chooser>),
+    Write { max_tokens: usize },
 }
-
-/// The most meanings that the bias is measured on, at a pass each.
-const MEANINGS_IN_PRIOR: usize = 16;
 
 impl Model {
-    /// Caches the question's fixed words, and measures the model's bias among its choices.
+    /// Caches the question's fixed words, and learns how to read its choices.
     pub fn prepare(&self, question: &Question) -> Result<Prepared> {
-        check_temperature(question.temperature)?;
-        let (order, choices) = match &question.reply {
-            Reply::Choices(choices) => in_canonical_order(choices)?,
-            Reply::Text { .. } => Default::default(),
-        };
-        let frame = Frame::read(&self.folder, &self.tokenizer)?;
-        let wording = Wording::new(self.tokenizer.clone(), frame, question, &choices);
-        let mut sequence = self.new_sequence();
-        let reading = match question.reply {
-            Reply::Text { max_tokens } => {
-                sequence.fill(&wording.with_all("")?)?;
-                Reading::Text { max_tokens }
-            }
-            Reply::Choices(_) => {
-                let names = choices.iter().map(|choice| wording.spelling(&choice.name));
-                let trie = self.trie(&names.collect::<Result<Vec<_>>>()?)?;
-                let mut prior = measure_bias(&mut sequence, &wording, &trie, &choices)?;
-                if question.params.is_empty() {
-                    // With no argument, what was measured is the answer itself.
-                    prior.fill(0.0);
-                }
-                let Question { temperature, sample, .. } = *question;
-                Reading::Choices { trie, prior, order, temperature, sample }
-            }
-        };
-        let fixed = common_prefix(&wording.with_all("a")?, &wording.with_all("0")?);
-        Ok(Prepared { wording, reading, sequence: Mutex::new(sequence), fixed })
+        self.prepare_with_progress(question, |_| {})
+    }
+
+    /// As [`Self::prepare`]. A fit to examples is reported as it goes, and is kept on disk for the next time.
+    pub fn prepare_with_progress(&self, question: &Question, mut progress: impl FnMut(Progress)) -> Result<Prepared> {
+        let wording = self.wording(question)?;
+        if let Reply::Text { max_tokens } = question.reply {
+            return Prepared::new(wording, Task::Write { max_tokens }, self.new_sequence());
+        }
+        let mut study = Study::new(self, question, wording)?;
+        let task = Task::Choose(study.chooser(&mut progress)?.into());
+        Prepared::new(study.wording, task, study.sequence)
+    }
+
+    /// Prepares a question with choices once for each of `folds`, without the examples at those
+    /// places. Each example goes through the model only once, and nothing is kept on disk.
+    pub fn prepare_without<'a>(
+        &'a self,
+        question: &'a Question,
+        folds: &'a [Vec<usize>],
+        mut progress: impl FnMut(Progress),
+    ) -> Result<impl Iterator<Item = Result<Prepared>>> {
+        let mut study = Study::new(self, question, self.wording(question)?)?;
+        let notes = study.observe(&mut progress)?;
+        Ok(folds.iter().map(move |fold| {
+            let task = Task::Choose(study.chooser_without(&notes, fold)?.into());
+            Prepared::new(study.wording.clone(), task, self.new_sequence())
+        }))
     }
 
     /// Asks a prepared question about `args`, one for each of its parameters.
     ///
     /// `seed` matters only to a question that samples. Nothing of the arguments stays cached.
     pub fn ask(&self, question: &Prepared, args: &[String], seed: u64) -> Result<Answer> {
-        if !Arc::ptr_eq(&self.tokenizer, &question.wording.tokenizer) {
+        let Prepared { wording, task, sequence } = question;
+        if !Arc::ptr_eq(&self.tokenizer, &wording.tokenizer) {
             return Err(EngineError::BadRequest("another model prepared this question".into()));
         }
-        let prompt = question.wording.with(args)?;
-        let mut sequence = question.sequence.lock().unwrap_or_else(PoisonError::into_inner);
-        sequence.roll_back(question.fixed);
-        match &question.reading {
-            Reading::Choices { trie, prior, order, temperature, sample } => {
-                let scores = trie.log_probabilities(&sequence.score(&prompt, trie)?, Some(prior));
-                Ok(Answer::choose(&scores, order, *temperature, sample.then_some(seed)))
-            }
-            Reading::Text { max_tokens } => {
-                let text = self.tokenizer.decode(&sequence.decode(&prompt, *max_tokens)?)?;
+        let mut sequence = sequence.lock().unwrap_or_else(PoisonError::into_inner);
+        sequence.roll_back(wording.margins[0]);
+        match task {
+            Task::Choose(chooser) => chooser.choose(&self.weights, wording, &mut sequence, args, seed),
+            Task::Write { max_tokens } => {
+                let text = self.tokenizer.decode(&sequence.decode(&wording.with(args)?, *max_tokens)?)?;
                 // The limit may fall inside a character.
                 Ok(Answer::Text(text.trim_end_matches(char::REPLACEMENT_CHARACTER).trim().into()))
             }
         }
     }
+
+    fn wording(&self, question: &Question) -> Result<Arc<Wording>> {
+        check_temperature(question.temperature)?;
+        let (_, choices) = in_canonical_order(&question.reply)?;
+        let frame = Frame::read(&self.folder, &self.tokenizer)?;
+        Wording::new(self.tokenizer.clone(), frame, question, &choices).map(Arc::new)
+    }
 }
 
-/// The logits for an input that favours no choice: halfway between those for an empty one, and the
-/// mean of those for the choices' own meanings.
-fn measure_bias(sequence: &mut Sequence, wording: &Wording, trie: &Trie, choices: &[&Choice]) -> Result<Vec<f32>> {
-    let empty = sequence.score(&wording.with_all("")?, trie)?;
-    let sample = choices.iter().step_by(choices.len().div_ceil(MEANINGS_IN_PRIOR));
-    let share = 0.5 / sample.len() as f32;
-    let mut prior: Vec<f32> = empty.iter().map(|logit| logit / 2.0).collect();
-    for choice in sample {
-        let logits = sequence.score(&wording.with_all(&choice.meaning)?, trie)?;
-        prior.iter_mut().zip(logits).for_each(|(prior, logit)| *prior += share * logit);
+impl Prepared {
+    fn new(wording: Arc<Wording>, task: Task, mut sequence: Sequence) -> Result<Self> {
+        let prompt = wording.with_all("")?;
+        if sequence.shared(&prompt) + 1 < wording.margins[0] {
+            sequence.fill(&prompt)?;
+        }
+        Ok(Self { wording, task, sequence: Mutex::new(sequence) })
     }
-    Ok(prior)
 }
 
 /// The choices by name, and where each was: the order that they are written in must not sway the model.
-fn in_canonical_order(choices: &[Choice]) -> Result<(Vec<usize>, Vec<&Choice>)> {
+pub(crate) fn in_canonical_order(reply: &Reply) -> Result<(Vec<usize>, Vec<&Choice>)> {
+    let Reply::Choices(choices) = reply else { return Ok(Default::default()) };
     if !(2..=MAX_CHOICES).contains(&choices.len()) {
         let message = format!("a question takes 2 to {MAX_CHOICES} choices, not {}", choices.len());
         return Err(EngineError::BadRequest(message));

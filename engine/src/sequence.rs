@@ -1,6 +1,6 @@
 //! A cache together with the tokens that it holds.
 
-use crate::backend::{Backend, Cache, Read, Row};
+use crate::backend::{Backend, Cache, Read, Row, States};
 use crate::config::Config;
 use crate::error::{EngineError, Result};
 use crate::trie::Trie;
@@ -39,21 +39,9 @@ impl Sequence {
 
     /// The logits of the tokens that `trie` asks about after `prompt`, all from one pass.
     pub(crate) fn score(&mut self, prompt: &[u32], trie: &Trie) -> Result<Vec<f32>> {
-        let longest = trie.branches().iter().map(Vec::len).max().unwrap_or(0);
-        let mut rows = self.rows(prompt, longest)?;
-        let mut starts = Vec::new();
-        let mut start = prompt.len();
-        for branch in trie.branches() {
-            let row = |(&token, slot)| Row { token, slot, gap: prompt.len()..start };
-            rows.extend(branch.iter().zip(start..).map(row));
-            starts.push(start);
-            start += branch.len();
-        }
-        let reads = trie.reads().map(|(branch, depth, token)| {
-            let slot = if depth == 0 { prompt.len() } else { starts[branch] + depth } - 1;
-            Read { slot, token }
-        });
-        let logits = self.cache.logits(&rows, &reads.collect::<Vec<_>>())?;
+        let mut rows = self.rows(prompt, longest_branch(trie))?;
+        let reads = branch_off(&mut rows, prompt.len(), trie);
+        let logits = self.cache.logits(&rows, &reads)?;
         self.tokens = prompt.into();
         if logits.iter().all(|logit| logit.is_finite()) { Ok(logits) } else { Err(EngineError::NotFinite) }
     }
@@ -76,16 +64,25 @@ impl Sequence {
         Ok(reply)
     }
 
-    /// The states after `depths` layers of the tokens of `prompt` from `first` on, as
-    /// `[depth][token][hidden]`. They do not pass every layer, so only those before them stay cached.
-    pub(crate) fn states(&mut self, prompt: &[u32], first: usize, depths: &[usize]) -> Result<Vec<Vec<f32>>> {
+    /// The states after `depths` layers of the tokens of `prompt` from `first` on and of `aside`, which
+    /// follows it, and the logits for `trie`, which does not see the aside. The pass may stop early, so only the tokens before `first` stay cached.
+    pub(crate) fn states(
+        &mut self,
+        (prompt, aside): (&[u32], &[u32]),
+        first: usize,
+        depths: &[usize],
+        trie: Option<&Trie>,
+    ) -> Result<States> {
         if self.shared(prompt) < first {
             self.fill(&prompt[..first])?;
         }
         self.roll_back(first);
-        let rows = self.rows(prompt, 0)?;
-        let states = self.cache.states(&rows, depths)?;
-        if states.iter().flatten().all(|value| value.is_finite()) { Ok(states) } else { Err(EngineError::NotFinite) }
+        let mut rows = self.rows(prompt, aside.len().max(trie.map_or(0, longest_branch)))?;
+        rows.extend(aside.iter().zip(prompt.len()..).map(|(&token, slot)| Row { token, slot, gap: 0..0 }));
+        let reads = trie.map_or(Vec::new(), |trie| branch_off(&mut rows, prompt.len(), trie));
+        let states = self.cache.states(&rows, depths, &reads)?;
+        let is_finite = states.hidden.iter().flatten().chain(&states.logits).all(|value| value.is_finite());
+        if is_finite { Ok(states) } else { Err(EngineError::NotFinite) }
     }
 
     /// The rows that `prompt` needs, if it leaves room for `more` tokens. The last token is always
@@ -101,6 +98,27 @@ impl Sequence {
         let row = |(slot, &token)| Row { token, slot, gap: 0..0 };
         Ok(prompt.iter().enumerate().skip(kept).map(row).collect())
     }
+}
+
+fn longest_branch(trie: &Trie) -> usize {
+    trie.branches().iter().map(Vec::len).max().unwrap_or(0)
+}
+
+/// Adds rows for the branches of `trie`, each of which follows the first `prompt` slots alone.
+/// Gives the logits to read.
+fn branch_off(rows: &mut Vec<Row>, prompt: usize, trie: &Trie) -> Vec<Read> {
+    let mut starts = Vec::new();
+    let mut start = rows.last().map_or(prompt, |row| row.slot + 1);
+    for branch in trie.branches() {
+        rows.extend(branch.iter().zip(start..).map(|(&token, slot)| Row { token, slot, gap: prompt..start }));
+        starts.push(start);
+        start += branch.len();
+    }
+    let reads = trie.reads().map(|(branch, depth, token)| {
+        let slot = if depth == 0 { prompt } else { starts[branch] + depth } - 1;
+        Read { slot, token }
+    });
+    reads.collect()
 }
 
 pub(crate) fn common_prefix(a: &[u32], b: &[u32]) -> usize {

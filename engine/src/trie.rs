@@ -7,6 +7,7 @@ use crate::error::{EngineError, Result};
 use crate::sequence::common_prefix;
 
 /// The places at which a set of candidates part ways.
+#[derive(Clone)]
 pub(crate) struct Trie {
     forks: Vec<Fork>,
     /// The tokens to run after the prompt, so that every fork is reached.
@@ -14,6 +15,7 @@ pub(crate) struct Trie {
     candidates: usize,
 }
 
+#[derive(Clone)]
 struct Fork {
     /// The fork comes after `depth` tokens of this branch.
     branch: usize,
@@ -21,6 +23,7 @@ struct Fork {
     edges: Vec<Edge>,
 }
 
+#[derive(Clone)]
 struct Edge {
     /// One token, or all that can end a candidate which others continue.
     tokens: Vec<u32>,

@@ -5,11 +5,14 @@ use std::sync::Arc;
 use crate::chat::Frame;
 use crate::error::{EngineError, Result};
 use crate::question::{Choice, Question};
+use crate::sequence::common_prefix;
 use crate::tokenizer::Tokenizer;
 
 /// A question's prompt, open where its arguments go.
 pub(crate) struct Wording {
     pub tokenizer: Arc<Tokenizer>,
+    /// How many tokens come before the first argument, and after the last.
+    pub margins: [usize; 2],
     frame: Frame,
     labels: Vec<String>,
     /// The fixed words of the user's message.
@@ -27,7 +30,12 @@ enum Form {
 
 impl Wording {
     /// `choices` is empty for a question that wants a text.
-    pub(crate) fn new(tokenizer: Arc<Tokenizer>, frame: Frame, question: &Question, choices: &[&Choice]) -> Self {
+    pub(crate) fn new(
+        tokenizer: Arc<Tokenizer>,
+        frame: Frame,
+        question: &Question,
+        choices: &[&Choice],
+    ) -> Result<Self> {
         let mut instructions = question.ask.clone();
         let described = choices.iter().any(|choice| !choice.meaning.is_empty());
         let form = if described && !question.params.is_empty() {
@@ -43,7 +51,11 @@ impl Wording {
             Form::Message { lead: if choices.is_empty() { "" } else { "Answer:" } }
         };
         let labels = question.params.iter().map(|name| label(name)).collect();
-        Self { tokenizer, frame, labels, instructions, form }
+        let mut wording = Self { tokenizer, margins: [0; 2], frame, labels, instructions, form };
+        let (one, other) = (wording.with_all("a")?, wording.with_all("0")?);
+        let after = one.iter().rev().zip(other.iter().rev()).take_while(|(a, b)| a == b).count();
+        wording.margins = [common_prefix(&one, &other), after];
+        Ok(wording)
     }
 
     /// The tokens with which the model goes on to name a choice.
@@ -82,7 +94,7 @@ impl Wording {
 }
 
 /// `user_reply` becomes `User reply`.
-fn label(name: &str) -> String {
+pub(crate) fn label(name: &str) -> String {
     let mut letters = name.chars().map(|letter| if letter == '_' { ' ' } else { letter });
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

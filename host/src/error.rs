@@ -82,6 +82,15 @@ pub enum HostError {
         /// Why.
         source: EngineError,
     },
+    /// A probe cannot be measured as asked.
+    #[error("{flaw}")]
+    #[diagnostic(help("{advice}"))]
+    Evaluation {
+        /// What stands in the way.
+        flaw: String,
+        /// What to do about it.
+        advice: String,
+    },
     /// A model's thread ended in the middle of a question.
     #[error("the model stopped without an answer")]
     #[diagnostic(help("see the message above for the cause"))]

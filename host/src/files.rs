@@ -1,8 +1,9 @@
 //! Reads a machine from disk, as source or as a built table.
 
 use crate::HostError;
-use afsmc_compiler::{Compilation, Files, MAX_FILE_BYTES, Setting, compile};
+use afsmc_compiler::{Compilation, ExampleFile, Files, MAX_FILE_BYTES, Setting, compile};
 use afsmc_runtime::Table;
+use afsmc_runtime::table::Probe;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -34,6 +35,14 @@ pub fn open(path: &Path, settings: &[Setting]) -> Result<Opened, HostError> {
     read_past(&mut file, MAX_TABLE_BYTES, &mut bytes).map_err(failure)?;
     let table = Table::from_built(&bytes).map_err(|source| HostError::Table { path: path.into(), source })?;
     Ok(Opened::Built(Arc::new(table)))
+}
+
+/// Reads labelled examples for a probe, from JSON Lines or CSV.
+pub fn open_examples(path: &Path, table: &Table, probe: &Probe) -> Result<ExampleFile, HostError> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|mut file| read_past(&mut file, MAX_FILE_BYTES, &mut bytes));
+    read.map_err(|source| HostError::Read { path: path.into(), source })?;
+    Ok(ExampleFile::read(path, &bytes, table, probe))
 }
 
 /// Replaces a file in one move, so that a failure leaves the old one as it was.

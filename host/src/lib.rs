@@ -4,11 +4,13 @@
 //! place where they meet.
 
 mod error;
+mod eval;
 mod files;
 mod model;
 mod run;
 
 pub use error::HostError;
-pub use files::{Opened, open, write_whole};
+pub use eval::{Advice, Band, Evaluation, Evaluator, Mistake, Threshold};
+pub use files::{Opened, open, open_examples, write_whole};
 pub use model::{Model, ModelChoice, ModelFailure, Models, Question};
 pub use run::{Clock, ProbeSummary, Run, Sink, Summary};

@@ -42,6 +42,8 @@ pub enum Content {
         probabilities: Vec<f64>,
         /// The text was unlike every example.
         unlike: bool,
+        /// How the model was read, such as `words` or `deep`, where that is known.
+        reading: Option<String>,
     },
     /// It generated a text.
     Text(String),
@@ -62,6 +64,7 @@ impl Content {
             entropy: entropy_of(&probabilities),
             probabilities,
             unlike: false,
+            reading: None,
         }
     }
 

@@ -33,7 +33,7 @@ pub(crate) struct Args {
     format: Format,
     #[command(flatten)]
     settings: Settings,
-    /// A Hugging Face name, a folder or `none`; with ROLE, only for the probes that say `model ROLE`
+    /// A Hugging Face name, a folder, `ollama:NAME`, `openai:URL` or `none`; with ROLE, only for the probes that say `model ROLE`
     ///
     /// [default: HuggingFaceTB/SmolLM2-360M-Instruct]
     #[arg(long = "model", value_name = "[ROLE=]SPEC")]

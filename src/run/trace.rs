@@ -94,7 +94,10 @@ impl Trace {
             Cause::Wait(micros) => format!("waited {}", Seconds(micros)),
             Cause::Unreadable(text) | Cause::Remark(text) => text.trim().into(),
             Cause::Answer(probe, _, answer) => {
-                took = answer.ms.map(|ms| format!("  {ms:.1} ms"));
+                took = answer.ms.map(|ms| match &answer.content {
+                    Content::Choice { reading: Some(reading), .. } => format!("  {ms:.1} ms, {}", printable(reading)),
+                    _ => format!("  {ms:.1} ms"),
+                });
                 let probe = &table.probes[probe].signature.name;
                 match &answer.content {
                     Content::Choice { name, unlike: true, .. } => {

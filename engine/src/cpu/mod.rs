@@ -17,7 +17,7 @@ pub(crate) use self::quantize::{PANEL, pack};
 pub use self::simd::InstructionSet;
 use self::simd::with_simd;
 use self::vector::Grid;
-use crate::backend::{Backend, Cache, Read, Row};
+use crate::backend::{Backend, Cache, Read, Row, States};
 use crate::error::{EngineError, Result};
 use crate::transformer::{Buffer, Projection, Rope, forward};
 use crate::weights::{Table, Weights};
@@ -132,7 +132,13 @@ impl CpuCache {
         Ok(states)
     }
 
-    fn run_batch(&mut self, rows: &[Row], first_read: usize, layers: usize, observer: Option<Observer>) -> Result<Vec<Vec<f32>>> {
+    fn run_batch(
+        &mut self,
+        rows: &[Row],
+        first_read: usize,
+        layers: usize,
+        observer: Option<Observer>,
+    ) -> Result<Vec<Vec<f32>>> {
         let (cpu, cache) = (&*self.cpu, self.layers.as_mut_slice());
         let config = cpu.weights.config();
         let embeddings = &cpu.weights.lookup(Table::Input, rows.iter().map(|row| row.token))?;
@@ -172,16 +178,22 @@ impl Cache for CpuCache {
         best.1.ok_or(EngineError::NotFinite)
     }
 
-    fn states(&mut self, rows: &[Row], depths: &[usize]) -> Result<Vec<Vec<f32>>> {
-        let mut states = vec![Vec::new(); depths.len()];
+    fn states(&mut self, rows: &[Row], depths: &[usize], reads: &[Read]) -> Result<States> {
+        let first = reads.iter().map(|read| read.slot).min().unwrap_or(usize::MAX);
+        let layers = depths.last().filter(|_| reads.is_empty()).map_or(self.layers.len(), |last| last + 1);
+        let (mut hidden, mut outputs) = (vec![Vec::new(); depths.len()], Vec::new());
         for rows in rows.chunks(BATCH) {
             let mut observer = |layer, projection, grid: &Grid| {
-                if let (Projection::Qkv, Ok(depth)) = (projection, depths.binary_search(&layer)) {
-                    states[depth].extend((0..rows.len()).flat_map(|row| grid.row(row, None)));
+                for (&depth, states) in depths.iter().zip(&mut hidden) {
+                    if (layer, projection) == (depth, Projection::Qkv) {
+                        states.extend((0..rows.len()).flat_map(|row| grid.row(row, None)));
+                    }
                 }
             };
-            self.run_batch(rows, rows.len(), depths.last().map_or(0, |last| last + 1), Some(&mut observer))?;
+            let first_read = rows.partition_point(|row| row.slot < first);
+            outputs.extend(self.run_batch(rows, first_read, layers, Some(&mut observer))?);
         }
-        Ok(states)
+        let logits = reads.iter().map(|read| self.cpu.logit(&outputs[read.slot - first], read.token));
+        Ok(States { hidden, logits: logits.collect::<Result<_>>()? })
     }
 }

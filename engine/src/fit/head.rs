@@ -20,11 +20,8 @@ const FAMILIAR: f32 = 0.9;
 
 /// For the three clues: the fit's score, the log-probability of the choice's own word, and the
 /// rarity of the class among the examples, which makes up for a fit's leaning to common ones.
-const BELIEFS: [Belief; 3] = [
-    Belief { mean: 5.0, deviation: 3.0 },
-    Belief { mean: 0.3, deviation: 0.22 },
-    Belief { mean: 0.5, deviation: 0.5 },
-];
+const BELIEFS: [Belief; 3] =
+    [Belief { mean: 5.0, deviation: 3.0 }, Belief { mean: 0.3, deviation: 0.22 }, Belief { mean: 0.5, deviation: 0.5 }];
 
 /// Below this log-probability, the words' reading says nothing more.
 const LEAST_WORDS: f32 = -12.0;

@@ -40,7 +40,7 @@ impl Depth {
         match self {
             Self::Embedding => 0..1,
             Self::Shallow => 1..2,
-            Self::Deep => 1..4,
+            Self::Deep => 1..6,
         }
     }
 
@@ -62,7 +62,8 @@ impl Ladder {
     /// An early head is kept only if, on left-out examples, stopping at it loses next to nothing.
     pub(crate) fn fit(lesson: &Lesson) -> Self {
         let (deep, deep_verdicts) = Head::fit(lesson, Depth::Deep.states(), true);
-        let deep_is_wrong: Vec<bool> = deep_verdicts.iter().map(|((_, class), found)| found.best().0 != *class).collect();
+        let deep_is_wrong: Vec<bool> =
+            deep_verdicts.iter().map(|((_, class), found)| found.best().0 != *class).collect();
         let mut unsettled: Vec<usize> = (0..deep_verdicts.len()).collect();
         let mut early = Vec::new();
         for depth in [Depth::Embedding, Depth::Shallow] {

@@ -27,7 +27,8 @@ use crate::question::{Choice, Example, Question};
 pub(crate) struct Observation {
     pub terms: Terms,
     /// As far as the text has been taken: the mean of its tokens' embeddings; their mean state
-    /// after 3/8 of the layers; the prompt's last state after 3/4 of them, and before the last.
+    /// after 3/8 of the layers; the prompt's last state after 3/4 of them and before the last;
+    /// and the same two at the end of an aside.
     pub states: Vec<Vec<f32>>,
     /// The log-probability of each choice's own word, or none.
     pub words: Vec<f64>,

@@ -5,21 +5,25 @@ use std::ops::Range;
 use super::cholesky::add_scaled;
 use super::ridge::unit;
 use super::{Depth, Observation, Terms};
+use crate::backend::States;
 use crate::error::{EngineError, Result};
 use crate::sequence::Sequence;
 use crate::trie::Trie;
 use crate::weights::{Table, Weights};
 use crate::wording::Wording;
 
+/// Follows the prompt in a deep pass. The prompt's last state holds the model's choice among the
+/// names; the state after these words holds what the text is about, whatever the names are.
+const ASIDE: &str = " topic:";
+
 /// Everything that is needed to observe a text.
 pub(crate) struct Observer<'a> {
     pub weights: &'a Weights,
     pub wording: &'a Wording,
     pub sequence: &'a mut Sequence,
-    /// How many tokens come before the arguments, and after them.
-    pub margins: [usize; 2],
-    /// The choices' words and the model's bias among them, if they are to be read.
-    pub words: Option<(&'a Trie, &'a [f32])>,
+    pub trie: &'a Trie,
+    /// The model's bias among the choices' words. Empty if they are not to be read.
+    pub prior: &'a [f32],
 }
 
 impl Observer<'_> {
@@ -28,7 +32,7 @@ impl Observer<'_> {
         if prompt.len() > config.context {
             return Err(EngineError::TooLong { tokens: prompt.len(), limit: config.context });
         }
-        let [before, after] = self.margins;
+        let [before, after] = self.wording.margins;
         let start = before.min(prompt.len() - 1);
         let text = start..prompt.len().saturating_sub(after).max(start + 1);
         let mean = |states: &[f32], tokens: Range<usize>| {
@@ -38,21 +42,25 @@ impl Observer<'_> {
             mean
         };
         let embeddings = self.weights.lookup(Table::Input, prompt[text.clone()].iter().copied())?;
-        let mut seen = Observation { terms: Terms::of(args), states: vec![mean(&embeddings, 0..text.len())], words: vec![] };
+        let mut seen =
+            Observation { terms: Terms::of(args), states: vec![mean(&embeddings, 0..text.len())], words: vec![] };
 
         let layers = [config.layers * 3 / 8, config.layers * 3 / 4, config.layers - 1];
-        let (layers, words) = match depth {
+        let (layers, aside, words) = match depth {
             Depth::Embedding => return Ok(seen),
-            Depth::Shallow => (&layers[..1], None),
-            Depth::Deep => (&layers[..], self.words),
+            Depth::Shallow => (&layers[..1], Vec::new(), None),
+            Depth::Deep => {
+                (&layers[..], self.wording.tokenizer.text(ASIDE)?, Some(self.trie).filter(|_| !self.prior.is_empty()))
+            }
         };
         // A text may merge with the token before it, so that one is never kept in the cache.
         let first = start.saturating_sub(1);
-        let (states, logits) = self.sequence.states(&prompt, first, layers, words.map(|(trie, _)| trie))?;
+        let States { hidden: states, logits } = self.sequence.states((&prompt, &aside), first, layers, words)?;
         seen.states.push(mean(&states[0], text.start - first..text.end - first));
-        let last = prompt.len() - first - 1;
-        seen.states.extend(states[1..].iter().map(|states| mean(states, last..last + 1)));
-        seen.words = words.map(|(trie, prior)| trie.log_probabilities(&logits, Some(prior))).unwrap_or_default();
+        for end in [prompt.len() - first, prompt.len() + aside.len() - first] {
+            seen.states.extend(states[1..].iter().map(|states| mean(states, end - 1..end)));
+        }
+        seen.words = words.map(|trie| trie.log_probabilities(&logits, Some(self.prior))).unwrap_or_default();
         Ok(seen)
     }
 }

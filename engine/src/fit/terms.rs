@@ -109,7 +109,8 @@ mod tests {
 
     #[test]
     fn cosines_ignore_case_and_tell_arguments_apart() {
-        let index = TermIndex::new(&[&terms(&["red wheel", "flat"]), &terms(&["flat", "red wheel"]), &terms(&["", "?"])]);
+        let index =
+            TermIndex::new(&[&terms(&["red wheel", "flat"]), &terms(&["flat", "red wheel"]), &terms(&["", "?"])]);
         let found = index.cosines(&terms(&["Red wheel!", "FLAT"]));
         assert!((found[0] - 1.0).abs() < 1e-5 && found[1..] == [0.0, 0.0], "{found:?}");
         assert_eq!(index.cosines(&terms(&["", ""])), [0.0; 3]);

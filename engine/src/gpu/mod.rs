@@ -12,7 +12,7 @@ use wgpu::{Buffer, CommandEncoder, ComputePass};
 use self::context::Context;
 use self::plan::{Dispatch, Plan};
 use self::resident::{BATCH, Parameters, Pipelines, Scratch};
-use crate::backend::{Backend, Cache, Read, Row};
+use crate::backend::{Backend, Cache, Read, Row, States};
 use crate::config::Config;
 use crate::error::Result;
 use crate::transformer::Buffer::Residual;
@@ -179,7 +179,8 @@ impl Cache for GpuCache {
         Ok(context.read(commands, (&scratch.best, &scratch.staging), 1)?[0])
     }
 
-    fn states(&mut self, rows: &[Row], depths: &[usize]) -> Result<Vec<Vec<f32>>> {
+    fn states(&mut self, rows: &[Row], depths: &[usize], reads: &[Read]) -> Result<States> {
+        let logits = if reads.is_empty() { Vec::new() } else { self.logits(rows, reads)? };
         self.reserve(rows)?;
         let (Gpu { context, scratch, config, .. }, _turn) = (&*self.gpu, self.gpu.take_turn());
         let mut states = vec![Vec::new(); depths.len()];
@@ -191,10 +192,11 @@ impl Cache for GpuCache {
                 let mut pass = commands.begin_compute_pass(&Default::default());
                 self.plan.record_between(&mut pass, rows.len(), reached.replace(depth), depth);
                 drop(pass);
-                let words = context.read(commands, (scratch.of(Residual), &scratch.staging), rows.len() * config.hidden)?;
+                let words =
+                    context.read(commands, (scratch.of(Residual), &scratch.staging), rows.len() * config.hidden)?;
                 states.extend(words.into_iter().map(f32::from_bits));
             }
         }
-        Ok(states)
+        Ok(States { hidden: states, logits })
     }
 }

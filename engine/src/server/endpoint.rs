@@ -76,7 +76,7 @@ impl Endpoint {
         let cause = format!("HTTP {status}: {complaint}");
         match status {
             200 if error.is_none() => json.ok_or_else(|| failed("its reply is not JSON".into())),
-            300..400 | 401 | 403..=405 => Err(EngineError::ServerRefused { cause: self.printable(&cause), url }),
+            300..=399 | 401 | 403..=405 => Err(EngineError::ServerRefused { cause: self.printable(&cause), url }),
             _ => Err(failed(cause)),
         }
     }
@@ -87,9 +87,9 @@ impl Endpoint {
             request = request.header("Authorization", format!("Bearer {key}"));
         }
         let mut response = match body {
-            Some(body) => {
-                self.agent.run(request.method("POST").header("Content-Type", "application/json").body(body.to_string())?)
-            }
+            Some(body) => self
+                .agent
+                .run(request.method("POST").header("Content-Type", "application/json").body(body.to_string())?),
             None => self.agent.run(request.body(())?),
         }?;
         let bytes = response.body_mut().read_to_vec()?;

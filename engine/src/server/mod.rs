@@ -235,9 +235,8 @@ impl ServerQuestion {
         if best(to_others(&tally.possible)) != leader {
             return Err(EngineError::BadRequest("the server lists too few tokens to tell which choice won".into()));
         }
-        let answer = |scores: Vec<f64>| {
-            Answer::choose(&scores, &self.order, self.temperature, self.sample.then_some(seed))
-        };
+        let answer =
+            |scores: Vec<f64>| Answer::choose(&scores, &self.order, self.temperature, self.sample.then_some(seed));
         let text = Observation { terms: Terms::of(args), ..Observation::default() };
         let is_unlike = self.tuning.as_ref().is_some_and(|tuning| tuning.vocabulary.judge(&text).is_unlike);
         let reading = if self.tuning.is_some() { Reading::Calibrated } else { Reading::Server };
@@ -248,7 +247,8 @@ impl ServerQuestion {
         // What the leader may have had a part of goes to its rivals as well.
         let rivals = classes.clone().filter(|&class| Some(class) != leader && tally.shared[class] > 0.0).count();
         let forfeit = leader.map_or(0.0, |leader| tally.shared[leader]) / rivals.max(1) as f64;
-        let worst: Vec<f64> = tally.shared.iter().map(|&share| if share > 0.0 { share + forfeit } else { 0.0 }).collect();
+        let worst: Vec<f64> =
+            tally.shared.iter().map(|&share| if share > 0.0 { share + forfeit } else { 0.0 }).collect();
         Ok(Served::Answer { answer: answer(to_others(&worst)).read_by(reading, is_unlike), ceiling })
     }
 }

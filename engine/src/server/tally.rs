@@ -22,7 +22,8 @@ pub(super) struct Tally {
 
 impl Names {
     pub(super) fn new(names: &[String]) -> Self {
-        let spelled = |is_lenient| Self { names: names.iter().map(|name| spell(name, is_lenient)).collect(), is_lenient };
+        let spelled =
+            |is_lenient| Self { names: names.iter().map(|name| spell(name, is_lenient)).collect(), is_lenient };
         let lenient = spelled(true);
         let is_distinct = |(index, name): (usize, &String)| !name.is_empty() && !lenient.names[..index].contains(name);
         if lenient.names.iter().enumerate().all(is_distinct) { lenient } else { spelled(false) }
@@ -31,8 +32,11 @@ impl Names {
     /// The choice that a whole reply starts with.
     pub(super) fn named(&self, reply: &str) -> Option<usize> {
         let reply = spell(reply, self.is_lenient);
-        let is_named = |name: &String| reply.strip_prefix(name).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
-        (0..self.names.len()).filter(|&choice| is_named(&self.names[choice])).max_by_key(|&choice| self.names[choice].len())
+        let is_named =
+            |name: &String| reply.strip_prefix(name).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
+        (0..self.names.len())
+            .filter(|&choice| is_named(&self.names[choice]))
+            .max_by_key(|&choice| self.names[choice].len())
     }
 
     /// The choices that a reply which starts so may come to name.
@@ -116,7 +120,8 @@ mod tests {
     /// The first of each step's tokens is the one that was written.
     fn tally(names: &[&str], steps: &[&[(&str, f64)]]) -> Tally {
         let step = |step: &&[(&str, f64)]| {
-            let top: Vec<_> = step.iter().map(|(token, share)| json!({"token": token, "logprob": share.ln()})).collect();
+            let top: Vec<_> =
+                step.iter().map(|(token, share)| json!({"token": token, "logprob": share.ln()})).collect();
             serde_json::from_value(json!({"token": step[0].0, "logprob": step[0].1.ln(), "top_logprobs": top})).unwrap()
         };
         let names: Vec<String> = names.iter().map(|&name| name.into()).collect();

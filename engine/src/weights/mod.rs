@@ -141,6 +141,11 @@ impl Weights {
         &self.config
     }
 
+    /// The checksums of the contents.
+    pub(crate) fn fingerprint(&self) -> &[u8] {
+        &self.bytes[32..HEADER]
+    }
+
     pub(crate) fn matrix(&self, layer: usize, projection: Projection) -> Matrix<'_> {
         self.nth_matrix(layer * Projection::ALL.len() + projection as usize)
     }

@@ -1,10 +1,11 @@
 //! Which model answers which probe.
 
 use super::Models;
-use super::built_in::BuiltIn;
+use super::engine::{Exam, Ready, examine};
 use crate::HostError;
+use crate::eval::Trial;
 use afsmc_compiler::askable_probes;
-use afsmc_engine::{DEFAULT_MODEL, LoadOptions, Progress};
+use afsmc_engine::{DEFAULT_MODEL, LoadOptions, Model as BuiltIn, Progress, Server};
 use afsmc_runtime::{ProbeId, Table};
 use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
@@ -17,7 +18,7 @@ const NO_MODEL: &str = "none";
 pub struct ModelChoice {
     /// The role; the main model has none.
     pub role: Option<String>,
-    /// A Hugging Face name, a folder, or `none`.
+    /// A Hugging Face name, a folder, `ollama:NAME`, `openai:URL`, or `none`.
     pub spec: String,
 }
 
@@ -40,34 +41,67 @@ impl Models {
     /// Loads each model that the machine, with its params as they are, can come to need.
     ///
     /// `progress` is given a model's spec, and returns what hears of its download and first packing.
+    /// It is also given each probe's name, for the fit to its examples.
     pub fn load<Hear: FnMut(Progress)>(
         table: &Table,
         choices: &[ModelChoice],
         options: &LoadOptions,
         mut progress: impl FnMut(&str) -> Hear,
     ) -> Result<Self, HostError> {
-        let roles: BTreeSet<&str> = table.probes.iter().filter_map(|probe| probe.role.as_deref()).collect();
-        if let Some(role) =
-            choices.iter().filter_map(|choice| choice.role.as_deref()).find(|role| !roles.contains(role))
-        {
-            let known = if roles.is_empty() { "none".into() } else { Vec::from_iter(roles).join(", ") };
-            return Err(HostError::UnknownRole { role: role.into(), known });
-        }
-        let spec_for = |role: &Option<String>| {
-            choices.iter().rfind(|choice| choice.role == *role).map(|choice| choice.spec.as_str())
-        };
+        check_roles(table, choices)?;
         let mut needed: BTreeMap<&str, Vec<ProbeId>> = BTreeMap::new();
         for probe in askable_probes(table) {
-            needed
-                .entry(spec_for(&table.probes[probe].role).or(spec_for(&None)).unwrap_or(DEFAULT_MODEL))
-                .or_default()
-                .push(probe);
+            needed.entry(spec_for(&table.probes[probe].role, choices)).or_default().push(probe);
         }
         let mut models = Self::default();
         for (spec, probes) in needed.into_iter().filter(|&(spec, _)| spec != NO_MODEL) {
-            let engine = afsmc_engine::Model::load(spec, options, progress(spec))?;
-            models.attach(&probes, BuiltIn::new(engine, table, &probes)?);
+            if let Some(server) = Server::open(spec, options)? {
+                models.attach(&probes, Ready::new(server, table, &probes, &mut progress)?);
+            } else {
+                let engine = BuiltIn::load(spec, options, progress(spec))?;
+                models.attach(&probes, Ready::new(engine, table, &probes, &mut progress)?);
+            }
         }
         Ok(models)
     }
+}
+
+/// Puts an exam to a probe on the model that a run would use, and gives that model's spec.
+pub(crate) fn examine_with<Hear: FnMut(Progress)>(
+    (choices, options): (&[ModelChoice], &LoadOptions),
+    (table, id): (&Table, ProbeId),
+    exam: Exam<'_>,
+    mut progress: impl FnMut(&str) -> Hear,
+    answered: &mut dyn FnMut(Trial),
+) -> Result<String, HostError> {
+    check_roles(table, choices)?;
+    let (spec, name) = (spec_for(&table.probes[id].role, choices), &table.probes[id].signature.name);
+    if spec == NO_MODEL {
+        let flaw = format!("`{name}` cannot be measured without a model");
+        return Err(HostError::Evaluation { flaw, advice: "leave out `--model none`".into() });
+    }
+    match Server::open(spec, options)? {
+        Some(server) => examine(&server, (table, id), exam, progress(name), answered),
+        None => {
+            let engine = BuiltIn::load(spec, options, progress(spec))?;
+            examine(&engine, (table, id), exam, progress(name), answered)
+        }
+    }?;
+    Ok(spec.into())
+}
+
+fn check_roles(table: &Table, choices: &[ModelChoice]) -> Result<(), HostError> {
+    let roles: BTreeSet<&str> = table.probes.iter().filter_map(|probe| probe.role.as_deref()).collect();
+    let Some(role) = choices.iter().filter_map(|choice| choice.role.as_deref()).find(|role| !roles.contains(role))
+    else {
+        return Ok(());
+    };
+    let known = if roles.is_empty() { "none".into() } else { Vec::from_iter(roles).join(", ") };
+    Err(HostError::UnknownRole { role: role.into(), known })
+}
+
+/// The last model given for the role, else the last main one, else the default.
+fn spec_for<'a>(role: &Option<String>, choices: &'a [ModelChoice]) -> &'a str {
+    let given = |role: &Option<String>| choices.iter().rfind(|choice| choice.role == *role);
+    given(role).or(given(&None)).map_or(DEFAULT_MODEL, |choice| &choice.spec)
 }

@@ -2,8 +2,13 @@
 
 mod built_in;
 mod choice;
+mod engine;
+mod server;
+mod translate;
 
 pub use choice::ModelChoice;
+pub(crate) use choice::examine_with;
+pub(crate) use engine::Exam;
 
 use crate::HostError;
 use afsmc_runtime::table::Probe;

@@ -114,7 +114,7 @@ fn choice(probe: &Probe, entries: &mut Entries<'_>) -> Result<Content, String> {
     let implied = winner.map_or(Some(0.0), |winner| given.as_ref().map(|given| given[winner]));
     let confidence = entries.number("confidence", 1.0)?.or(implied).ok_or("a `choice` needs its `confidence`")?;
     let mut content = Content::choice(probe, &name, confidence);
-    if let Content::Choice { entropy, probabilities, unlike, .. } = &mut content {
+    if let Content::Choice { entropy, probabilities, unlike, reading, .. } = &mut content {
         if let Some(given) = given {
             *entropy = entropy_of(&given);
             *probabilities = given;
@@ -124,6 +124,7 @@ fn choice(probe: &Probe, entries: &mut Entries<'_>) -> Result<Content, String> {
             .take("unlike")
             .map_or(Some(false), |json| json.as_bool())
             .ok_or("`unlike` must be true or false")?;
+        *reading = entries.text("reading")?;
     }
     Ok(content)
 }

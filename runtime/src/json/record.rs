@@ -148,7 +148,7 @@ fn write_answer<Map: SerializeMap>(
     match &answer.content {
         Content::Text(text) => input.serialize_entry("text", text)?,
         Content::Error(reason) => input.serialize_entry("error", reason)?,
-        Content::Choice { name, confidence, entropy, probabilities, unlike } => {
+        Content::Choice { name, confidence, entropy, probabilities, unlike, reading } => {
             input.serialize_entry("choice", name)?;
             input.serialize_entry("confidence", confidence)?;
             input.serialize_entry("entropy", entropy)?;
@@ -158,6 +158,9 @@ fn write_answer<Map: SerializeMap>(
             }
             if *unlike {
                 input.serialize_entry("unlike", unlike)?;
+            }
+            if let Some(reading) = reading {
+                input.serialize_entry("reading", reading)?;
             }
         }
     }

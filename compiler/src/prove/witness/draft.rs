@@ -191,7 +191,14 @@ impl Planned {
                     let (confidence, entropy) =
                         (world.solution(&reply.confidence)?.as_float()?, world.solution(&reply.entropy)?.as_float()?);
                     let name = table.probes[*probe].choices[position as usize].name.clone();
-                    Some(Content::Choice { name, confidence, entropy, probabilities: Vec::new(), unlike })
+                    Some(Content::Choice {
+                        name,
+                        confidence,
+                        entropy,
+                        probabilities: Vec::new(),
+                        unlike,
+                        reading: None,
+                    })
                 };
                 let content = match &reply.verdict {
                     Verdict::Choice(position) => choice(*position, false)?,

@@ -1,0 +1,83 @@
+//! `afsmc eval`.
+
+mod plot;
+mod text;
+
+use crate::findings::{Settings, exit_code, warn_of};
+use crate::model_options::{ModelOptions, show_progress};
+use crate::terminal::{Palette, say};
+use afsmc_host::{Evaluator, ModelChoice, open_examples, write_whole};
+use miette::IntoDiagnostic;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Measure a probe on labelled data, at each threshold
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A source file or a built table
+    file: PathBuf,
+    /// The probe [default: the only one with choices]
+    #[arg(long, value_name = "NAME")]
+    probe: Option<String>,
+    /// JSON Lines or CSV, with a field for each parameter and `label` [default: cross-validate its own examples]
+    #[arg(long, value_name = "FILE")]
+    data: Option<PathBuf>,
+    /// Name the threshold at which this share of the accepted answers are right
+    #[arg(long, value_name = "P", default_value_t = 0.95, value_parser = precision)]
+    precision: f64,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Also write the plot to this file, as SVG
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+    #[command(flatten)]
+    settings: Settings,
+    /// A Hugging Face name, a folder, `ollama:NAME` or `openai:URL`; with ROLE, only if the probe says `model ROLE`
+    ///
+    /// [default: HuggingFaceTB/SmolLM2-360M-Instruct]
+    #[arg(long = "model", value_name = "[ROLE=]SPEC")]
+    models: Vec<ModelChoice>,
+    #[command(flatten)]
+    model_options: ModelOptions,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    /// Tables for people
+    #[default]
+    #[value(alias = "text")]
+    Human,
+    /// One JSON object
+    Json,
+    /// A plot of the thresholds and of the calibration
+    Svg,
+}
+
+fn precision(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|&share| 0.0 < share && share < 1.0)
+        .ok_or("give a share above 0 and below 1, such as 0.98")
+}
+
+pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
+    let Some(table) = args.settings.table(&args.file)? else { return Ok(exit_code(false)) };
+    let evaluator = Evaluator::new(&table, args.probe.as_deref())?;
+    let data = args.data.as_ref().map(|path| open_examples(path, &table, evaluator.probe())).transpose()?;
+    if let Some(data) = data.as_ref().filter(|data| !data.diagnostics.is_empty()) {
+        warn_of(&data.diagnostics, &data.sources);
+        return Ok(exit_code(false));
+    }
+    let (data, options) = (data.as_ref().map(|data| data.examples.as_slice()), args.model_options.load_options());
+    let report = evaluator.run(data, args.precision, (&args.models, &options), show_progress)?;
+    say(&match args.format {
+        Format::Human => text::report(&report, Palette::for_stdout()),
+        Format::Json => serde_json::to_string(&report).into_diagnostic()? + "\n",
+        Format::Svg => plot::svg(&report),
+    })?;
+    if let Some(path) = &args.plot {
+        write_whole(path, &plot::svg(&report))?;
+    }
+    // Figures that only count failures say nothing about the probe.
+    Ok(if report.errors.values().sum::<usize>() == report.examples { ExitCode::from(2) } else { ExitCode::SUCCESS })
+}
