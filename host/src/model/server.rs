@@ -2,14 +2,11 @@
 
 use super::engine::Engine;
 use super::translate::{content, question, unprepared};
-use super::{ModelFailure, Question};
+use super::{ModelFailure, Question, unweighed};
 use crate::HostError;
 use afsmc_engine::{self as engine, Progress, Served, Server, ServerQuestion};
 use afsmc_runtime::table::{Probe, Trigger};
 use afsmc_runtime::{Content, ProbeId, Table};
-
-/// The reading of a reply that came without probabilities.
-const BY_TEXT: &str = "text";
 
 /// A probe that is ready for a server.
 pub(super) struct Remote {
@@ -57,8 +54,7 @@ impl Engine for Server {
             Served::Unweighed(index) => question.probe.choices[index].name.clone(),
             Served::Stray(text) => text,
         };
-        let reading = Some(BY_TEXT.into());
-        Ok(Content::Choice { name, confidence: 0.0, entropy: 0.0, probabilities: Vec::new(), unlike: false, reading })
+        Ok(unweighed(name))
     }
 }
 
