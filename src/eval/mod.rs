@@ -61,9 +61,10 @@ fn precision(text: &str) -> Result<f64, &'static str> {
 }
 
 pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
-    let Some(table) = args.settings.table(&args.file)? else { return Ok(exit_code(false)) };
-    let evaluator = Evaluator::new(&table, args.probe.as_deref())?;
-    let data = args.data.as_ref().map(|path| open_examples(path, &table, evaluator.probe())).transpose()?;
+    let Some(definition) = args.settings.definition(&args.file)? else { return Ok(exit_code(false)) };
+    let table = definition.table();
+    let evaluator = Evaluator::new(table, args.probe.as_deref())?;
+    let data = args.data.as_ref().map(|path| open_examples(path, table, evaluator.probe())).transpose()?;
     if let Some(data) = data.as_ref().filter(|data| !data.diagnostics.is_empty()) {
         warn_of(&data.diagnostics, &data.sources);
         return Ok(exit_code(false));
