@@ -1,10 +1,11 @@
-"""Runs every comparison and prints one table. Start it with `bench/run`."""
+"""Runs every comparison and prints its table. Start it with `bench/run`."""
 
 import argparse
 import os
 from pathlib import Path
 
 import probes
+from accuracy import print_accuracy
 from table import print_table
 
 
@@ -15,10 +16,17 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct", help="a SmolLM2")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--rounds", type=int, default=9, help="timed probes of each shape")
+    parser.add_argument("--only", choices=["speed", "accuracy"], help="one of the two tables")
+    own = sorted((Path(__file__).parent / "tasks").iterdir())
+    parser.add_argument("--tasks", type=Path, nargs="+", default=own, help="folders of probe tasks")
     args = parser.parse_args()
     kernels = os.environ.get("AFSMC_SIMD") or "the widest"
     print(f"{args.model}, {args.threads} threads, {kernels} instructions. Median (range).\n")
-    print_table(probes.rows(args.afsmc, args.model, args.threads, args.work, args.rounds))
+    if args.only != "accuracy":
+        print_table(probes.rows(args.afsmc, args.model, args.threads, args.work, args.rounds))
+        print()
+    if args.only != "speed":
+        print_accuracy(args.afsmc, args.model, args.threads, args.tasks)
 
 
 if __name__ == "__main__":
