@@ -33,7 +33,10 @@ def convert(model: str, kind: str, out: Path) -> None:
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(sorted(ids, key=ids.get))
     writer.add_token_types(
-        [gguf.TokenType.CONTROL if i in controls else gguf.TokenType.NORMAL for i in range(len(ids))]
+        [
+            gguf.TokenType.CONTROL if i in controls else gguf.TokenType.NORMAL
+            for i in range(len(ids))
+        ]
     )
     writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in merges])
     writer.add_bos_token_id(config["bos_token_id"])
@@ -44,7 +47,7 @@ def convert(model: str, kind: str, out: Path) -> None:
         bits = np.frombuffer(tensor["data"], np.uint16).astype(np.uint32) << 16
         values = bits.view(np.float32).reshape(tensor["shape"])
         if count := {"q_proj": heads, "k_proj": kv_heads}.get(name.split(".")[-2]):
-            # llama.cpp turns neighbouring dimensions together, where safetensors has them in halves.
+            # llama.cpp turns neighbouring dimensions together; safetensors has them in halves.
             halves = values.reshape(count, 2, -1, values.shape[1])
             values = halves.swapaxes(1, 2).reshape(values.shape)
         stored = gguf.GGMLQuantizationType[kind if values.ndim == 2 else "F32"]

@@ -91,15 +91,16 @@ impl<'a> Study<'a> {
 
     /// Learns from all the examples, or finds in the cache what they taught.
     pub(crate) fn chooser(&mut self, progress: &mut dyn FnMut(Progress)) -> Result<Chooser> {
-        let learned = if self.examples.is_empty() {
-            Learned { prior: self.measure_bias()?, ladder: None }
+        let fitted = if self.examples.is_empty() {
+            None
         } else {
             // The prompt's tokens stand for the wording, the chat template and the tokenizer.
             let prompt = self.wording.with(self.examples[0].1)?;
             let (model, examples) = (self.model, self.examples.clone());
             let key = (model.weights.fingerprint(), format!("{:?}", model.weights.config()), prompt, &examples);
-            cached(&model.cache, &key, || self.observe(progress).map(|notes| self.learn(&notes, &examples)))?
+            cached(&model.cache, &key, || self.observe(progress).map(|notes| Some(self.learn(&notes, &examples))))?
         };
+        let learned = fitted.map_or_else(|| self.measure_bias().map(|prior| Learned { prior, ladder: None }), Ok)?;
         Ok(self.reader(learned))
     }
 

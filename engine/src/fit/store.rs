@@ -16,12 +16,13 @@ const FORMAT: u32 = 1;
 const MOST_FILES: usize = 200;
 const EXTENSION: &str = "fit";
 
-/// The value that is kept in `cache` under `key`. A missing or damaged one is made and stored.
+/// The value that is kept in `cache` under `key`. A missing or damaged one is made, and is
+/// stored if there was anything to make.
 pub(crate) fn cached<T: Serialize + DeserializeOwned>(
     cache: &Path,
     key: &impl Serialize,
-    make: impl FnOnce() -> Result<T>,
-) -> Result<T> {
+    make: impl FnOnce() -> Result<Option<T>>,
+) -> Result<Option<T>> {
     let key = seal(&[], &encode(&(FORMAT, env!("CARGO_PKG_VERSION"), key)));
     let folder = cache.join("probes");
     let path = folder.join(hex(&key[..16])).with_extension(EXTENSION);
@@ -31,21 +32,21 @@ pub(crate) fn cached<T: Serialize + DeserializeOwned>(
         postcard::from_bytes(Some(body).filter(|body| sum == seal(&key, body))?).ok()
     };
     if let Some(value) = intact() {
-        return Ok(value);
+        return Ok(Some(value));
     }
     let _lock = lock(&path.with_extension("lock"))?;
     // Another process may have made it while this one waited.
     if let Some(value) = intact() {
-        return Ok(value);
+        return Ok(Some(value));
     }
-    let value = make()?;
+    let Some(value) = make()? else { return Ok(None) };
     let body = encode(&value);
     write_whole(&path, |file| {
         let mut write = |bytes| std::io::Write::write_all(file, bytes).map_err(EngineError::writing(&path));
         write(&seal(&key, &body)).and_then(|()| write(&body))
     })?;
     forget_oldest(&folder);
-    Ok(value)
+    Ok(Some(value))
 }
 
 fn encode(value: &impl Serialize) -> Vec<u8> {

@@ -152,18 +152,19 @@ impl Server {
             let wording = Value::from(prepared.prompt.messages(&question.params, None)).to_string();
             let key = (&self.endpoint.base, self.dialect.identity(&listing), wording, &examples);
             let tune = || self.tune(&prepared, &examples, &meanings, &mut progress);
-            prepared.tuning = Some(cached(&self.cache, &key, tune)?);
+            prepared.tuning = cached(&self.cache, &key, tune)?;
         }
         Ok(prepared)
     }
 
+    /// Gives nothing if the server has no probabilities to calibrate.
     fn tune(
         &self,
         question: &ServerQuestion,
         examples: &[Labelled],
         meanings: &[[String; 1]],
         progress: &mut dyn FnMut(Progress),
-    ) -> Result<Tuning> {
+    ) -> Result<Option<Tuning>> {
         let observe = |args: &[String]| Observation { terms: Terms::of(args), ..Observation::default() };
         let texts: Vec<_> = examples.iter().map(|(_, args)| observe(args)).collect();
         let meanings: Vec<_> = meanings.iter().map(|args| observe(args)).collect();
@@ -175,20 +176,21 @@ impl Server {
         asked.sort_by_key(|(_, args)| question.prompt.shows(args));
         asked.truncate(MOST_CALIBRATING);
         let mut replies = Vec::new();
-        for (done, &(class, args)) in (0..).zip(&asked) {
-            progress(Progress::Fitting { done, total: asked.len() as u64 });
+        for (done, &(class, args)) in (1..).zip(&asked) {
             let reply = self.complete(question, args, Some(args))?;
-            if !reply.tokens.is_empty() {
-                let Tally { certain, shared, .. } = question.names.tally(&reply.tokens);
-                replies.push((class, logarithms(certain.iter().zip(shared).map(|(a, b)| a + b).collect())));
+            if reply.tokens.is_empty() && !reply.text.is_empty() {
+                return Ok(None);
             }
+            let Tally { certain, shared, .. } = question.names.tally(&reply.tokens);
+            replies.push((class, logarithms(certain.iter().zip(shared).map(|(a, b)| a + b).collect())));
+            progress(Progress::Fitting { done, total: asked.len() as u64 });
         }
         let leaning = |class: usize| replies.iter().map(|(_, logs)| logs[class] / replies.len() as f32).sum();
         let leanings: Vec<f32> = (0..lesson.classes).map(leaning).collect();
         let cases: Vec<_> =
             replies.iter().map(|(class, logs)| Case { clues: clues(logs, &leanings), class: *class }).collect();
         let vocabulary = Head::fit(&lesson, 0..0, false).0;
-        Ok(Tuning { calibration: Calibration::fit(&cases, &BELIEFS), leanings, vocabulary })
+        Ok(Some(Tuning { calibration: Calibration::fit(&cases, &BELIEFS), leanings, vocabulary }))
     }
 
     /// Asks a prepared question about `args`. `seed` matters only to a question that samples.
@@ -199,7 +201,8 @@ impl Server {
         }
         let (named, tally) = (question.names.named(&reply.text), question.names.tally(&reply.tokens));
         let certain: f64 = tally.certain.iter().sum();
-        if certain > if named.is_some() { 0.0 } else { LEAST_ON_CHOICES } {
+        let needed = if named.is_some() { 0.0 } else { LEAST_ON_CHOICES };
+        if certain > needed {
             return question.weigh(&tally, args, seed);
         }
         Ok(match named.and_then(|class| question.order.get(class)) {

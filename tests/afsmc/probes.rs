@@ -1,0 +1,116 @@
+//! Probes with examples, and `afsmc eval`, on real models.
+
+use crate::support::{Folder, afsmc_in, read, root};
+use serde_json::{Value as Json, json};
+
+const SMALL: &str = "--model HuggingFaceTB/SmolLM2-135M-Instruct";
+
+fn triage(files: &[(&str, &str)]) -> Folder {
+    Folder::with(&[&[("m.afsm", read("examples/triage.afsm").as_str())], files].concat())
+}
+
+#[test]
+fn a_fitted_answer_names_its_reading_and_replays() {
+    let folder = triage(&[]);
+    let message = json!({"event": "message", "body": "My chain snapped"});
+    let run = |model, input: String| folder.afsmc(&format!("run m.afsm --clock virtual --format json {model}"), &input);
+    let live = run(SMALL, message.to_string()).answers();
+    assert_eq!([&live[0]["input"]["choice"], &live[0]["input"]["reading"]], ["repair", "deep"]);
+    assert_eq!(run("--model none", format!("{message}\n{}", live[0]["input"])).answers()[0]["input"], live[0]["input"]);
+}
+
+#[test]
+fn eval_counts_a_spreadsheet_and_draws_it() {
+    let data = "\u{feff}Label;Message\r\nrepair;My chain snapped\r\nRefund;Please refund my money\r\n\
+                refund;The wheel is bent, please fix it\r\n;What is the capital of Peru?\r\n";
+    let folder = triage(&[("data.csv", data)]);
+    let eval = |options| folder.afsmc(&format!("eval m.afsm --probe topic --data data.csv {SMALL} {options}"), "");
+    let report = &eval("--format json --plot plot.svg").json()[0];
+    assert_eq!([&report["examples"], &report["out_of_scope"], &report["unlike"]], [4, 1, 1]);
+    assert_eq!([&report["confusion"][0], &report["confusion"][2]], [&json!([1, 0, 0, 0]), &json!([1, 0, 1, 0])]);
+    assert_eq!([&report["accuracy"], &report["thresholds"][0]["right"]], [2.0 / 3.0; 2]);
+    assert_eq!(report["thresholds"][0]["accepted"], 0.75);
+    assert_eq!(report["mistakes"][0]["args"][0], "The wheel is bent, please fix it");
+    assert_eq!(report["advice"], json!({"precision": 0.95, "threshold": null, "answers_needed": 59}));
+    let plot = std::fs::read_to_string(folder.0.path().join("plot.svg")).unwrap();
+    assert!(plot.starts_with("<svg") && plot.contains("<circle") && !plot.contains("NaN"));
+    let text = eval("--precision 0.1").out;
+    assert!(text.contains("accuracy  66.7%") && text.contains("For 10.0% right, use >= 0."), "{text}");
+}
+
+#[test]
+fn eval_without_data_cross_validates() {
+    let report = &triage(&[]).afsmc(&format!("eval m.afsm --format json {SMALL}"), "").json()[0];
+    assert_eq!([&report["folds"], &report["seen"]], [5, 0]);
+    assert!(report["accuracy"].as_f64() >= Some(0.8), "{report}");
+}
+
+#[test]
+fn eval_names_what_is_wrong_before_it_loads_a_model() {
+    let folder = triage(&[("data.jsonl", "\n{\"message\": \"hi\", \"label\": \"repairs\"}")]);
+    for (options, status, told) in [
+        ("--data data.jsonl", 1, "data.jsonl:2"),
+        ("--data absent.csv", 2, "absent.csv"),
+        ("--probe tonic", 2, "the probes with choices are: topic"),
+        ("--precision 98", 2, "such as 0.98"),
+        ("--model none", 2, "without a model"),
+    ] {
+        let output = folder.afsmc(&format!("eval m.afsm --model ./no-such-model {options}"), "");
+        assert!(output.status == status && output.err.contains(told), "{output:?}");
+    }
+}
+
+/// What the default model makes of a task's test messages, through `afsmc run`.
+#[derive(Debug, Default)]
+struct Score {
+    messages: f64,
+    right: f64,
+    accepted: f64,
+    accepted_right: f64,
+    by_embedding: f64,
+}
+
+impl Score {
+    fn add(&mut self, task: &str, tests: &str) {
+        let tests: Vec<Json> = read(tests).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let line = |test: &Json| format!("{}\n", json!({"event": "message", "body": test["message"]}));
+        let arguments = format!("run {task}/route.afsm --clock virtual --format json");
+        let answers = afsmc_in(root(), &arguments, &tests.iter().map(line).collect::<String>()).answers();
+        assert_eq!(answers.len(), tests.len());
+        for (answer, test) in answers.iter().zip(&tests) {
+            let (is_right, is_accepted) = (answer["input"]["choice"] == test["label"], answer["fallback"].is_null());
+            self.messages += 1.0;
+            self.right += f64::from(is_right);
+            self.accepted += f64::from(is_accepted);
+            self.accepted_right += f64::from(is_right && is_accepted);
+            self.by_embedding += f64::from(answer["input"]["reading"] == "embedding");
+        }
+        println!("after {task}: {self:?}");
+    }
+}
+
+const PUBLIC: &str = "../shared/cases/probes";
+
+#[test]
+#[ignore = "needs ../shared"]
+fn public_tasks_are_answered_rightly_and_strays_are_refused() {
+    let (mut tests, mut strays) = (Score::default(), Score::default());
+    for task in ["assistant", "banking", "gate"].map(|task| format!("{PUBLIC}/{task}")) {
+        tests.add(&task, &format!("{task}/test.jsonl"));
+    }
+    assert!(tests.right >= 0.96 * tests.messages && tests.accepted >= 0.85 * tests.messages);
+    assert!(tests.accepted_right >= 0.98 * tests.accepted && tests.by_embedding > 0.5 * tests.messages);
+    for task in ["assistant", "banking"] {
+        strays.add(&format!("{PUBLIC}/{task}"), &format!("{PUBLIC}/out_of_scope.jsonl"));
+    }
+    assert!(strays.accepted <= 0.05 * strays.messages);
+}
+
+#[test]
+#[ignore = "needs the default model"]
+fn negation_is_read_deeply() {
+    let mut score = Score::default();
+    score.add("bench/tasks/negation", "bench/tasks/negation/test.jsonl");
+    assert!(score.right >= 0.9 * score.messages && score.by_embedding == 0.0);
+    assert!(score.accepted > 0.0 && score.accepted_right >= 0.93 * score.accepted);
+}
