@@ -22,12 +22,12 @@ fn a_fitted_answer_names_its_reading_and_replays() {
 #[test]
 fn eval_counts_a_spreadsheet_and_draws_it() {
     let data = "\u{feff}Label;Message\r\nrepair;My chain snapped\r\nRefund;Please refund my money\r\n\
-                refund;The wheel is bent, please fix it\r\n;What is the capital of Peru?\r\n";
+                refund;The wheel is bent, please fix it\r\n;Integrate x squared from zero to pi\r\n";
     let folder = triage(&[("data.csv", data)]);
     let eval = |options| folder.afsmc(&format!("eval m.afsm --probe topic --data data.csv {SMALL} {options}"), "");
     let report = &eval("--format json --plot plot.svg").json()[0];
     assert_eq!([&report["examples"], &report["out_of_scope"], &report["unlike"]], [4, 1, 1]);
-    assert_eq!([&report["confusion"][0], &report["confusion"][2]], [&json!([1, 0, 0, 0]), &json!([1, 0, 1, 0])]);
+    assert_eq!([&report["confusion"][0], &report["confusion"][2]], [&json!([1, 0, 0, 0, 0]), &json!([1, 0, 1, 0, 0])]);
     assert_eq!([&report["accuracy"], &report["thresholds"][0]["right"]], [2.0 / 3.0; 2]);
     assert_eq!(report["thresholds"][0]["accepted"], 0.75);
     assert_eq!(report["mistakes"][0]["args"][0], "The wheel is bent, please fix it");

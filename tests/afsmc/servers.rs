@@ -260,11 +260,12 @@ fn answers_well(model: &str, variables: &[(&str, &str)]) {
     let choices = r#"choice card_lost "a lost card" like ["I lost my card", "my card was stolen"]
         choice card_late "a late card" like ["my card has not arrived", "still waiting for the card"]
         choice refund "money back" like ["I want a refund", "give me my money back"]"#;
-    let lines = format!("I want my money back\nI have lost my card\n{}", "word ".repeat(3000));
+    let lines = format!("I want my money back\nMy new card is late\n{}", "word ".repeat(3000));
     let output = run(&machine(choices, "refund -> idle"), model, &lines, variables);
     let answers = output.answers();
-    println!("{answers:#?}");
-    assert_eq!([&answers[0]["input"]["choice"], &answers[1]["input"]["choice"]], ["refund", "card_lost"]);
+    assert_eq!([&answers[0]["input"]["choice"], &answers[1]["input"]["choice"]], ["refund", "card_late"]);
+    let share = |name: &str| answers[1]["input"]["probabilities"][name].as_f64().unwrap();
+    assert!(share("card_late") > share("card_lost") && share("card_lost") > 0.0, "their shared token is followed");
     assert!(answers[0]["input"]["reading"] == "calibrated" && (0.34..1.0).contains(&confidence(&answers[0])));
     assert_eq!(answers[2]["fallback"], "error", "too long a text is not cut short");
     let written = run(&machine("max_tokens 5", "text(t) -> idle"), model, "Hello", variables).answers().remove(0);

@@ -17,6 +17,10 @@ const GROUP: usize = 2048;
 const USUAL: f32 = 0.96;
 /// A text is familiar if it is no more novel than this share of them.
 const FAMILIAR: f32 = 0.9;
+/// A left-out text still had its part in centring the states, which makes it look more novel than a
+/// new one would: by about this much over the number of texts, up to a limit.
+const EXCESS: f32 = 0.8;
+const MOST_EXCESS: f32 = 0.09;
 
 /// For the three clues: the fit's score, the log-probability of the choice's own word, and the
 /// rarity of the class among the examples, which makes up for a fit's leaning to common ones.
@@ -78,8 +82,10 @@ impl Head {
         let of_choices = sample.iter().filter(|((_, class), _)| *class < lesson.choices);
         let mut novelties: Vec<f32> = of_choices.map(|(_, estimate)| estimate.novelty).collect();
         novelties.sort_by(f32::total_cmp);
-        let quantile = |share: f32| novelties.get((share * novelties.len() as f32) as usize).copied();
-        let limits = [USUAL, FAMILIAR].map(|share| quantile(share).unwrap_or(f32::MAX));
+        let quantile = |share: f32| novelties.get((share * novelties.len() as f32 - 1.0) as usize);
+        let texts = (sample.len() + lesson.meanings.len()) as f32;
+        let excess = if states.is_empty() { 0.0 } else { MOST_EXCESS.min(EXCESS / texts) };
+        let limits = [USUAL, FAMILIAR].map(|share| quantile(share).map_or(f32::MAX, |novelty| novelty - excess));
 
         let head = Self { fits, rarities, reads_words, calibration, limits };
         let verdicts = sample.iter().map(|(example, estimate)| (*example, head.verdict(example.0, estimate))).collect();
