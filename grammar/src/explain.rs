@@ -299,7 +299,7 @@ fn phrase(rule: Rule) -> Option<(u8, &'static str)> {
         Rule::guard | Rule::kw_if => (4, "`if`"),
         Rule::arrow | Rule::targets => (5, "`->`"),
         Rule::open_brace | Rule::block | Rule::body | Rule::test_block => (6, "`{`"),
-        Rule::list => (6, "`[`"),
+        Rule::list | Rule::open_bracket => (6, "`[`"),
         Rule::close_paren => (7, "`)`"),
         Rule::close_bracket => (7, "`]`"),
         Rule::close_brace => (7, "`}`"),

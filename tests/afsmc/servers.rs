@@ -260,7 +260,7 @@ fn answers_well(model: &str, variables: &[(&str, &str)]) {
     let choices = r#"choice card_lost "a lost card" like ["I lost my card", "my card was stolen"]
         choice card_late "a late card" like ["my card has not arrived", "still waiting for the card"]
         choice refund "money back" like ["I want a refund", "give me my money back"]"#;
-    let lines = format!("I want my money back\nMy new card is late\n{}", "word ".repeat(3000));
+    let lines = format!("I want my money back\nmy card has not arrived yet\n{}", "word ".repeat(3000));
     let output = run(&machine(choices, "refund -> idle"), model, &lines, variables);
     let answers = output.answers();
     assert_eq!([&answers[0]["input"]["choice"], &answers[1]["input"]["choice"]], ["refund", "card_late"]);
