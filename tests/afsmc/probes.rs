@@ -20,6 +20,15 @@ fn a_fitted_answer_names_its_reading_and_replays() {
 }
 
 #[test]
+fn too_long_a_text_takes_else_and_the_next_is_answered() {
+    let lines = format!("{}\nMy chain snapped", "My chain snapped. ".repeat(3000));
+    let answers = triage(&[])
+        .afsmc(&format!("run m.afsm --text message --clock virtual --format json {SMALL}"), &lines)
+        .answers();
+    assert_eq!([&answers[0]["fallback"], &answers[1]["input"]["choice"]], ["error", "repair"]);
+}
+
+#[test]
 fn eval_counts_a_spreadsheet_and_draws_it() {
     let data = "\u{feff}Label;Message\r\nrepair;My chain snapped\r\nRefund;Please refund my money\r\n\
                 refund;The wheel is bent, please fix it\r\n;Integrate x squared from zero to pi\r\n";
