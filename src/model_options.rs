@@ -5,9 +5,34 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use afsmc_engine::{Device, EngineError, LoadOptions, Model, Progress, ServerOptions};
+use afsmc_host::ModelChoice;
 use indicatif::{DecimalBytes, ProgressBar, ProgressFinish, ProgressStyle};
 
-/// `--device`, `--threads` and `--timeout`.
+/// `--model`, and how each kind of model is run.
+#[derive(clap::Args)]
+pub(crate) struct ModelChoices {
+    /// A Hugging Face name, a folder, `ollama:NAME`, `openai:URL` or `none`; with ROLE, only for the probes that say `model ROLE`
+    ///
+    /// [default: HuggingFaceTB/SmolLM2-360M-Instruct]
+    #[arg(long = "model", value_name = "[ROLE=]SPEC")]
+    pub(crate) choices: Vec<ModelChoice>,
+
+    #[command(flatten)]
+    built_in: ModelOptions,
+
+    /// How long a server may take over one answer
+    #[arg(long, value_name = "SECONDS", default_value_t = 60.0, value_parser = seconds)]
+    timeout: f64,
+}
+
+impl ModelChoices {
+    pub(crate) fn load_options(&self) -> LoadOptions {
+        let server = ServerOptions { timeout: Duration::from_secs_f64(self.timeout), ..ServerOptions::default() };
+        LoadOptions { server, ..self.built_in.load_options() }
+    }
+}
+
+/// `--device` and `--threads`.
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct ModelOptions {
     /// Where the model runs
@@ -17,10 +42,6 @@ pub(crate) struct ModelOptions {
     /// The most CPU threads for the model [default: one a core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
-
-    /// How long a server may take over one answer
-    #[arg(long, value_name = "SECONDS", default_value_t = 60.0, value_parser = seconds)]
-    timeout: f64,
 }
 
 fn seconds(text: &str) -> Result<f64, &'static str> {
@@ -39,14 +60,13 @@ enum DeviceName {
 }
 
 impl ModelOptions {
-    pub(crate) fn load_options(&self) -> LoadOptions {
+    fn load_options(&self) -> LoadOptions {
         let device = match self.device {
             DeviceName::Auto => Device::Auto,
             DeviceName::Cpu => Device::Cpu,
             DeviceName::Gpu => Device::Gpu,
         };
-        let server = ServerOptions { timeout: Duration::from_secs_f64(self.timeout), ..ServerOptions::default() };
-        LoadOptions { device, threads: self.threads, server, ..LoadOptions::default() }
+        LoadOptions { device, threads: self.threads, ..LoadOptions::default() }
     }
 
     /// Loads a Hugging Face name or a folder, with progress on standard error.

@@ -4,9 +4,9 @@ mod plot;
 mod text;
 
 use crate::findings::{Settings, exit_code, warn_of};
-use crate::model_options::{ModelOptions, show_progress};
+use crate::model_options::{ModelChoices, show_progress};
 use crate::terminal::{Palette, say};
-use afsmc_host::{Evaluator, ModelChoice, open_examples, write_whole};
+use afsmc_host::{Evaluator, open_examples, write_whole};
 use miette::IntoDiagnostic;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -32,13 +32,8 @@ pub(crate) struct Args {
     plot: Option<PathBuf>,
     #[command(flatten)]
     settings: Settings,
-    /// A Hugging Face name, a folder, `ollama:NAME` or `openai:URL`; with ROLE, only if the probe says `model ROLE`
-    ///
-    /// [default: HuggingFaceTB/SmolLM2-360M-Instruct]
-    #[arg(long = "model", value_name = "[ROLE=]SPEC")]
-    models: Vec<ModelChoice>,
     #[command(flatten)]
-    model_options: ModelOptions,
+    models: ModelChoices,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -69,8 +64,8 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
         warn_of(&data.diagnostics, &data.sources);
         return Ok(exit_code(false));
     }
-    let (data, options) = (data.as_ref().map(|data| data.examples.as_slice()), args.model_options.load_options());
-    let report = evaluator.run(data, args.precision, (&args.models, &options), show_progress)?;
+    let (data, options) = (data.as_ref().map(|data| data.examples.as_slice()), args.models.load_options());
+    let report = evaluator.run(data, args.precision, (&args.models.choices, &options), show_progress)?;
     say(&match args.format {
         Format::Human => text::report(&report, Palette::for_stdout()),
         Format::Json => serde_json::to_string(&report).into_diagnostic()? + "\n",

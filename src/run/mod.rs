@@ -5,9 +5,9 @@ mod summary;
 mod trace;
 
 use crate::findings::{Settings, exit_code};
-use crate::model_options::{ModelOptions, show_progress};
+use crate::model_options::{ModelChoices, show_progress};
 use crate::terminal::{Palette, warn};
-use afsmc_host::{Clock, HostError, ModelChoice, Models, Run, Sink};
+use afsmc_host::{Clock, HostError, Models, Run, Sink};
 use afsmc_runtime::Record;
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
@@ -33,13 +33,8 @@ pub(crate) struct Args {
     format: Format,
     #[command(flatten)]
     settings: Settings,
-    /// A Hugging Face name, a folder, `ollama:NAME`, `openai:URL` or `none`; with ROLE, only for the probes that say `model ROLE`
-    ///
-    /// [default: HuggingFaceTB/SmolLM2-360M-Instruct]
-    #[arg(long = "model", value_name = "[ROLE=]SPEC")]
-    models: Vec<ModelChoice>,
     #[command(flatten)]
-    model_options: ModelOptions,
+    models: ModelChoices,
     /// What probes with `sample` draw by
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -71,7 +66,8 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
     // Whatever can be refused is refused before a model is downloaded.
     let run = Run::new(&definition, clock, args.text.as_deref())?;
     let input = open_input(args.input.as_deref())?;
-    let mut models = Models::load(definition.table(), &args.models, &args.model_options.load_options(), show_progress)?;
+    let mut models =
+        Models::load(definition.table(), &args.models.choices, &args.models.load_options(), show_progress)?;
     models.set_seed(args.seed);
     if args.input.is_none() && io::stdin().is_terminal() {
         let what =

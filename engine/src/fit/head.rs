@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::calibration::{Belief, Calibration, Case};
 use super::cholesky::add_scaled;
 use super::ridge::{Estimate, Ridge};
-use super::{Lesson, Observation};
+use super::{Lesson, Observation, Taught};
 
 /// The most examples in one fit, whose time is cubic in them. More are dealt out to several fits
 /// whose estimates are averaged, so from here on time and memory grow in proportion.
@@ -57,7 +57,7 @@ impl Head {
         lesson: &Lesson<'a>,
         states: Range<usize>,
         reads_words: bool,
-    ) -> (Self, Vec<((&'a Observation, usize), Verdict)>) {
+    ) -> (Self, Vec<(Taught<'a>, Verdict)>) {
         let groups = lesson.examples.len().div_ceil(GROUP);
         let group = |first| lesson.examples.iter().skip(first).step_by(groups);
         let fit = |first| {

@@ -34,19 +34,22 @@ pub(crate) struct Observation {
     pub words: Vec<f64>,
 }
 
-/// The texts to learn from, each with its class.
+/// A text with its class.
+pub(crate) type Taught<'a> = (&'a Observation, usize);
+
+/// The texts to learn from.
 pub(crate) struct Lesson<'a> {
     /// In the order of [`labelled`].
-    pub examples: Vec<(&'a Observation, usize)>,
+    pub examples: Vec<Taught<'a>>,
     /// The choices' meanings. They serve as further examples, but nothing is judged by them.
-    pub meanings: Vec<(&'a Observation, usize)>,
+    pub meanings: Vec<Taught<'a>>,
     pub choices: usize,
     /// One more than the choices, if some example is "none of these".
     pub classes: usize,
 }
 
 impl<'a> Lesson<'a> {
-    pub(crate) fn new(examples: Vec<(&'a Observation, usize)>, meanings: &'a [Observation], choices: usize) -> Self {
+    pub(crate) fn new(examples: Vec<Taught<'a>>, meanings: &'a [Observation], choices: usize) -> Self {
         let classes = choices + usize::from(examples.iter().any(|&(_, class)| class == choices));
         Self { examples, meanings: meanings.iter().zip(0..).collect(), choices, classes }
     }

@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::Observation;
 use super::cholesky::{InverseRoot, add_scaled, dot};
 use super::terms::TermIndex;
+use super::{Observation, Taught};
 
 /// How much of a text is taken for noise.
 const PENALTY: f32 = 0.05;
@@ -53,7 +53,7 @@ struct Scaler {
 
 impl Ridge {
     /// Fits `texts`, each with its class, and estimates each from all the others.
-    pub(super) fn fit(texts: &[(&Observation, usize)], classes: usize, states: Range<usize>) -> (Self, Vec<Estimate>) {
+    pub(super) fn fit(texts: &[Taught], classes: usize, states: Range<usize>) -> (Self, Vec<Estimate>) {
         let scaler = |state| Scaler::new(&texts.iter().map(|(text, _)| &text.states[state]).collect::<Vec<_>>());
         let scalers: Vec<Scaler> = states.clone().map(scaler).collect();
         let points: Vec<_> = texts.iter().map(|(text, _)| point(&scalers, &text.states[states.clone()])).collect();
