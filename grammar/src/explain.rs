@@ -268,6 +268,8 @@ fn alternatives(expected: &[Rule]) -> String {
     }
     let phrases: Vec<&str> = phrases.into_iter().map(|(_, phrase)| phrase).collect();
     match phrases.split_last() {
+        // After a value it would only start an index, so it is named only where nothing else can come.
+        None if expected.contains(&Rule::open_bracket) => "`[`".into(),
         None => "something else".into(),
         Some((last, [])) => (*last).into(),
         Some((last, others)) => format!("{} or {last}", others.join(", ")),
@@ -299,7 +301,7 @@ fn phrase(rule: Rule) -> Option<(u8, &'static str)> {
         Rule::guard | Rule::kw_if => (4, "`if`"),
         Rule::arrow | Rule::targets => (5, "`->`"),
         Rule::open_brace | Rule::block | Rule::body | Rule::test_block => (6, "`{`"),
-        Rule::list | Rule::open_bracket => (6, "`[`"),
+        Rule::list => (6, "`[`"),
         Rule::close_paren => (7, "`)`"),
         Rule::close_bracket => (7, "`]`"),
         Rule::close_brace => (7, "`}`"),
