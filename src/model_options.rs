@@ -2,9 +2,35 @@
 
 use std::mem::discriminant;
 use std::num::NonZeroUsize;
+use std::time::Duration;
 
-use afsmc_engine::{Device, EngineError, LoadOptions, Model, Progress};
+use afsmc_engine::{Device, EngineError, LoadOptions, Model, Progress, ServerOptions};
+use afsmc_host::ModelChoice;
 use indicatif::{DecimalBytes, ProgressBar, ProgressFinish, ProgressStyle};
+
+/// `--model`, and how each kind of model is run.
+#[derive(clap::Args)]
+pub(crate) struct ModelChoices {
+    /// A Hugging Face name, a folder, `ollama:NAME`, `openai:URL` or `none`; with ROLE, only for the probes that say `model ROLE`
+    ///
+    /// [default: HuggingFaceTB/SmolLM2-360M-Instruct]
+    #[arg(long = "model", value_name = "[ROLE=]SPEC")]
+    pub(crate) choices: Vec<ModelChoice>,
+
+    #[command(flatten)]
+    built_in: ModelOptions,
+
+    /// How long a server may take over one answer
+    #[arg(long, value_name = "SECONDS", default_value_t = 60.0, value_parser = seconds)]
+    timeout: f64,
+}
+
+impl ModelChoices {
+    pub(crate) fn load_options(&self) -> LoadOptions {
+        let server = ServerOptions { timeout: Duration::from_secs_f64(self.timeout), ..ServerOptions::default() };
+        LoadOptions { server, ..self.built_in.load_options() }
+    }
+}
 
 /// `--device` and `--threads`.
 #[derive(Clone, Debug, clap::Args)]
@@ -18,6 +44,11 @@ pub(crate) struct ModelOptions {
     threads: Option<NonZeroUsize>,
 }
 
+fn seconds(text: &str) -> Result<f64, &'static str> {
+    let seconds = text.trim_end_matches('s').parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
+    seconds.ok_or("give seconds, from 0.001 to 86400")
+}
+
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum DeviceName {
     /// A real GPU if there is one, or else the CPU
@@ -29,7 +60,7 @@ enum DeviceName {
 }
 
 impl ModelOptions {
-    pub(crate) fn load_options(&self) -> LoadOptions {
+    fn load_options(&self) -> LoadOptions {
         let device = match self.device {
             DeviceName::Auto => Device::Auto,
             DeviceName::Cpu => Device::Cpu,
@@ -52,9 +83,15 @@ pub(crate) fn show_progress(model: &str) -> impl FnMut(Progress) + Send + use<> 
         let step = discriminant(&progress);
         current.take_if(|(shown, _)| *shown != step);
         let (_, bar) = current.get_or_insert_with(|| (step, begin(&model, progress)));
-        let (Progress::Downloading { done, total } | Progress::Packing { done, total }) = progress;
+        let (Progress::Downloading { done, total }
+        | Progress::Packing { done, total }
+        | Progress::Fitting { done, total }
+        | Progress::Answering { done, total }) = progress;
         bar.set_length(total);
         bar.set_position(done);
+        if done == total && matches!(progress, Progress::Fitting { .. }) {
+            bar.finish_and_clear();
+        }
     }
 }
 
@@ -68,6 +105,11 @@ fn begin(model: &str, progress: Progress) -> ProgressBar {
             eprintln!("Packing the weights of {model} (first use only)");
             "{bar:40} {percent}%"
         }
+        Progress::Fitting { .. } => {
+            eprintln!("Fitting {model} to its examples");
+            "{bar:40} {pos} of {len}, {eta} left"
+        }
+        Progress::Answering { .. } => "{bar:40} {pos} of {len} answered, {eta} left",
     };
     let style = ProgressStyle::with_template(template).expect("the templates above are valid");
     ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)

@@ -14,6 +14,7 @@ use crate::files::{user_cache, variable};
 use crate::gpu::Gpu;
 use crate::hub::Hub;
 use crate::sequence::Sequence;
+use crate::server::ServerOptions;
 use crate::tokenizer::Tokenizer;
 use crate::trie::Trie;
 use crate::weights::Weights;
@@ -27,7 +28,9 @@ pub(crate) const MAX_CHOICES: usize = 255;
 pub struct Model {
     pub(crate) tokenizer: Arc<Tokenizer>,
     pub(crate) folder: PathBuf,
-    config: Config,
+    pub(crate) weights: Arc<Weights>,
+    /// The folder for what is worked out once and kept.
+    pub(crate) cache: PathBuf,
     backend: Box<dyn Backend>,
     /// The tokens that can follow a complete candidate.
     endings: Vec<u32>,
@@ -42,10 +45,19 @@ pub struct LoadOptions {
     pub threads: Option<NonZeroUsize>,
     /// The CPU kernels. By default those that `AFSMC_SIMD` names, or else the widest that can run.
     pub instructions: Option<InstructionSet>,
-    /// The folder for packed weights. By default `AFSMC_CACHE`, or else `~/.cache/afsmc`.
+    /// The folder for packed weights and fitted probes. By default `AFSMC_CACHE`, or else `~/.cache/afsmc`.
     pub cache: Option<PathBuf>,
     /// Where named models come from.
     pub hub: Hub,
+    /// How models on servers are reached.
+    pub server: ServerOptions,
+}
+
+impl LoadOptions {
+    pub(crate) fn cache_folder(&self) -> PathBuf {
+        let cache = self.cache.clone().or_else(|| variable("AFSMC_CACHE").map(PathBuf::from));
+        cache.unwrap_or_else(|| user_cache().join("afsmc"))
+    }
 }
 
 /// The kind of device to run on.
@@ -60,7 +72,7 @@ pub enum Device {
     Gpu,
 }
 
-/// The slow steps of a model's first load.
+/// The steps that may take a while.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
     /// Files are arriving. The first report comes before any weights do.
@@ -77,6 +89,20 @@ pub enum Progress {
         /// Steps in all.
         total: u64,
     },
+    /// A question's examples are being read.
+    Fitting {
+        /// Examples so far.
+        done: u64,
+        /// Examples in all.
+        total: u64,
+    },
+    /// A question is being measured on labelled examples.
+    Answering {
+        /// Answers so far.
+        done: u64,
+        /// Answers in all.
+        total: u64,
+    },
 }
 
 impl Model {
@@ -86,21 +112,21 @@ impl Model {
         let pool = Arc::new(Pool::new(options.threads, instructions)?);
         let folder = options.hub.locate(spec, &mut progress)?;
         let config = Config::read(&folder)?;
-        let cache = options.cache.clone().or_else(|| variable("AFSMC_CACHE").map(PathBuf::from));
-        let cache = cache.unwrap_or_else(|| user_cache().join("afsmc"));
+        let cache = options.cache_folder();
         let (tokenizer, backend) = thread::scope(|scope| {
             let tokenizer = scope.spawn(|| Tokenizer::read(&folder, config.vocabulary));
             let weights = Weights::open(&folder, &config, &cache, &pool, &mut progress);
-            let backend = weights.and_then(|weights| place(weights, options.device, pool));
+            let backend =
+                weights.map(Arc::new).and_then(|weights| Ok((place(&weights, options.device, pool)?, weights)));
             (tokenizer.join().unwrap_or_else(|panic| resume_unwind(panic)), backend)
         });
-        let (tokenizer, backend) = (Arc::new(tokenizer?), backend?);
+        let (tokenizer, (backend, weights)) = (Arc::new(tokenizer?), backend?);
         // The cap bounds the logits that one probe reads.
         let mut endings: Vec<u32> = config.stops.iter().copied().take(16).collect();
         for mark in ["\n", ".", ",", ":"] {
             endings.extend(tokenizer.after(Tokenizer::text, "a", mark)?.first());
         }
-        Ok(Self { tokenizer, folder, config, backend, endings })
+        Ok(Self { tokenizer, folder, weights, cache, backend, endings })
     }
 
     /// Names the device that the model runs on, such as `CPU (avx2, 8 threads)`.
@@ -114,7 +140,7 @@ impl Model {
     }
 
     pub(crate) fn new_sequence(&self) -> Sequence {
-        Sequence::new(&*self.backend, &self.config)
+        Sequence::new(&*self.backend, self.weights.config())
     }
 
     pub(crate) fn trie(&self, candidates: &[Vec<u32>]) -> Result<Trie> {
@@ -122,10 +148,10 @@ impl Model {
     }
 }
 
-fn place(weights: Weights, device: Device, pool: Arc<Pool>) -> Result<Box<dyn Backend>> {
+fn place(weights: &Arc<Weights>, device: Device, pool: Arc<Pool>) -> Result<Box<dyn Backend>> {
     Ok(match device {
-        Device::Gpu => Box::new(Gpu::new(&weights, true)?),
-        Device::Auto if let Ok(gpu) = Gpu::new(&weights, false) => Box::new(gpu),
-        Device::Auto | Device::Cpu => Box::new(Cpu::new(weights, pool)),
+        Device::Gpu => Box::new(Gpu::new(weights, true)?),
+        Device::Auto if let Ok(gpu) = Gpu::new(weights, false) => Box::new(gpu),
+        Device::Auto | Device::Cpu => Box::new(Cpu::new(weights.clone(), pool)),
     })
 }

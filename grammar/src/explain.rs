@@ -268,6 +268,8 @@ fn alternatives(expected: &[Rule]) -> String {
     }
     let phrases: Vec<&str> = phrases.into_iter().map(|(_, phrase)| phrase).collect();
     match phrases.split_last() {
+        // After a value it would only start an index, so it is named only where nothing else can come.
+        None if expected.contains(&Rule::open_bracket) => "`[`".into(),
         None => "something else".into(),
         Some((last, [])) => (*last).into(),
         Some((last, others)) => format!("{} or {last}", others.join(", ")),

@@ -56,6 +56,7 @@
 
 mod definition;
 mod error;
+mod eval;
 mod files;
 mod model;
 mod run;
@@ -65,7 +66,8 @@ pub use afsmc_engine::DEFAULT_MODEL;
 pub use afsmc_runtime::{Cause, Content, Fallback, FromValue, Outcome, Record, Shown, ToValue};
 pub use definition::{Definition, Findings};
 pub use error::HostError;
-pub use files::{Opened, open, write_whole};
+pub use eval::{Advice, Band, Evaluation, Evaluator, Mistake, Threshold};
+pub use files::{Opened, open, open_examples, write_whole};
 pub use model::{Model, ModelChoice, ModelFailure, Models, Question, TextModel};
 pub use run::{Clock, Run};
 pub use session::{Answering, Op, ProbeSummary, Response, Session, Sink, Summary};

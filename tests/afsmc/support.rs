@@ -108,7 +108,11 @@ pub(crate) fn command(folder: &Path, arguments: &str) -> Command {
 }
 
 pub(crate) fn afsmc_in(folder: &Path, arguments: &str, input: &str) -> Output {
-    let mut child = command(folder, arguments).spawn().unwrap();
+    afsmc_with(folder, arguments, input, &[])
+}
+
+pub(crate) fn afsmc_with(folder: &Path, arguments: &str, input: &str, variables: &[(&str, &str)]) -> Output {
+    let mut child = command(folder, arguments).envs(variables.iter().copied()).spawn().unwrap();
     let (mut stdin, input) = (child.stdin.take().unwrap(), input.to_owned());
     // The command may rightly stop reading early.
     std::thread::spawn(move || stdin.write_all(input.as_bytes()));
@@ -118,6 +122,12 @@ pub(crate) fn afsmc_in(folder: &Path, arguments: &str, input: &str) -> Output {
 }
 
 impl Output {
+    /// The records of a model's answers, from a run that must have succeeded.
+    pub(crate) fn answers(&self) -> Vec<Json> {
+        assert_eq!(self.status, 0, "{}", self.err);
+        self.json().into_iter().filter(|record| record["input"]["answer"].is_string()).collect()
+    }
+
     pub(crate) fn json(&self) -> Vec<Json> {
         self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }

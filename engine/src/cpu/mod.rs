@@ -17,7 +17,7 @@ pub(crate) use self::quantize::{PANEL, pack};
 pub use self::simd::InstructionSet;
 use self::simd::with_simd;
 use self::vector::Grid;
-use crate::backend::{Backend, Cache, Read, Row};
+use crate::backend::{Backend, Cache, Read, Row, States};
 use crate::error::{EngineError, Result};
 use crate::transformer::{Buffer, Projection, Rope, forward};
 use crate::weights::{Table, Weights};
@@ -31,7 +31,7 @@ const SHORTLIST: usize = 8;
 
 /// A model on the CPU.
 pub(crate) struct Cpu {
-    weights: Weights,
+    weights: Arc<Weights>,
     pool: Arc<Pool>,
     rope: Rope,
     space: Mutex<Workspace>,
@@ -43,7 +43,8 @@ struct CpuCache {
 }
 
 impl Cpu {
-    pub(crate) fn new(weights: Weights, pool: Arc<Pool>) -> Arc<Self> {
+    pub(crate) fn new(weights: impl Into<Arc<Weights>>, pool: Arc<Pool>) -> Arc<Self> {
+        let weights = weights.into();
         let rope = Rope::new(weights.config());
         Arc::new(Self { weights, pool, rope, space: Mutex::default() })
     }
@@ -63,7 +64,7 @@ impl Cpu {
                     see(layer, projection, grid.row(row, epsilon));
                 }
             };
-            cache.run_batch(rows, 0, Some(&mut observer))?;
+            cache.run_batch(rows, 0, self.weights.config().layers, Some(&mut observer))?;
         }
         Ok(())
     }
@@ -126,12 +127,18 @@ impl CpuCache {
         let mut states = Vec::new();
         for rows in rows.chunks(size) {
             let first_read = rows.partition_point(|row| row.slot < first_read);
-            states.extend(self.run_batch(rows, first_read, None)?);
+            states.extend(self.run_batch(rows, first_read, self.layers.len(), None)?);
         }
         Ok(states)
     }
 
-    fn run_batch(&mut self, rows: &[Row], first_read: usize, observer: Option<Observer>) -> Result<Vec<Vec<f32>>> {
+    fn run_batch(
+        &mut self,
+        rows: &[Row],
+        first_read: usize,
+        layers: usize,
+        observer: Option<Observer>,
+    ) -> Result<Vec<Vec<f32>>> {
         let (cpu, cache) = (&*self.cpu, self.layers.as_mut_slice());
         let config = cpu.weights.config();
         let embeddings = &cpu.weights.lookup(Table::Input, rows.iter().map(|row| row.token))?;
@@ -140,7 +147,7 @@ impl CpuCache {
         cpu.pool.session(|| {
             with_simd!(cpu.pool.instructions(), |simd| {
                 let mut pass = Pass { simd, cpu, space, cache, rows, embeddings, live, first_read, observer };
-                forward(&mut pass, config);
+                forward(&mut pass, layers);
             });
         });
         let residual = &space.grids[Buffer::Residual as usize];
@@ -169,5 +176,24 @@ impl Cache for CpuCache {
             }
         }
         best.1.ok_or(EngineError::NotFinite)
+    }
+
+    fn states(&mut self, rows: &[Row], depths: &[usize], reads: &[Read]) -> Result<States> {
+        let first = reads.iter().map(|read| read.slot).min().unwrap_or(usize::MAX);
+        let layers = depths.last().filter(|_| reads.is_empty()).map_or(self.layers.len(), |last| last + 1);
+        let (mut hidden, mut outputs) = (vec![Vec::new(); depths.len()], Vec::new());
+        for rows in rows.chunks(BATCH) {
+            let mut observer = |layer, projection, grid: &Grid| {
+                for (&depth, states) in depths.iter().zip(&mut hidden) {
+                    if (layer, projection) == (depth, Projection::Qkv) {
+                        states.extend((0..rows.len()).flat_map(|row| grid.row(row, None)));
+                    }
+                }
+            };
+            let first_read = rows.partition_point(|row| row.slot < first);
+            outputs.extend(self.run_batch(rows, first_read, layers, Some(&mut observer))?);
+        }
+        let logits = reads.iter().map(|read| self.cpu.logit(&outputs[read.slot - first], read.token));
+        Ok(States { hidden, logits: logits.collect::<Result<_>>()? })
     }
 }

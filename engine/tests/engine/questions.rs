@@ -8,7 +8,14 @@ use crate::tiny::{CONTEXT, Tiny, choice, on, smol, strings};
 pub(crate) fn question(ask: &str, choices: &[(&str, &str)]) -> Question {
     let choice = |&(name, meaning): &(&str, &str)| Choice { name: name.into(), meaning: meaning.into() };
     let reply = Reply::Choices(choices.iter().map(choice).collect());
-    Question { ask: ask.into(), params: strings(&["message"]), reply, temperature: 1.0, sample: false }
+    Question {
+        ask: ask.into(),
+        params: strings(&["message"]),
+        reply,
+        temperature: 1.0,
+        sample: false,
+        examples: Vec::new(),
+    }
 }
 
 fn either(ask: &str) -> Question {

@@ -2,9 +2,14 @@
 
 mod built_in;
 mod choice;
+mod engine;
+mod server;
 mod text;
+mod translate;
 
 pub use choice::ModelChoice;
+pub(crate) use choice::examine_with;
+pub(crate) use engine::Exam;
 pub use text::TextModel;
 
 use crate::HostError;
@@ -30,6 +35,12 @@ impl Question<'_> {
     pub fn choose(&self, choice: &str, confidence: f64) -> Content {
         Content::choice(self.probe, choice, confidence)
     }
+}
+
+/// A choice from a reply that came without probabilities. It fits no arm above threshold 0.
+fn unweighed(name: String) -> Content {
+    let reading = Some("text".into());
+    Content::Choice { name, confidence: 0.0, entropy: 0.0, probabilities: Vec::new(), unlike: false, reading }
 }
 
 /// Why a model gave no answer. Either way the `decide` takes `else`.

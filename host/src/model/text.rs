@@ -1,6 +1,6 @@
 //! Lets any function from text to text answer probes.
 
-use super::{Model, ModelFailure, Question};
+use super::{Model, ModelFailure, Question, unweighed};
 use afsmc_runtime::Content;
 use serde_json::{Map, Value as Json, json};
 use std::fmt::Display;
@@ -18,9 +18,7 @@ impl<F: FnMut(&str) -> Result<String, E> + Send, E: Display> Model for TextModel
             return Err(ModelFailure::Question("the reply is empty".into()));
         }
         Ok(match action_in(&reply).filter(|_| question.probe.max_tokens.is_none()) {
-            Some(name) => {
-                Content::Choice { name, confidence: 0.0, entropy: 0.0, probabilities: Vec::new(), unlike: false }
-            }
+            Some(name) => unweighed(name),
             // To a probe with choices, a text is a reply that names none.
             None => Content::Text(reply.trim().into()),
         })
