@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import probes
+import statecharts
 from accuracy import print_accuracy
 from table import print_table
 
@@ -16,17 +17,20 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct", help="a SmolLM2")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--rounds", type=int, default=9, help="timed probes of each shape")
-    parser.add_argument("--only", choices=["speed", "accuracy"], help="one of the two tables")
+    parser.add_argument("--only", choices=["speed", "accuracy", "machines"], help="one table")
     own = sorted((Path(__file__).parent / "tasks").iterdir())
     parser.add_argument("--tasks", type=Path, nargs="+", default=own, help="folders of probe tasks")
     args = parser.parse_args()
     kernels = os.environ.get("AFSMC_SIMD") or "the widest"
     print(f"{args.model}, {args.threads} threads, {kernels} instructions. Median (range).\n")
-    if args.only != "accuracy":
+    if args.only in (None, "speed"):
         print_table(probes.rows(args.afsmc, args.model, args.threads, args.work, args.rounds))
         print()
-    if args.only != "speed":
+    if args.only in (None, "accuracy"):
         print_accuracy(args.afsmc, args.model, args.threads, args.tasks)
+        print()
+    if args.only in (None, "machines"):
+        print_table(statecharts.rows(args.afsmc, args.work))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 //! Works out expressions.
 
 use crate::fault::Fallible;
-use crate::shortcut::Shortcut;
 use crate::table::{Comparison, Expr, Logic, Parts};
 use crate::{
-    Arena, Binary, EventId, ExprId, Fault, FaultKind, LocalId, MAX_VALUE_BYTES, RunState, Seam, StateId, Test, Type,
-    Unary, Value,
+    Arena, Binary, EventId, ExprId, Fault, FaultKind, Id, LocalId, MAX_VALUE_BYTES, RunState, Seam, StateId, Test,
+    Type, Unary, Value,
 };
 use alloc::boxed::Box;
 use alloc::string::ToString;
@@ -43,7 +42,7 @@ pub(crate) struct Occurrence {
 
 /// The occurrence that `got e` has picked, and those picked further out.
 pub(crate) struct Binding<'a> {
-    pub(crate) occurrence: Occurrence,
+    occurrence: Occurrence,
     outer: Option<&'a Binding<'a>>,
 }
 
@@ -57,27 +56,49 @@ pub(crate) struct Evaluator<'a> {
 
 impl Evaluator<'_> {
     /// The value of an expression.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn value(&mut self, id: ExprId) -> Fallible<Value> {
-        match self.shortcut(id) {
+        match self.plain_whole(id) {
             Some(number) => Ok(Value::Whole(number)),
             None => self.compute(id).map_err(|fault| located(fault, id)),
         }
     }
 
+    /// The value of plain arithmetic on known whole numbers, which is most of what machines work out
+    /// and stays in registers here. Anything else, a fault too, is left to `compute`.
     #[inline(always)]
-    fn shortcut(&self, id: ExprId) -> Option<i64> {
-        if matches!(self.parts.exprs[id].ty, Type::Float | Type::Text) { None } else { Shortcut::of(self).whole(id) }
+    fn plain_whole(&self, id: ExprId) -> Option<i64> {
+        let expr = &self.parts.exprs[id].expr;
+        self.stored(expr).map_or_else(|| self.plain_arithmetic(expr), Value::as_whole)
+    }
+
+    fn plain_arithmetic(&self, expr: &Expr) -> Option<i64> {
+        match *expr {
+            Expr::Named(_, body) => self.plain_whole(body),
+            Expr::Binary(op, left, right) => op.on_wholes(self.plain_whole(left)?, self.plain_whole(right)?),
+            Expr::Max(ref all) => all.iter().try_fold(i64::MIN, |most, &id| Some(most.max(self.plain_whole(id)?))),
+            _ => None,
+        }
+    }
+
+    /// The value of an expression that only reads one.
+    #[inline(always)]
+    fn stored<'v>(&'v self, expr: &'v Expr) -> Option<&'v Value> {
+        match *expr {
+            Expr::Const(ref value) => Some(value),
+            Expr::Var(var) => Some(&self.state.vars[var]),
+            Expr::Local(local) => self.frame.locals.get(local.index()),
+            Expr::Field(event, field) => self.field(event, field as usize),
+            _ => None,
+        }
     }
 
     fn compute(&mut self, id: ExprId) -> Fallible<Value> {
         let typed = &self.parts.exprs[id];
         match &typed.expr {
-            Expr::Const(value) => Ok(value.clone()),
-            Expr::Var(var) => Ok(self.state.vars[*var].clone()),
+            Expr::Const(_) | Expr::Var(_) | Expr::Local(_) | Expr::Field(..) => present(self.stored(&typed.expr)),
             Expr::Named(_, body) => self.value(*body),
-            Expr::Local(local) => present(self.frame.locals.has(*local).then(|| &self.frame.locals[*local])),
-            Expr::Field(event, field) => present(self.field(*event, *field as usize)),
+
             Expr::Now => Ok(self.state.now.clone()),
             Expr::Confidence => present(self.frame.reading.as_ref().map(|(confidence, _)| confidence)),
             Expr::Entropy => present(self.frame.reading.as_ref().map(|(_, entropy)| entropy)),
@@ -126,44 +147,31 @@ impl Evaluator<'_> {
             | Expr::Not(_)
             | Expr::Logic(..)
             | Expr::Compare(..)
-            | Expr::Matches(..) => Ok(self.judge(id)?.into()),
+            | Expr::Matches(..) => Ok(self.holds(id)?.into()),
         }
     }
 
-    /// Whether a condition holds.
-    #[inline]
+    /// Whether a condition holds. The simplest are judged here, without a call.
+    #[inline(always)]
     pub(crate) fn holds(&mut self, id: ExprId) -> Fallible<bool> {
-        match self.shortcut(id) {
-            Some(truth) => Ok(truth > 0),
-            None => self.judge(id),
+        match self.parts.exprs[id].expr {
+            Expr::In(state) => Ok(self.state.is_in(state)),
+            Expr::Got(event) => Ok(self.frame.events.iter().any(|occurrence| occurrence.event == event)),
+            Expr::Compare(comparison, left, right) => self.compare(comparison, left, right),
+            _ => self.judge(id),
         }
     }
 
     fn judge(&mut self, id: ExprId) -> Fallible<bool> {
         Ok(match self.parts.exprs[id].expr {
             Expr::Named(_, body) => self.holds(body)?,
-            Expr::In(state) => self.state.is_in(state),
             Expr::Was(state) => self.frame.was.binary_search(&state).is_ok(),
-            Expr::Got(event) => self.frame.events.iter().any(|occurrence| occurrence.event == event),
             Expr::ForEach(event, body) => !self.some_occurrence(event, body, false)?,
             Expr::ForSome(event, body) => self.some_occurrence(event, body, true)?,
             Expr::Not(operand) => !self.holds(operand)?,
             Expr::Logic(Logic::And, left, right) => self.holds(left)? && self.holds(right)?,
             Expr::Logic(Logic::Or, left, right) => self.holds(left)? || self.holds(right)?,
             Expr::Logic(Logic::Implies, left, right) => !self.holds(left)? || self.holds(right)?,
-            Expr::Compare(comparison, left, right) => {
-                let (left, right) = (self.value(left)?, self.value(right)?);
-                let (test, left, right, wanted) = match comparison {
-                    Comparison::Equal => (Test::Equal, &left, &right, true),
-                    Comparison::Unequal => (Test::Equal, &left, &right, false),
-                    Comparison::Less => (Test::Less, &left, &right, true),
-                    Comparison::AtLeast => (Test::Less, &left, &right, false),
-                    Comparison::Greater => (Test::Less, &right, &left, true),
-                    Comparison::AtMost => (Test::Less, &right, &left, false),
-                    Comparison::Within => (Test::Within, &left, &right, true),
-                };
-                self.seam.test(test, left, right)? == wanted
-            }
             Expr::Matches(text, pattern) => {
                 let text = self.value(text)?;
                 self.seam.matches(self.parts, pattern, &text)?
@@ -175,6 +183,41 @@ impl Evaluator<'_> {
         })
     }
 
+    fn compare(&mut self, comparison: Comparison, left: ExprId, right: ExprId) -> Fallible<bool> {
+        let (test, is_turned, wanted) = match comparison {
+            Comparison::Equal => (Test::Equal, false, true),
+            Comparison::Unequal => (Test::Equal, false, false),
+            Comparison::Less => (Test::Less, false, true),
+            Comparison::AtLeast => (Test::Less, false, false),
+            Comparison::Greater => (Test::Less, true, true),
+            Comparison::AtMost => (Test::Less, true, false),
+            Comparison::Within => return self.is_within(left, right),
+        };
+        let (first, second) = if is_turned { (right, left) } else { (left, right) };
+        if let Some(answer) = self.plain_whole(first).and_then(|first| test.on_wholes(first, self.plain_whole(second)?))
+        {
+            return Ok(answer == wanted);
+        }
+        let (left, right) = (self.value(left)?, self.value(right)?);
+        let (first, second) = if is_turned { (&right, &left) } else { (&left, &right) };
+        Ok(self.seam.test(test, first, second)? == wanted)
+    }
+
+    /// `x in xs`. A list that is written out is not built.
+    #[inline(never)]
+    fn is_within(&mut self, item: ExprId, whole: ExprId) -> Fallible<bool> {
+        let item = self.value(item)?;
+        let Expr::List(listed) = &self.parts.exprs[whole].expr else {
+            let whole = self.value(whole)?;
+            return self.seam.test(Test::Within, &item, &whole);
+        };
+        listed.iter().try_fold(false, |is_found, &other| {
+            let other = self.value(other)?;
+            Ok(is_found || self.seam.test(Test::Equal, &item, &other)?)
+        })
+    }
+
+    #[inline(never)]
     fn some_occurrence(&mut self, event: EventId, body: ExprId, wanted: bool) -> Fallible<bool> {
         for &occurrence in self.frame.events.iter().filter(|occurrence| occurrence.event == event) {
             let binding = Binding { occurrence, outer: self.bound };
@@ -186,16 +229,19 @@ impl Evaluator<'_> {
         Ok(false)
     }
 
+    #[inline]
     fn field(&self, event: EventId, field: usize) -> Option<&Value> {
         let mut bound = core::iter::successors(self.bound, |binding| binding.outer).map(|binding| binding.occurrence);
         let occurrence = bound.find(|occurrence| occurrence.event == event).or(self.frame.current)?;
-        let fields_of = |event: EventId| &self.parts.events[event].signature.fields;
-        let position = if occurrence.event == event {
-            field
-        } else {
-            fields_of(occurrence.event).iter().position(|other| other.name == fields_of(event)[field].name)?
-        };
+        let position = if occurrence.event == event { field } else { self.namesake(event, field, occurrence.event)? };
         self.frame.event_args.get(occurrence.first_arg + position)
+    }
+
+    /// The position in another event of the field with the same name.
+    #[inline(never)]
+    fn namesake(&self, event: EventId, field: usize, other: EventId) -> Option<usize> {
+        let fields_of = |event: EventId| &self.parts.events[event].signature.fields;
+        fields_of(other).iter().position(|theirs| theirs.name == fields_of(event)[field].name)
     }
 
     fn active_child(&self, state: StateId) -> Value {

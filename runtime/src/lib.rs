@@ -21,7 +21,7 @@ mod machine;
 mod operator;
 mod record;
 mod run_state;
-mod shortcut;
+
 mod step;
 pub mod table;
 mod types;

@@ -45,8 +45,6 @@ pub struct Machine {
     backlog: Backlog,
     steps: u64,
     halted: bool,
-    /// The last step handled an event.
-    has_handled_event: bool,
     /// A buffer for [`Machine::send_named`].
     pub(crate) args: Vec<Value>,
 }
@@ -55,16 +53,8 @@ impl Machine {
     /// Starts a run, with its clock at zero.
     pub fn start(table: Arc<Table>, listener: &mut impl Listener) -> Self {
         let (state, stepper) = (RunState::new(&table), Stepper::new(&table));
-        let mut machine = Self {
-            table,
-            state,
-            stepper,
-            backlog: Backlog::default(),
-            steps: 0,
-            halted: false,
-            has_handled_event: false,
-            args: Vec::new(),
-        };
+        let mut machine =
+            Self { table, state, stepper, backlog: Backlog::default(), steps: 0, halted: false, args: Vec::new() };
         let outcome = machine.step(Input::Start);
         machine.halted = outcome.is_failure();
         machine.tell(0, Cause::Start, &outcome, listener);
@@ -281,16 +271,7 @@ impl Machine {
             self.stepper.clear();
             return Outcome::Refused(Refusal::Finished);
         }
-        // A control loop mostly sends the same tick to a machine at rest.
-        if let Input::Event(event, args) = input
-            && self.has_handled_event
-            && self.stepper.would_repeat(&self.table, event, args)
-        {
-            return Outcome::Handled;
-        }
-        let outcome = self.stepper.step(&self.table, &mut self.state, input, Seam::default());
-        self.has_handled_event = matches!((input, &outcome), (Input::Event(..), Outcome::Handled));
-        outcome
+        self.stepper.step(&self.table, &mut self.state, input, Seam::default())
     }
 
     /// Records a failure that happened outside the step.

@@ -54,6 +54,18 @@ pub enum Test {
     Within,
 }
 
+impl Test {
+    /// The answer for two whole numbers, if it can be asked of them.
+    #[inline]
+    pub(crate) fn on_wholes(self, left: i64, right: i64) -> Option<bool> {
+        match self {
+            Self::Equal => Some(left == right),
+            Self::Less => Some(left < right),
+            Self::Within => None,
+        }
+    }
+}
+
 impl Unary {
     /// The result for a known value.
     pub fn apply(self, value: &Value) -> Fallible<Value> {

@@ -2,7 +2,7 @@
 
 use crate::fault::Fallible;
 use crate::table::Table;
-use crate::{Arena, HandlerId, Id, Seam, StateId, Test, Value, VarId};
+use crate::{Arena, HandlerId, Seam, StateId, Test, Value, VarId};
 use alloc::vec::Vec;
 
 /// Where a run stands.
@@ -86,11 +86,7 @@ impl RunState {
     #[inline]
     pub fn is_in(&self, state: StateId) -> bool {
         // Among a few, a plain look is quicker.
-        if self.active.len() <= 6 {
-            self.active.iter().any(|active| active.index() == state.index())
-        } else {
-            self.active.binary_search(&state).is_ok()
-        }
+        if self.active.len() <= 6 { self.active.contains(&state) } else { self.active.binary_search(&state).is_ok() }
     }
 
     /// Whether the request still waits for its answer.

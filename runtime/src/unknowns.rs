@@ -66,11 +66,8 @@ impl<'a> Seam<'a> {
     /// A question about two values.
     #[inline]
     pub fn test(&mut self, test: Test, left: &Value, right: &Value) -> Fallible<bool> {
-        match (test, left, right) {
-            (Test::Equal, Value::Whole(left), Value::Whole(right)) => Ok(left == right),
-            (Test::Less, Value::Whole(left), Value::Whole(right)) => Ok(left < right),
-            _ => self.test_others(test, left, right),
-        }
+        let plain = left.as_whole().and_then(|left| test.on_wholes(left, right.as_whole()?));
+        plain.map_or_else(|| self.test_others(test, left, right), Ok)
     }
 
     fn test_others(&mut self, test: Test, left: &Value, right: &Value) -> Fallible<bool> {

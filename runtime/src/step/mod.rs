@@ -73,17 +73,6 @@ impl Stepper {
         }
     }
 
-    /// Whether the last step took this same event and changed nothing. If nothing else has moved the run
-    /// since, taking it again would only give the same report.
-    pub(crate) fn would_repeat(&self, table: &Table, event: EventId, args: &[Value]) -> bool {
-        let is_idle =
-            !self.report.transitions.is_empty() && self.report.entered.is_empty() && !self.undo.has_assigned();
-        is_idle
-            && !table.index.reads_now
-            && self.frame.events.first().is_some_and(|first| first.event == event)
-            && self.frame.event_args.starts_with(args)
-    }
-
     /// Forgets the last step, for a record of something that is not one.
     pub(crate) fn clear(&mut self) {
         self.report.clear();

@@ -22,7 +22,6 @@ pub(crate) struct Index {
     /// Those that can fault.
     pub(crate) public_lets: Vec<ExprId>,
     pub(crate) has_always: bool,
-    pub(crate) reads_now: bool,
     pub(crate) history_count: usize,
 }
 
@@ -111,7 +110,6 @@ impl Index {
             momentary_invariants: invariants.iter().copied().filter(|&(_, expr)| is_momentary[expr]).collect(),
             invariants,
             public_lets: public.filter(|&expr| may_fault[expr]).collect(),
-            reads_now: parts.exprs.iter().any(|typed| matches!(typed.expr, Expr::Now)),
             history_count,
         }
     }
