@@ -1,8 +1,8 @@
 //! Turns input lines into what a machine takes: JSON, plain text, or the lines of a test.
 
 use super::Streamed;
-use super::lines::InputLine;
 use crate::HostError;
+use crate::lines::InputLine;
 use afsmc_compiler::{Script, Typed};
 use afsmc_runtime::json::{Line, read_value};
 use afsmc_runtime::{Cause, EventId, Outcome, Refusal, Table, Type};

@@ -1,13 +1,12 @@
 //! Drives a session from a stream of input lines.
 
 mod decode;
-mod lines;
 mod real_clock;
 mod virtual_clock;
 
+use crate::lines::LineReader;
 use crate::{Answering, Definition, HostError, Models, Session, Sink, Summary};
 use decode::Decoder;
-use lines::LineReader;
 use std::io::Read;
 
 /// A session whose ops go out in its records.

@@ -3,8 +3,8 @@
 
 use super::Streamed;
 use super::decode::{Decoder, Wait};
-use super::lines::{InputLine, LineReader};
 use crate::HostError;
+use crate::lines::{InputLine, LineReader};
 use afsmc_runtime::{Cause, MAX_BACKLOG, Outcome};
 use crossbeam_channel::{Receiver, Select, TryRecvError, bounded};
 use std::io::{self, Read};

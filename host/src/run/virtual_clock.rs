@@ -2,8 +2,8 @@
 
 use super::Streamed;
 use super::decode::{Decoder, Wait};
-use super::lines::LineReader;
 use crate::HostError;
+use crate::lines::LineReader;
 use std::io::Read;
 
 pub(super) fn run(mut decoder: Decoder, mut input: LineReader<impl Read>, session: &mut Streamed<'_>) {

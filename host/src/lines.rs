@@ -7,15 +7,18 @@ const MAX_LINE_BYTES: usize = 16 << 20;
 
 /// A line that is not blank.
 #[derive(Debug)]
-pub(super) struct InputLine {
-    pub(super) number: u64,
+pub struct InputLine {
+    /// Counted from 1, blank lines included.
+    pub number: u64,
     /// Without its line end; only its start, if it has a flaw.
-    pub(super) text: String,
+    pub text: String,
     /// Why it is not text.
-    pub(super) flaw: Option<String>,
+    pub flaw: Option<String>,
 }
 
-pub(super) struct LineReader<R> {
+/// Reads lines with any line ends, and passes over blank ones and byte order marks.
+#[derive(Debug)]
+pub struct LineReader<R> {
     input: BufReader<R>,
     unfinished: Vec<u8>,
     number: u64,
@@ -26,7 +29,8 @@ pub(super) struct LineReader<R> {
 }
 
 impl<R: Read> LineReader<R> {
-    pub(super) fn new(input: R) -> Self {
+    /// A reader at the first line of `input`.
+    pub fn new(input: R) -> Self {
         Self {
             input: BufReader::with_capacity(1 << 16, input),
             unfinished: Vec::new(),
@@ -37,7 +41,7 @@ impl<R: Read> LineReader<R> {
     }
 
     /// Reads once, and gives the lines that this completes: perhaps none. At the end it gives nothing.
-    pub(super) fn read(&mut self) -> io::Result<Option<Vec<InputLine>>> {
+    pub fn read(&mut self) -> io::Result<Option<Vec<InputLine>>> {
         let mut lines = Vec::new();
         match self.input.fill_buf() {
             Ok([]) if self.unfinished.is_empty() => return Ok(None),
