@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::panic::resume_unwind;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 
@@ -132,11 +132,6 @@ impl Model {
     /// Names the device that the model runs on, such as `CPU (avx2, 8 threads)`.
     pub fn device(&self) -> String {
         self.backend.describe()
-    }
-
-    /// The folder that holds the model's files.
-    pub fn folder(&self) -> &Path {
-        &self.folder
     }
 
     pub(crate) fn new_sequence(&self) -> Sequence {

@@ -56,7 +56,7 @@ impl Content {
     pub fn choice(probe: &Probe, name: &str, confidence: f64) -> Self {
         let rest = (1.0 - confidence) / probe.choices.len().saturating_sub(1).max(1) as f64;
         let share = |choice: &crate::table::Choice| if choice.name == name { confidence } else { rest };
-        let is_known = probe.choices.iter().any(|choice| choice.name == name);
+        let is_known = probe.choice_named(name).is_some();
         let probabilities: Vec<f64> = probe.choices.iter().filter(|_| is_known).map(share).collect();
         Self::Choice {
             name: name.into(),
@@ -76,7 +76,7 @@ impl Content {
             Self::Choice { ref name, confidence, entropy, unlike, .. }
                 if (0.0..=1.0).contains(&confidence) && (0.0..f64::INFINITY).contains(&entropy) =>
             {
-                let verdict = match probe.choices.iter().position(|choice| choice.name == *name) {
+                let verdict = match probe.choice_named(name) {
                     None => return without_reading(Verdict::Unusable(Fallback::Invalid)),
                     Some(_) if unlike => Verdict::Unusable(Fallback::Unsure),
                     Some(position) => Verdict::Choice(position as u32),

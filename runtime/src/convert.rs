@@ -89,9 +89,7 @@ impl ToValue for str {
     fn to_value(&self, ty: &Type, parts: &Parts) -> Option<Value> {
         match ty {
             Type::Text => Some(self.into()),
-            Type::Enum(id) => {
-                parts.enums[*id].variants.iter().position(|name| name == self).map(|at| Value::Whole(at as i64))
-            }
+            Type::Enum(id) => parts.enums[*id].value_named(self),
             _ => None,
         }
     }

@@ -11,6 +11,7 @@ extern crate alloc;
 mod answer;
 mod backlog;
 mod by_name;
+mod clip;
 mod convert;
 pub mod duration;
 mod eval;
@@ -30,6 +31,7 @@ mod value;
 
 pub use answer::{Answer, Content, Request};
 pub use backlog::MAX_BACKLOG;
+pub use clip::clipped;
 pub use convert::{FromValue, NameError, ToValue};
 pub use eval::evaluate;
 pub use fault::{Fault, FaultKind};

@@ -3,6 +3,7 @@
 use crate::terminal::{DOUBTFUL, GOOD, Palette, STRONG};
 use afsmc_compiler::counted;
 use afsmc_host::{Evaluation, Threshold};
+use afsmc_runtime::clipped;
 
 /// The thresholds that are always shown, besides the machine's and the advised one.
 const SHOWN: [f64; 8] = [0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99];
@@ -72,10 +73,7 @@ fn confusion(report: &Evaluation) -> String {
 
 fn mistakes(report: &Evaluation) -> String {
     let rows = report.mistakes.iter().map(|mistake| {
-        let mut text = mistake.args.join(" | ").replace(char::is_control, " ");
-        if let Some((end, _)) = text.char_indices().nth(WIDEST_TEXT) {
-            text.replace_range(end.., "…");
-        }
+        let text = clipped(&mistake.args.join(" | "), WIDEST_TEXT).replace(char::is_control, " ");
         let label = mistake.label.as_deref().unwrap_or(NONE).into();
         vec![format!("{:.2}", mistake.confidence), mistake.choice.clone(), label, text]
     });

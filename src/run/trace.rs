@@ -4,7 +4,7 @@ use super::chart;
 use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, Palette, STATE, STRONG};
 use afsmc_compiler::listing::{args_text, trigger_text};
 use afsmc_runtime::duration::{SECOND, Seconds};
-use afsmc_runtime::{Cause, Content, Outcome, Record, Value};
+use afsmc_runtime::{Cause, Content, Outcome, Record, Value, clipped};
 use std::fmt::Display;
 use std::io::{self, Write};
 
@@ -109,10 +109,7 @@ impl Trace {
                 }
             }
         };
-        let mut input = printable(&input);
-        if let Some((end, _)) = input.char_indices().nth(WIDEST_INPUT) {
-            input.replace_range(end.., "…");
-        }
+        let input = printable(&clipped(&input, WIDEST_INPUT));
         let (seconds, millis) = (record.time() / SECOND, record.time() % SECOND / 1_000);
         let line = if record.line == 0 { String::new() } else { format!("#{}", record.line) };
         let place = format_args!("{seconds:>4}.{millis:03}s {line:>5}");

@@ -1,7 +1,7 @@
 //! Compiled expressions and statements, written as source again.
 
 use afsmc_grammar::ast::Operator;
-use afsmc_runtime::table::{Comparison, Expr, Logic, Parts, Signature, Statement};
+use afsmc_runtime::table::{Comparison, Expr, Field, Logic, Parts, Signature, Statement};
 use afsmc_runtime::{Binary, BlockId, ExprId, Type, Unary, Value};
 
 /// How tightly something binds that needs no brackets anywhere.
@@ -129,12 +129,13 @@ fn escaped(text: &str) -> String {
 }
 
 pub(super) fn call_text(parts: &Parts, signature: &Signature, args: &[ExprId]) -> String {
-    let args: Vec<String> = signature
-        .fields
-        .iter()
-        .zip(args)
-        .map(|(field, &arg)| format!("{}: {}", field.name, expr_text(parts, arg)))
-        .collect();
+    let fields = signature.fields.iter().zip(args);
+    with_args(signature, fields.map(|(field, &arg)| (field, expr_text(parts, arg))))
+}
+
+/// `name(field: arg, ..)`, or the name alone if there are no arguments.
+pub(super) fn with_args<'a>(signature: &Signature, args: impl Iterator<Item = (&'a Field, String)>) -> String {
+    let args: Vec<String> = args.map(|(field, arg)| format!("{}: {arg}", field.name)).collect();
     if args.is_empty() { signature.name.clone() } else { format!("{}({})", signature.name, args.join(", ")) }
 }
 

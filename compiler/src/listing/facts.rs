@@ -1,5 +1,6 @@
 //! Values and states of a run, in the words of the source.
 
+use super::code::with_args;
 use super::code::{expr_text, literal_text};
 use afsmc_runtime::table::{Expr, Parts, Signature};
 use afsmc_runtime::{ExprId, RunState, Seam, StateId, Value, evaluate};
@@ -7,10 +8,7 @@ use afsmc_runtime::{ExprId, RunState, Seam, StateId, Value, evaluate};
 /// `name(field: value, ..)`, with the fields that have a value.
 pub fn args_text<'a>(parts: &Parts, signature: &Signature, args: impl Iterator<Item = Option<&'a Value>>) -> String {
     let fields = signature.fields.iter().zip(args);
-    let args: Vec<String> = fields
-        .filter_map(|(field, arg)| Some(format!("{}: {}", field.name, literal_text(parts, arg?, &field.ty))))
-        .collect();
-    if args.is_empty() { signature.name.clone() } else { format!("{}({})", signature.name, args.join(", ")) }
+    with_args(signature, fields.filter_map(|(field, arg)| Some((field, literal_text(parts, arg?, &field.ty)))))
 }
 
 /// What a condition reads, as it is now: `in routing`, `misses = 2`.

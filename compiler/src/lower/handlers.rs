@@ -86,7 +86,7 @@ impl Lowering<'_> {
     pub(super) fn choice(&mut self, probe: ProbeId, name: &Name) -> Option<u32> {
         self.require_choices(probe, true, name.span)?;
         let probe = &self.parts.probes[probe];
-        let position = probe.choices.iter().position(|choice| choice.name == name.text).map(|position| position as u32);
+        let position = probe.choice_named(&name.text).map(|position| position as u32);
         if position.is_some() {
             return position;
         }

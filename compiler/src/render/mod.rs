@@ -5,6 +5,7 @@ mod human;
 pub use human::human;
 
 use crate::{Diagnostic, Sources};
+use afsmc_runtime::clipped;
 use serde::Serialize;
 
 /// One line: `file:line:column: error[code]: message`.
@@ -48,10 +49,6 @@ pub fn json(diagnostic: &Diagnostic, sources: &Sources) -> String {
 /// A message that may quote users' text, with each line cut short and nothing that a terminal would obey.
 pub(crate) fn tame(text: &str) -> String {
     const LONGEST: usize = 400;
-    let lines = text.lines().map(|line| {
-        let kept: String =
-            line.chars().take(LONGEST).map(|character| if character.is_control() { '?' } else { character }).collect();
-        if line.chars().nth(LONGEST).is_some() { kept + "…" } else { kept }
-    });
+    let lines = text.lines().map(|line| clipped(line, LONGEST).replace(char::is_control, "?"));
     lines.collect::<Vec<_>>().join("\n")
 }

@@ -135,7 +135,7 @@ impl Evaluation {
             let (label, mut winner) = (trial.example.choice.map_or(none, |choice| choice as usize), None);
             match &trial.content {
                 &Content::Choice { ref name, confidence, unlike, ref reading, .. } => {
-                    winner = probe.choices.iter().position(|choice| choice.name == *name);
+                    winner = probe.choice_named(name);
                     reading.iter().for_each(|reading| *readings.entry(reading.clone()).or_default() += 1);
                     unlikes += usize::from(unlike);
                     let pick = Pick { trial, name, confidence, is_right: winner == Some(label) };

@@ -1,9 +1,9 @@
 //! Reads an input line.
 
-use super::value::{brief, clipped, read_value, some_of};
+use super::value::{brief, read_value, some_of};
 use crate::answer::entropy_of;
 use crate::table::{Probe, Table};
-use crate::{Answer, Cause, Content, EventId, ProbeId, StateId, Type, Value};
+use crate::{Answer, Cause, Content, EventId, ProbeId, StateId, Type, Value, clipped};
 use alloc::borrow::Cow;
 use alloc::format;
 use alloc::string::{String, ToString};
@@ -110,7 +110,7 @@ fn answer(table: &Table, name: &Json, entries: &mut Entries<'_>) -> Result<Line,
 fn choice(probe: &Probe, entries: &mut Entries<'_>) -> Result<Content, String> {
     let name = entries.text("choice")?.ok_or("an answer needs a `choice`, a `text` or an `error`")?;
     let given = entries.take("probabilities").map(|json| probabilities(probe, &json)).transpose()?;
-    let winner = probe.choices.iter().position(|choice| choice.name == name);
+    let winner = probe.choice_named(&name);
     let implied = winner.map_or(Some(0.0), |winner| given.as_ref().map(|given| given[winner]));
     let confidence = entries.number("confidence", 1.0)?.or(implied).ok_or("a `choice` needs its `confidence`")?;
     let mut content = Content::choice(probe, &name, confidence);
@@ -131,7 +131,7 @@ fn choice(probe: &Probe, entries: &mut Entries<'_>) -> Result<Content, String> {
 
 /// Reads probabilities by name, where a missing choice has none, or as a list in the written order.
 fn probabilities(probe: &Probe, json: &Json) -> Result<Vec<f64>, String> {
-    let is_choice = |name: &String| probe.choices.iter().any(|choice| choice.name == *name);
+    let is_choice = |name: &String| probe.choice_named(name).is_some();
     let all: Option<Vec<f64>> = match json {
         Json::Object(by_name) if by_name.keys().all(is_choice) => {
             probe.choices.iter().map(|choice| by_name.get(&choice.name).map_or(Some(0.0), Json::as_f64)).collect()

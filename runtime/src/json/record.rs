@@ -1,10 +1,9 @@
 //! Writes a record.
 
-use super::value::clipped;
 use super::{Array, Displayed, Object};
 use crate::duration::{SECOND, Seconds};
 use crate::table::{Signature, Table};
-use crate::{Answer, Cause, Content, OpId, ProbeId, Record, Shown, Taken, Type, Value};
+use crate::{Answer, Cause, Content, OpId, ProbeId, Record, Shown, Taken, Type, Value, clipped};
 use serde::ser::{Serialize, SerializeMap, SerializeStruct, Serializer};
 
 /// How much of an unreadable line its record repeats.

@@ -3,7 +3,7 @@
 use super::Displayed;
 use crate::duration::{self, Seconds};
 use crate::table::Parts;
-use crate::{Shown, Type, Value};
+use crate::{Shown, Type, Value, clipped};
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
@@ -48,11 +48,7 @@ pub fn read_value(json: &Json, ty: &Type, parts: &Parts) -> Result<Value, String
             Some(duration::parse(text).map_err(|error| format!("is {}, but {error}", brief(json)))?.into())
         }
         (Type::Text, Json::String(text)) => Some(text.as_str().into()),
-        (Type::Enum(id), Json::String(name)) => parts.enums[*id]
-            .variants
-            .iter()
-            .position(|variant| variant == name)
-            .map(|position| Value::Whole(position as i64)),
+        (Type::Enum(id), Json::String(name)) => parts.enums[*id].value_named(name),
         (Type::List(ty), Json::Array(items)) => {
             let read = |item| read_value(item, ty, parts).map_err(|flaw| format!("has an item that {flaw}"));
             Some(items.iter().map(read).collect::<Result<_, _>>()?)
@@ -88,8 +84,4 @@ pub(super) fn some_of<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
 /// The start of a JSON value, for a message.
 pub(super) fn brief(json: &Json) -> String {
     clipped(&json.to_string(), 60)
-}
-
-pub(super) fn clipped(text: &str, characters: usize) -> String {
-    text.char_indices().nth(characters).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
 }

@@ -225,6 +225,11 @@ pub struct Probe {
 }
 
 impl Probe {
+    /// The position of the choice with this name.
+    pub fn choice_named(&self, name: &str) -> Option<usize> {
+        self.choices.iter().position(|choice| choice.name == name)
+    }
+
     /// The entropy of an even spread over its choices. No answer has more.
     pub fn most_entropy(&self) -> f64 {
         libm::log(self.choices.len().max(1) as f64)
@@ -256,6 +261,13 @@ pub struct Enum {
     pub name: String,
     /// Its values, least first.
     pub variants: Vec<String>,
+}
+
+impl Enum {
+    /// Its value with this name.
+    pub(crate) fn value_named(&self, name: &str) -> Option<Value> {
+        self.variants.iter().position(|variant| variant == name).map(|position| Value::Whole(position as i64))
+    }
 }
 
 /// A `var`.
