@@ -129,6 +129,26 @@ fn parse(line: &InputLine) -> Result<Request, String> {
 mod tests {
     use super::*;
 
+    fn parse_all(input: impl Read) -> Vec<Result<Request, String>> {
+        let mut reader = LineReader::new(input);
+        std::iter::from_fn(|| reader.read().unwrap()).flatten().map(|line| parse(&line)).collect()
+    }
+
+    #[test]
+    fn lines_are_read_as_people_save_them() {
+        let line = "\u{feff}{\"prompt\": \"a\", \"max_tokens\": 2}\r\n";
+        let request = parse_all(line.as_bytes()).remove(0).unwrap();
+        assert_eq!((request.prompt.as_str(), request.max_tokens), ("a", Some(2)));
+        assert!(parse_all(&b" \r\n"[..]).is_empty());
+    }
+
+    #[test]
+    fn an_endless_line_is_refused_and_the_next_is_read() {
+        let parsed = parse_all(io::repeat(b'x').take((16 << 20) + 9).chain(&b"\n{\"prompt\": \"next\"}"[..]));
+        assert!(parsed[0].as_ref().err().unwrap().contains("16 MiB"));
+        assert_eq!(parsed[1].as_ref().unwrap().prompt, "next");
+    }
+
     #[test]
     fn a_bad_line_names_its_cause() {
         for (line, cause) in [
@@ -137,8 +157,7 @@ mod tests {
             (b"7", "an object with a `prompt`"),
             (b"\xff\xfe{\0", "not UTF-8"),
         ] {
-            let lines = LineReader::new(&[line, b"\n"].concat()[..]).read().unwrap().unwrap();
-            let error = parse(&lines[0]).err().unwrap();
+            let error = parse_all(line).remove(0).err().unwrap();
             assert!(error.contains(cause) && !error.contains("line 1"), "{error}");
         }
     }
