@@ -70,6 +70,6 @@ pub use error::HostError;
 pub use eval::{Advice, Band, Evaluation, Evaluator, Mistake, Threshold};
 pub use files::{Opened, open, open_examples, write_whole};
 pub use lines::{InputLine, LineReader};
-pub use model::{Model, ModelChoice, ModelFailure, Models, Question, TextModel};
+pub use model::{Memory, Model, ModelChoice, ModelFailure, Models, Piece, Question, Speaker, Spoken, TextModel, Turn};
 pub use run::{Clock, Run};
 pub use session::{Answering, Op, ProbeSummary, Response, Session, Sink, Summary};

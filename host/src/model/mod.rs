@@ -2,6 +2,7 @@
 
 mod built_in;
 mod choice;
+mod conversation;
 mod engine;
 mod server;
 mod text;
@@ -9,6 +10,7 @@ mod translate;
 
 pub use choice::ModelChoice;
 pub(crate) use choice::examine_with;
+pub use conversation::{Memory, Piece, Speaker, Spoken, Turn};
 pub(crate) use engine::Exam;
 pub use text::TextModel;
 
@@ -56,6 +58,11 @@ pub enum ModelFailure {
 pub trait Model: Send {
     /// Answers one question.
     fn answer(&mut self, question: &Question<'_>) -> Result<Content, ModelFailure>;
+
+    /// The conversation, if this model holds it.
+    fn speaker(&mut self) -> Option<&mut dyn Speaker> {
+        None
+    }
 }
 
 impl<F: FnMut(&Question<'_>) -> Result<Content, ModelFailure> + Send> Model for F {
@@ -70,6 +77,8 @@ pub struct Models {
     models: Vec<Box<dyn Model>>,
     /// For each probe, a position in `models`.
     by_probe: Vec<Option<usize>>,
+    /// The position of the one that holds the conversation.
+    speaker: Option<usize>,
     seed: u64,
 }
 
@@ -89,8 +98,9 @@ impl Models {
         Self::one(table, answer)
     }
 
-    /// Lets a model answer these probes.
-    pub fn attach(&mut self, probes: &[ProbeId], model: impl Model + 'static) {
+    /// Lets a model answer these probes, and hold the conversation if it has one.
+    pub fn attach(&mut self, probes: &[ProbeId], mut model: impl Model + 'static) {
+        self.speaker = model.speaker().map(|_| self.models.len()).or(self.speaker);
         for probe in probes {
             self.by_probe.resize(self.by_probe.len().max(probe.index() + 1), None);
             self.by_probe[probe.index()] = Some(self.models.len());
