@@ -1,6 +1,6 @@
 //! `afsmc check`.
 
-use crate::findings::{Settings, drawn, for_each_file};
+use crate::findings::{Settings, drawn, for_each_file, pointer};
 use crate::terminal::{BAD, DOUBTFUL, GOOD, Palette, say, warn};
 use afsmc_compiler::{Compilation, Diagnostic, Progress, Proof, counted, render};
 use afsmc_host::HostError;
@@ -60,8 +60,9 @@ impl Options {
         });
         diagnostics.extend(proof.iter().flat_map(|proof| proof.diagnostics.iter().cloned()));
         diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
+        let palette = Palette::for_stdout();
         say(&match self.format {
-            Format::Human => drawn(&diagnostics, &sources, Palette::for_stdout()),
+            Format::Human => drawn(&diagnostics, &sources, palette) + &pointer(&diagnostics, palette),
             Format::Short => diagnostics.iter().map(|diagnostic| render::short(diagnostic, &sources)).collect(),
             Format::Json => diagnostics.iter().map(|diagnostic| render::json(diagnostic, &sources)).collect(),
         })?;
@@ -69,7 +70,7 @@ impl Options {
         let proved = program.as_ref().map(|program| &*program.table).zip(proof.as_ref());
         // The other formats keep standard output for findings alone.
         match self.format {
-            Format::Human => say(&verdict(path, has_passed, &diagnostics, proved, Palette::for_stdout()))?,
+            Format::Human => say(&verdict(path, has_passed, &diagnostics, proved, palette))?,
             _ => warn(&verdict(path, has_passed, &diagnostics, proved, Palette::for_stderr())),
         }
         Ok(program.filter(|_| has_passed).map(|program| program.table))

@@ -1,6 +1,6 @@
 //! Opens a machine for a command, and shows what is wrong with it.
 
-use crate::terminal::{Palette, warn};
+use crate::terminal::{FAINT, Palette, warn};
 use afsmc_compiler::{Compilation, Diagnostic, Setting, Sources, render};
 use afsmc_host::{Definition, HostError, Opened, open};
 use std::path::Path;
@@ -37,9 +37,17 @@ pub(crate) fn drawn(diagnostics: &[Diagnostic], sources: &Sources, palette: Pale
     diagnostics.iter().map(|diagnostic| render::human(diagnostic, sources, palette.has_colour)).collect()
 }
 
+/// A line that says where to read more about the first error, or else the first warning.
+pub(crate) fn pointer(diagnostics: &[Diagnostic], palette: Palette) -> String {
+    let first = diagnostics.iter().min_by_key(|diagnostic| !diagnostic.is_error());
+    let line = first.map(|first| format!("For an example and its fix, run `afsmc explain {}`.", first.code.name()));
+    line.map(|line| format!("{}\n", palette.paint(FAINT, line))).unwrap_or_default()
+}
+
 /// Shows findings that are not the command's result.
 pub(crate) fn warn_of(diagnostics: &[Diagnostic], sources: &Sources) {
-    warn(&drawn(diagnostics, sources, Palette::for_stderr()));
+    let palette = Palette::for_stderr();
+    warn(&(drawn(diagnostics, sources, palette) + &pointer(diagnostics, palette)));
 }
 
 pub(crate) fn exit_code(has_passed: bool) -> ExitCode {

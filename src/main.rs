@@ -2,7 +2,9 @@
 
 mod build;
 mod check;
+mod completions;
 mod eval;
+mod explain;
 mod findings;
 mod graph;
 mod model_options;
@@ -30,9 +32,12 @@ enum Command {
     Eval(eval::Args),
     /// Ask the engine's bare primitive: which candidate follows a prompt
     Probe(probe::Args),
+    Explain(explain::Args),
+    Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
+    terminal::style_failures();
     let outcome = match Command::parse() {
         Command::Check(args) => check::run(&args),
         Command::Run(args) => run::run(&args),
@@ -41,6 +46,8 @@ fn main() -> ExitCode {
         Command::Graph(args) => graph::run(&args),
         Command::Eval(args) => eval::run(&args),
         Command::Probe(args) => probe::run(args),
+        Command::Explain(args) => explain::run(&args),
+        Command::Completions(args) => completions::run(&args),
     };
     outcome.unwrap_or_else(|failure| {
         // Whoever closed the pipe, such as `head`, has what they wanted.

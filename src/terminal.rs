@@ -34,6 +34,13 @@ impl Palette {
     }
 }
 
+/// Makes miette colour a failure exactly where everything else is coloured.
+pub(crate) fn style_failures() {
+    let handler = || miette::MietteHandlerOpts::new().color(Palette::for_stderr().has_colour).build();
+    // It fails only if a hook is set already.
+    let _ = miette::set_hook(Box::new(move |_| Box::new(handler())));
+}
+
 /// Writes a result to standard output.
 pub(crate) fn say(text: &str) -> Result<(), HostError> {
     io::stdout().write_all(text.as_bytes()).map_err(HostError::Output)

@@ -1,6 +1,6 @@
 //! `afsmc test`.
 
-use crate::findings::{Settings, drawn, for_each_file, warn_of};
+use crate::findings::{Settings, drawn, for_each_file, pointer, warn_of};
 use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, Palette, say};
 use afsmc_compiler::listing::{handler_text, table_text};
 use afsmc_compiler::{TestReport, counted};
@@ -47,6 +47,9 @@ fn test_file(path: &Path, args: &Args) -> Result<bool, HostError> {
         say(&format!("\n{}\n", drawn(&result.failures, &compilation.sources, palette).trim_end()))?;
     }
     let failed = report.results.iter().filter(|result| !result.failures.is_empty()).count();
+    if let Some(first) = report.results.iter().find(|result| !result.failures.is_empty()) {
+        say(&format!("\n{}", pointer(&first.failures, palette)))?;
+    }
     say(&coverage(&report, &program.table, palette))?;
     say(&format!(
         "{}: {} passed, {failed} failed\n",

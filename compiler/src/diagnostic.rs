@@ -34,11 +34,11 @@ pub enum Severity {
 }
 
 macro_rules! codes {
-    ($($(#[$doc:meta])* $code:ident = $name:literal, $severity:ident;)*) => {
+    ($($code:ident = $name:literal, $severity:ident;)*) => {
         /// The kinds of finding.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Code {
-            $($(#[$doc])* $code,)*
+            $(#[doc = include_str!(concat!("explanations/", $name, ".md"))] $code,)*
         }
 
         impl Code {
@@ -49,6 +49,13 @@ macro_rules! codes {
             pub fn name(self) -> &'static str {
                 match self {
                     $(Self::$code => $name,)*
+                }
+            }
+
+            /// What it means and how to mend it, as Markdown: one sentence, then why, a bad example and a good one.
+            pub fn explanation(self) -> &'static str {
+                match self {
+                    $(Self::$code => include_str!(concat!("explanations/", $name, ".md")),)*
                 }
             }
 
@@ -63,48 +70,39 @@ macro_rules! codes {
 }
 
 codes! {
-    /// The text is not written as the language has it.
     Syntax = "syntax", Error;
-    /// A name stands for nothing here.
     UnknownName = "unknown-name", Error;
-    /// A name is declared twice.
     DuplicateName = "duplicate-name", Error;
-    /// Something is of the wrong kind for its place.
     TypeMismatch = "type-mismatch", Error;
-    /// A `decide` has no `else`.
     MissingElse = "missing-else", Error;
-    /// A threshold or a temperature is not a constant in its range.
     BadThreshold = "bad-threshold", Error;
-    /// Something is past a stated limit.
     Limit = "limit", Error;
-    /// Some run breaks an invariant.
     InvariantViolated = "invariant-violated", Error;
-    /// Some run stores a value outside its range, divides by zero or uses a bad index.
     OutOfRange = "out-of-range", Error;
-    /// Some step never settles.
     EndlessStep = "endless-step", Error;
-    /// No run makes a `reachable` property hold.
     NotReachable = "not-reachable", Error;
-    /// After some run, a `recoverable` property can never hold again.
     NotRecoverable = "not-recoverable", Error;
-    /// Something could be neither proved nor refuted.
     Unproved = "unproved", Error;
-    /// A test failed.
     TestFailed = "test-failed", Error;
-    /// Something is declared, and nothing uses it.
     Unused = "unused", Warning;
-    /// A probe has examples, but none for one of its choices.
     NoExample = "no-example", Warning;
-    /// No run enters a state.
     UnreachableState = "unreachable-state", Warning;
-    /// No run takes a handler.
     DeadTransition = "dead-transition", Warning;
-    /// A run can come to where it is not finished, yet nothing can be handled.
     DeadEnd = "dead-end", Warning;
-    /// Answers alone can keep the machine asking for ever.
     ProbeLoop = "probe-loop", Warning;
-    /// An event is refused only because a model has not answered yet.
     DroppedInput = "dropped-input", Warning;
+}
+
+impl Code {
+    /// The code of this name.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|code| code.name() == name)
+    }
+
+    /// The first sentence of its explanation.
+    pub fn summary(self) -> &'static str {
+        self.explanation().lines().next().unwrap_or_default()
+    }
 }
 
 impl Severity {

@@ -4,7 +4,7 @@
 //! `console` one that begins with `$ afsmc`, it must be the real output of that command on the machine;
 //! `INSTA_UPDATE=always` writes it. Otherwise the machine must have no finding, and pass its tests.
 
-use crate::support::{Folder, files, read, root};
+use crate::support::{Folder, assert_fresh, files, read, root};
 use std::ops::Range;
 
 /// The language and the bytes of each fenced block.
@@ -20,7 +20,9 @@ fn blocks(page: &str) -> Vec<(&str, Range<usize>)> {
 #[test]
 fn every_machine_in_the_docs_does_what_they_say() {
     let mut checked = 0;
-    for path in files("docs", "md").into_iter().chain([root().join("README.md")]) {
+    // The reference of findings is put together from their explanations.
+    let pages = files("docs", "md").into_iter().filter(|path| !path.ends_with("findings.md"));
+    for path in pages.chain(files("compiler/src/explanations", "md")).chain([root().join("README.md")]) {
         let page = read(&path);
         let (blocks, mut updated) = (blocks(&page), page.clone());
         for (position, (_, code)) in blocks.iter().enumerate().rev().filter(|(_, (language, _))| *language == "afsm") {
@@ -46,13 +48,7 @@ fn every_machine_in_the_docs_does_what_they_say() {
             }
             checked += 1;
         }
-        if updated != page {
-            assert!(
-                std::env::var("INSTA_UPDATE").is_ok_and(|when| when == "always"),
-                "{path:?} should read:\n{updated}"
-            );
-            std::fs::write(&path, updated).unwrap();
-        }
+        assert_fresh(&path, &updated);
     }
     assert!(checked >= 8, "only {checked} blocks were found");
 }
@@ -62,13 +58,5 @@ fn the_docs_show_the_flaws_of_the_original_robot() {
     let page = read("docs/proofs.md");
     for invariant in ["still_while_ambiguous", "recovers_first", "still_after_a_reset", "trusting_but_still"] {
         assert!(page.contains(&format!("the invariant `{invariant}` can be broken")), "{invariant}");
-    }
-}
-
-#[test]
-fn the_docs_name_every_code() {
-    let page = read("docs/findings.md");
-    for code in afsmc_compiler::Code::ALL {
-        assert!(page.contains(&format!("| `{}` | {} |", code.name(), code.severity().name())), "{}", code.name());
     }
 }

@@ -6,6 +6,7 @@ mod diagnostics;
 mod docs;
 mod embedding;
 mod examples;
+mod explanations;
 mod layers;
 mod limits;
 mod pitfalls;

@@ -28,6 +28,15 @@ pub(crate) fn read(path: impl AsRef<Path>) -> String {
     std::fs::read_to_string(root().join(path)).unwrap()
 }
 
+/// A committed file must have this text. `INSTA_UPDATE=always` writes it.
+pub(crate) fn assert_fresh(path: impl AsRef<Path>, text: &str) {
+    let path = root().join(path);
+    if std::fs::read_to_string(&path).ok().as_deref() != Some(text) {
+        assert!(std::env::var("INSTA_UPDATE").is_ok_and(|when| when == "always"), "{path:?} should read:\n{text}");
+        std::fs::write(&path, text).unwrap();
+    }
+}
+
 pub(crate) fn compiled(source: &str, settings: &[&str]) -> Compilation {
     let settings: Vec<Setting> = settings.iter().map(|setting| setting.parse().unwrap()).collect();
     compile(Path::new("machine.afsm"), source.as_bytes(), &settings, &mut NoFiles)

@@ -39,7 +39,7 @@ impl Lowering<'_> {
 
     pub(super) fn check_allows(&mut self, allows: &[Allow]) {
         for Allow { code: name, .. } in allows {
-            match Code::ALL.iter().find(|code| code.name() == name.text).map(|code| code.severity()) {
+            match Code::named(&name.text).map(Code::severity) {
                 Some(Severity::Warning) => {}
                 Some(Severity::Error) => {
                     self.report(
