@@ -35,6 +35,8 @@ pub(crate) struct Loaded {
     pub(crate) example_files: HashMap<Span, usize>,
     /// The words of whatever could not be read. Such a name may be declared or used there.
     pub(crate) doubtful_names: HashSet<String>,
+    /// One of the files says `use std`.
+    pub(crate) uses_std: bool,
     /// A file is missing, so any unknown name may be one of its own.
     pub(crate) lacks_a_file: bool,
     /// Checking it would only find mistakes that follow from those reported.
@@ -71,6 +73,7 @@ pub(crate) fn load(
                 }
             },
         };
+        loader.loaded.uses_std |= matches!(import, Import::Std(_));
         if seen.insert(identity) {
             loader.merge(&mut machine, &path, &bytes, &import);
         }

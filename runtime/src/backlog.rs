@@ -1,26 +1,33 @@
 //! The inputs that wait until no active state defers them.
 
-use crate::{EventId, RunState, Table, Value};
+use crate::{EventId, Origin, RunState, Table, Value};
 use alloc::collections::{BTreeMap, VecDeque};
 use alloc::vec::Vec;
 
-/// The most inputs that may be deferred at once.
+/// The most inputs of one stream that may be deferred at once. Replies to ops count as a stream.
 pub const MAX_BACKLOG: usize = 100_000;
 
 /// One queue an event, so that finding the next input to offer does not depend on how many wait.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Backlog {
     queues: BTreeMap<EventId, VecDeque<Deferred>>,
-    arrivals: u64,
+    shares: [usize; Origin::SHARES],
     len: usize,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Deferred {
-    arrival: u64,
-    pub(crate) line: u64,
-    pub(crate) event: EventId,
-    pub(crate) args: Vec<Value>,
+/// An input that waits.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Deferred {
+    /// The step that deferred it.
+    pub step: u64,
+    /// Its line.
+    pub line: u64,
+    /// Where it came from.
+    pub origin: Origin,
+    /// The event.
+    pub event: EventId,
+    /// A value for each of its fields.
+    pub args: Vec<Value>,
 }
 
 impl Backlog {
@@ -28,15 +35,14 @@ impl Backlog {
         self.len
     }
 
-    pub(crate) fn push(&mut self, line: u64, event: EventId, args: &[Value]) {
-        self.queues.entry(event).or_default().push_back(Deferred {
-            arrival: self.arrivals,
-            line,
-            event,
-            args: args.into(),
-        });
-        self.arrivals += 1;
+    pub(crate) fn is_full(&self, origin: Origin) -> bool {
+        self.shares[origin.share()] >= MAX_BACKLOG
+    }
+
+    pub(crate) fn push(&mut self, deferred: Deferred) {
+        self.shares[deferred.origin.share()] += 1;
         self.len += 1;
+        self.queues.entry(deferred.event).or_default().push_back(deferred);
     }
 
     /// Takes out the oldest input that no active state defers.
@@ -46,15 +52,21 @@ impl Backlog {
         }
         let is_held = |event| state.active.iter().any(|&active| table.states[active].defers.contains(event));
         let free = self.queues.iter_mut().filter(|(event, queue)| !queue.is_empty() && !is_held(event));
-        let (_, oldest) = free.min_by_key(|(_, queue)| queue[0].arrival)?;
+        let (_, oldest) = free.min_by_key(|(_, queue)| queue[0].step)?;
+        let deferred = oldest.pop_front()?;
+        self.shares[deferred.origin.share()] -= 1;
         self.len -= 1;
-        oldest.pop_front()
+        Some(deferred)
+    }
+
+    pub(crate) fn queues(&self) -> impl Iterator<Item = (EventId, &VecDeque<Deferred>)> {
+        self.queues.iter().map(|(&event, queue)| (event, queue))
     }
 
     /// The line and the event of every input that waits, oldest first.
     pub(crate) fn waiting(&self) -> Vec<(u64, EventId)> {
         let mut all: Vec<&Deferred> = self.queues.values().flatten().collect();
-        all.sort_by_key(|deferred| deferred.arrival);
+        all.sort_by_key(|deferred| deferred.step);
         all.into_iter().map(|deferred| (deferred.line, deferred.event)).collect()
     }
 }

@@ -20,6 +20,7 @@ mod ids;
 pub mod json;
 mod machine;
 mod operator;
+mod origin;
 mod record;
 mod run_state;
 
@@ -30,14 +31,15 @@ mod unknowns;
 mod value;
 
 pub use answer::{Answer, Content, Request};
-pub use backlog::MAX_BACKLOG;
+pub use backlog::{Deferred, MAX_BACKLOG};
 pub use clip::clipped;
 pub use convert::{FromValue, NameError, ToValue};
 pub use eval::evaluate;
 pub use fault::{Fault, FaultKind};
 pub use ids::*;
-pub use machine::{Listener, Machine};
+pub use machine::{Listener, Machine, Suspended};
 pub use operator::{Binary, Test, Unary};
+pub use origin::{OpNumber, Origin, Stream};
 pub use record::{Cause, Record};
 pub use run_state::{OpenRequest, RequestId, RunState, Timer};
 pub use step::{Fallback, Input, MAX_TRANSITIONS, Outcome, Refusal, Reply, Report, Stepper, Taken, Verdict};

@@ -1,10 +1,14 @@
 //! A run: the steps, and what happens between them.
 
+mod resume;
+
+pub use resume::Suspended;
+
 use crate::backlog::Backlog;
 use crate::json::Line;
 use crate::{
-    Answer, Cause, Content, EventId, FaultKind, Input, MAX_BACKLOG, MAX_TRANSITIONS, Outcome, ProbeId, Record, Refusal,
-    Request, RequestId, RunState, Seam, Stepper, Table, Value,
+    Answer, Cause, Content, Deferred, EventId, FaultKind, Input, MAX_TRANSITIONS, Origin, Outcome, ProbeId, Record,
+    Refusal, Request, RequestId, RunState, Seam, Stepper, Table, Value,
 };
 use alloc::format;
 use alloc::string::{String, ToString};
@@ -45,6 +49,7 @@ pub struct Machine {
     backlog: Backlog,
     steps: u64,
     halted: bool,
+    origin: Origin,
     /// A buffer for [`Machine::send_named`].
     pub(crate) args: Vec<Value>,
 }
@@ -52,9 +57,8 @@ pub struct Machine {
 impl Machine {
     /// Starts a run, with its clock at zero.
     pub fn start(table: Arc<Table>, listener: &mut impl Listener) -> Self {
-        let (state, stepper) = (RunState::new(&table), Stepper::new(&table));
-        let mut machine =
-            Self { table, state, stepper, backlog: Backlog::default(), steps: 0, halted: false, args: Vec::new() };
+        let unstarted = Suspended { state: RunState::new(&table), deferred: Vec::new(), steps: 0, halted: false };
+        let mut machine = Self::resume(table, unstarted);
         let outcome = machine.step(Input::Start);
         machine.halted = outcome.is_failure();
         machine.tell(0, Cause::Start, &outcome, listener);
@@ -90,6 +94,16 @@ impl Machine {
     /// How many inputs are deferred.
     pub fn backlog(&self) -> usize {
         self.backlog.len()
+    }
+
+    /// Whether one more deferred input from there would be a fault.
+    pub fn is_backlog_full(&self, origin: Origin) -> bool {
+        self.backlog.is_full(origin)
+    }
+
+    /// Says where the inputs come from, from now on. Their records carry it.
+    pub fn set_origin(&mut self, origin: Origin) {
+        self.origin = origin;
     }
 
     /// The line and the event of every deferred input, oldest first.
@@ -140,6 +154,17 @@ impl Machine {
     pub fn answer(&mut self, request: &Request, answer: &Answer, listener: &mut impl Listener) {
         self.take_answer(request.line, request.id, request.probe, answer, listener);
         self.settle(request.line, listener);
+    }
+
+    /// Takes `error`, for something that went wrong outside the machine, such as an op.
+    pub fn send_error(&mut self, line: u64, reason: &str, listener: &mut impl Listener) {
+        let args = [reason.into()];
+        if self.table.is_handled(EventId::ERROR) && !self.is_over() {
+            self.take_event(line, EventId::ERROR, &args, listener);
+            return self.settle(line, listener);
+        }
+        let refusal = if self.is_over() { Refusal::Finished } else { Refusal::NoHandler };
+        self.note(line, Cause::Event(EventId::ERROR, &args), &Outcome::Refused(refusal), listener);
     }
 
     /// Records something that is no step, so that no state hears of it.
@@ -195,7 +220,9 @@ impl Machine {
         let (mut fired, most) = (0, MAX_TRANSITIONS + self.state.timers.len());
         while !self.halted && listener.is_listening() {
             if let Some(deferred) = self.backlog.release(&self.table, &self.state) {
+                let origin = core::mem::replace(&mut self.origin, deferred.origin);
                 self.take_event(deferred.line, deferred.event, &deferred.args, listener);
+                self.origin = origin;
             } else if let Some(due) = self.state.timers.iter().position(|timer| timer.deadline == self.state.now) {
                 fired += 1;
                 if fired <= most {
@@ -222,10 +249,10 @@ impl Machine {
     fn take_event(&mut self, line: u64, event: EventId, args: &[Value], listener: &mut impl Listener) {
         let mut outcome = self.step(Input::Event(event, args));
         if outcome == Outcome::Deferred {
-            if self.backlog.len() < MAX_BACKLOG {
-                self.backlog.push(line, event, args);
-            } else {
+            if self.backlog.is_full(self.origin) {
                 outcome = Outcome::Fault(FaultKind::Backlog.into());
+            } else {
+                self.backlog.push(Deferred { step: self.steps, line, origin: self.origin, event, args: args.into() });
             }
         }
         self.halted |= event == EventId::ERROR && outcome.is_failure();
@@ -297,6 +324,6 @@ impl Machine {
 
     fn record<'a>(&'a self, line: u64, cause: Cause<'a>, outcome: &'a Outcome) -> Record<'a> {
         let (report, state, table) = (self.stepper.report(), &self.state, &*self.table);
-        Record { step: self.steps, line, cause, outcome, report, state, table }
+        Record { step: self.steps, line, origin: &self.origin, cause, outcome, report, state, table }
     }
 }

@@ -2,8 +2,8 @@
 
 use crate::table::{Table, Trigger};
 use crate::{
-    Answer, EventId, Fallback, HandlerId, Outcome, ProbeId, Refusal, Report, Request, RunState, Seam, StateId, Taken,
-    Type, Value, evaluate,
+    Answer, EventId, Fallback, HandlerId, Origin, Outcome, ProbeId, Refusal, Report, Request, RunState, Seam, StateId,
+    Taken, Type, Value, evaluate,
 };
 use alloc::format;
 use alloc::string::{String, ToString};
@@ -16,6 +16,8 @@ pub struct Record<'a> {
     pub step: u64,
     /// The input line that led to it.
     pub line: u64,
+    /// That line's stream, and the op that the input replies to.
+    pub origin: &'a Origin,
     /// What came in.
     pub cause: Cause<'a>,
     /// How it ended.

@@ -84,6 +84,7 @@ pub(crate) fn lower(
 ) -> Option<(Parts, Places)> {
     let file = &loaded.file;
     let mut lowering = Lowering { overrides, further, ..Lowering::new(loaded, sources, diagnostics) };
+    lowering.parts.uses_std = loaded.uses_std;
     lowering.declare_enums(&file.enums);
     lowering.declare_states(file);
     lowering.declare_values(&file.values);

@@ -11,7 +11,8 @@ pub struct Effects {
     pub reason: Option<String>,
     /// The first fault or invalid input among all the steps: its outcome's name, and the reason.
     pub failure: Option<(&'static str, String)>,
-    pub(super) ops: Vec<(OpId, Vec<Value>)>,
+    /// The ops of all the steps, with their arguments.
+    pub ops: Vec<(OpId, Vec<Value>)>,
 }
 
 impl Effects {

@@ -126,6 +126,17 @@ impl Script {
         Ok(None)
     }
 
+    /// How far it has been carried out: the next command, and each open `repeat` with the rounds left.
+    pub fn progress(&self) -> (usize, Vec<(usize, u32)>) {
+        (self.next, self.repeats.clone())
+    }
+
+    /// Goes on from where a script of the same lines had got to.
+    pub fn skip_to(&mut self, (next, mut repeats): (usize, Vec<(usize, u32)>)) {
+        repeats.retain(|&(start, rounds)| start < self.commands.len() && rounds > 0);
+        (self.next, self.repeats) = (next, repeats);
+    }
+
     /// The position of the next command, going round again at the end of a `repeat`.
     fn advance(&mut self) -> Option<usize> {
         while let Some((start, rounds)) = self.repeats.last_mut() {

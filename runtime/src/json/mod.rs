@@ -10,6 +10,9 @@ pub use value::read_value;
 use core::fmt::Display;
 use serde::{Serialize, Serializer};
 
+/// The line after which `afsmc run` only reports the standard ops that have a reply, so that later lines can give it.
+pub const OPS_REPORTED: &str = r#"{"ops":"reported"}"#;
+
 /// Serialises what an iterator gives as an array.
 struct Array<Items>(Items);
 

@@ -3,7 +3,7 @@
 use super::{Array, Displayed, Object};
 use crate::duration::{SECOND, Seconds};
 use crate::table::{Signature, Table};
-use crate::{Answer, Cause, Content, OpId, ProbeId, Record, Shown, Taken, Type, Value, clipped};
+use crate::{Answer, Cause, Content, OpId, ProbeId, Record, Shown, Stream, Taken, Type, Value, clipped};
 use serde::ser::{Serialize, SerializeMap, SerializeStruct, Serializer};
 
 /// How much of an unreadable line its record repeats.
@@ -15,6 +15,12 @@ impl Serialize for Record<'_> {
         let mut record = serializer.serialize_struct("Record", 12)?;
         record.serialize_field("step", &step)?;
         record.serialize_field("line", &self.line)?;
+        if self.origin.stream == Stream::Events {
+            record.serialize_field("stream", "events")?;
+        }
+        if let Some(op) = self.origin.reply_to.filter(|_| !matches!(self.cause, Cause::Timer(_))) {
+            record.serialize_field("reply_to", &Displayed(op))?;
+        }
         record.serialize_field("time", &(self.time() as f64 / SECOND as f64))?;
         record.serialize_field("outcome", self.outcome.name())?;
         if let Some(reason) = self.reason() {

@@ -37,6 +37,9 @@ pub struct Parts {
     pub blocks: Arena<BlockId, Vec<Statement>>,
     /// The regular expressions.
     pub patterns: Arena<PatternId, Pattern>,
+    /// Whether it says `use std`. Without that, an op with a standard op's name is the machine's own.
+    #[serde(default)]
+    pub uses_std: bool,
 }
 
 impl Parts {

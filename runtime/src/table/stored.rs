@@ -8,7 +8,8 @@ use alloc::format;
 use alloc::string::{String, ToString};
 
 const LABEL: &str = "afsmc-table ";
-pub(super) const VERSION: u32 = 1;
+/// Version 1 lacks `uses_std`. Its ops were all only reported, and still are.
+pub(super) const VERSION: u32 = 2;
 
 impl Table {
     /// Whether these bytes claim to be a built table.
@@ -30,7 +31,7 @@ impl Table {
         let (header, body) = rest.split_once('\n').unwrap_or((rest, ""));
         let mut header = header.split_ascii_whitespace();
         match header.next().and_then(|version| version.parse().ok()) {
-            Some(VERSION) => {}
+            Some(1..=VERSION) => {}
             Some(version) if version > VERSION => return Err(TableError::Newer(version)),
             _ => return Err(damaged("it has no format version")),
         }

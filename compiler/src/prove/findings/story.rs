@@ -4,6 +4,7 @@ use crate::listing::{args_text, facts_text, leaves_text};
 use crate::prove::witness::{Witness, replay};
 use crate::{Diagnostic, Program, counted};
 use afsmc_runtime::duration::Seconds;
+use afsmc_runtime::json::OPS_REPORTED;
 use afsmc_runtime::table::Parts;
 use afsmc_runtime::{Cause, Content, ExprId, HandlerId, Outcome, Record, Table};
 use std::sync::Arc;
@@ -27,9 +28,11 @@ struct Beat {
 pub(super) fn tell(program: &Program, witness: &Witness, about: Option<ExprId>, finding: &mut Diagnostic) {
     // Without its invariants the machine stays where it broke one, so the values there can be shown.
     let lenient = Table::new(Parts { properties: Default::default(), ..(**program.table).clone() });
-    let mut fault_step = None;
+    let (mut fault_step, mut needs_reply) = (None, false);
     let (mut beats, mut handlers) = (vec![Beat::default(); witness.len() + 1], Vec::new());
     replay(&program.table, witness, |fed, record| {
+        let is_answered = |op| ["read", "recall"].contains(&record.table.ops[op].name.as_str());
+        needs_reply |= record.table.uses_std && record.report.ops().any(|(op, _)| is_answered(op));
         if fault_step.is_none() || matches!(record.cause, Cause::Wait(_)) {
             beats[fed].add(record);
             let taken = record.report.transitions.iter().take(MOST_ARROWS);
@@ -70,6 +73,8 @@ pub(super) fn tell(program: &Program, witness: &Witness, about: Option<ExprId>, 
             format!("{}: {}", if is_undone { "before the last step" } else { "in the end" }, facts.join(", "))
         }));
     }
+    // The run would reply to these ops itself, where the witness has replies of its own in mind.
+    let witness: Witness = needs_reply.then(|| OPS_REPORTED.into()).into_iter().chain(witness.clone()).collect();
     finding.notes.extend(match witness.len() {
         0 => None,
         1..=MOST_PRINTED_LINES => {
@@ -77,7 +82,7 @@ pub(super) fn tell(program: &Program, witness: &Witness, about: Option<ExprId>, 
         }
         _ => Some("to replay it, give `afsmc run --model none` the lines under `witness` in `--format json`".into()),
     });
-    finding.witness = Some(witness.clone());
+    finding.witness = Some(witness);
 }
 
 /// Points at the last few handlers that ran, with the last input on which each did.

@@ -1,0 +1,70 @@
+//! What a host needs to put a run away, and to go on with it later.
+
+use super::{Listener, Machine};
+use crate::backlog::Backlog;
+use crate::eval::{Evaluator, Frame};
+use crate::{Cause, Deferred, EventId, Origin, Outcome, PropertyId, Record, RunState, Seam, Stepper, Table, Timer};
+use alloc::collections::VecDeque;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+/// A run between two steps.
+#[derive(Clone, Debug)]
+pub struct Suspended {
+    /// Where it stands.
+    pub state: RunState,
+    /// The inputs that wait, oldest first.
+    pub deferred: Vec<Deferred>,
+    /// How many records it has had.
+    pub steps: u64,
+    /// A fault has ended it.
+    pub halted: bool,
+}
+
+impl Machine {
+    /// Goes on with a run, whose ids and values must be this table's. [`Machine::skip_to`] then takes what is due.
+    pub fn resume(table: Arc<Table>, Suspended { state, deferred, steps, halted }: Suspended) -> Self {
+        let mut backlog = Backlog::default();
+        deferred.into_iter().for_each(|deferred| backlog.push(deferred));
+        let stepper = Stepper::new(&table);
+        Self { table, state, stepper, backlog, steps, halted, origin: Origin::default(), args: Vec::new() }
+    }
+
+    /// Moves the clock forwards in one leap. Each timer that it passes fires once, at the new time, the earliest first.
+    pub fn skip_to(&mut self, line: u64, time: i64, listener: &mut impl Listener) {
+        let now = time.max(self.now());
+        let is_overdue = |timer: &mut Timer| timer.deadline.as_whole().is_some_and(|deadline| deadline <= now);
+        let mut overdue: Vec<Timer> = self.state.timers.extract_if(.., is_overdue).collect();
+        overdue.sort_by_key(|timer| timer.deadline.as_whole());
+        self.state.timers.splice(..0, overdue.into_iter().map(|timer| Timer { deadline: now.into(), ..timer }));
+        self.state.now = now.into();
+        self.settle(line, listener);
+    }
+
+    /// How many records it has had.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// The deferred inputs of each event that has had any, oldest first.
+    pub fn deferred_by_event(&self) -> impl Iterator<Item = (EventId, &VecDeque<Deferred>)> {
+        self.backlog.queues()
+    }
+
+    /// Where the run stands, as a record without an input that has the last step's number.
+    pub fn standing(&mut self, line: u64) -> Record<'_> {
+        self.stepper.clear();
+        Record { step: self.steps.saturating_sub(1), ..self.record(line, Cause::Start, &Outcome::Handled) }
+    }
+
+    /// The invariants that would not hold after a step in which nothing came and nothing moved.
+    pub fn broken_invariants(&self) -> Vec<PropertyId> {
+        let frame = Frame { was: self.state.active.clone(), ..Frame::default() };
+        let holds = |expr| {
+            Evaluator { parts: &self.table, state: &self.state, frame: &frame, bound: None, seam: Seam::default() }
+                .holds(expr)
+        };
+        let broken = self.table.index.invariants.iter().filter(|&&(_, expr)| holds(expr) != Ok(true));
+        broken.map(|&(property, _)| property).collect()
+    }
+}
