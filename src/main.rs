@@ -6,6 +6,7 @@ mod completions;
 mod eval;
 mod explain;
 mod findings;
+mod fmt;
 mod graph;
 mod model_options;
 mod probe;
@@ -29,6 +30,7 @@ enum Command {
     Test(test::Args),
     Build(build::Args),
     Graph(graph::Args),
+    Fmt(fmt::Args),
     Eval(eval::Args),
     /// Ask the engine's bare primitive: which candidate follows a prompt
     Probe(probe::Args),
@@ -44,6 +46,7 @@ fn main() -> ExitCode {
         Command::Test(args) => test::run(&args),
         Command::Build(args) => build::run(&args),
         Command::Graph(args) => graph::run(&args),
+        Command::Fmt(args) => fmt::run(&args),
         Command::Eval(args) => eval::run(&args),
         Command::Probe(args) => probe::run(args),
         Command::Explain(args) => explain::run(&args),

@@ -4,6 +4,7 @@
 
 mod diagnostic;
 mod example_file;
+mod format;
 pub mod listing;
 mod live;
 mod load;
@@ -17,6 +18,7 @@ mod testing;
 
 pub use diagnostic::{Code, Diagnostic, Severity, counted};
 pub use example_file::ExampleFile;
+pub use format::{Unformatted, format};
 pub use live::askable_probes;
 pub use load::{Files, MAX_FILE_BYTES, NoFiles};
 pub use program::{Compilation, Program, Setting, compile};

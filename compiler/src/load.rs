@@ -1,13 +1,14 @@
 //! Reads and parses a file, with the files that it uses and its probes' example files.
 
 use crate::{Code, Diagnostic, Sources};
+use afsmc_grammar::Parsed;
 use afsmc_grammar::ast::{File, Import, Name, Span};
 use foldhash::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
 /// The largest `.afsm` file.
-const MAX_SOURCE_BYTES: usize = 8 << 20;
+pub(crate) const MAX_SOURCE_BYTES: usize = 8 << 20;
 /// The most that a machine's files may hold together, examples included. [`Files`] need read no further.
 pub const MAX_FILE_BYTES: usize = 64 << 20;
 
@@ -81,6 +82,27 @@ pub(crate) fn load(
     Loaded { file: machine, ..loader.loaded }
 }
 
+/// Adds an `.afsm` file to the sources, and reports its syntax errors.
+pub(crate) fn parse_source(
+    path: &Path,
+    bytes: &[u8],
+    sources: &mut Sources,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Option<Parsed<File>> {
+    if bytes.len() > MAX_SOURCE_BYTES {
+        let span = sources.add(path.display().to_string(), "").span(0..0);
+        let message = format!("the file is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20);
+        let help = "move long lists of examples into an `examples` file";
+        diagnostics.push(Diagnostic::new(Code::Limit, span, message, help));
+        return None;
+    }
+    let index = decode(path, bytes, sources, diagnostics)?;
+    let source = sources.file(index);
+    let mut parsed = afsmc_grammar::parse_file(&source.text, source.base);
+    diagnostics.extend(parsed.errors.drain(..).map(Diagnostic::from));
+    Some(parsed)
+}
+
 /// Adds a file to the sources, and says whether it is text.
 pub(crate) fn decode(
     path: &Path,
@@ -120,26 +142,12 @@ impl Loader<'_> {
     }
 
     fn parse(&mut self, path: &Path, bytes: &[u8]) -> Option<File> {
-        if bytes.len() > MAX_SOURCE_BYTES {
-            let span = self.sources.add(path.display().to_string(), "").span(0..0);
-            let message = format!("the file is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20);
-            self.diagnostics.push(Diagnostic::new(
-                Code::Limit,
-                span,
-                message,
-                "move long lists of examples into an `examples` file",
-            ));
-            return None;
-        }
-        let index = decode(path, bytes, self.sources, self.diagnostics)?;
-        let source = self.sources.file(index);
-        let mut parsed = afsmc_grammar::parse_file(&source.text, source.base);
+        let mut parsed = parse_source(path, bytes, self.sources, self.diagnostics)?;
         let skipped = parsed.skipped.iter().map(|&span| self.sources.text(span));
         let words =
             skipped.flat_map(|text| text.split(|character: char| !character.is_alphanumeric() && character != '_'));
         self.loaded.doubtful_names.extend(words.map(String::from));
         self.loaded.is_shapeless |= parsed.is_shapeless;
-        self.diagnostics.extend(parsed.errors.into_iter().map(Diagnostic::from));
         self.pending.extend(parsed.tree.imports.drain(..).rev().map(|import| (path.into(), import)));
         for name in parsed.tree.probes.iter().flat_map(|probe| &probe.example_files) {
             let found = self

@@ -1,4 +1,4 @@
-//! Turns the text of an `.afsm` file into a tree, and a list of everything that is wrong with it.
+//! Turns the text of an `.afsm` file into a tree, and a list of everything that is wrong with it; or into its formatted text.
 //!
 //! The grammar is `afsm.pest`. This crate knows how the language is written, and nothing of what it means.
 
@@ -6,8 +6,10 @@ pub mod ast;
 mod build;
 mod escape;
 mod explain;
+mod format;
 mod spelling;
 
+pub use format::format;
 pub use spelling::closest;
 
 use ast::{Expr, File, Span, TestLine};

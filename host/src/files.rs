@@ -6,6 +6,8 @@ use afsmc_runtime::Table;
 use afsmc_runtime::table::Probe;
 use std::fs::File;
 use std::io::{self, Read, Write};
+#[cfg(unix)]
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -39,24 +41,46 @@ pub fn open(path: &Path, settings: &[Setting]) -> Result<Opened, HostError> {
 
 /// Reads labelled examples for a probe, from JSON Lines or CSV.
 pub fn open_examples(path: &Path, table: &Table, probe: &Probe) -> Result<ExampleFile, HostError> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|mut file| read_past(&mut file, MAX_FILE_BYTES, &mut bytes));
-    read.map_err(|source| HostError::Read { path: path.into(), source })?;
-    Ok(ExampleFile::read(path, &bytes, table, probe))
+    Ok(ExampleFile::read(path, &read_file(path)?, table, probe))
 }
 
-/// Replaces a file in one move, so that a failure leaves the old one as it was.
+/// A file's bytes, or enough of them for the compiler to see that it is too large.
+pub fn read_file(path: &Path) -> Result<Vec<u8>, HostError> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|mut file| read_past(&mut file, MAX_FILE_BYTES, &mut bytes));
+    read.map(|()| bytes).map_err(|source| HostError::Read { path: path.into(), source })
+}
+
+/// Replaces a file in one move, so that a failure leaves the old one as it was. It keeps its permissions and links.
 pub fn write_whole(path: &Path, contents: &str) -> Result<(), HostError> {
     let write = || {
         // A device or a pipe, such as `/dev/stdout`, must be written to and not replaced.
-        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        let old = path.metadata().ok();
+        if old.as_ref().is_some_and(|old| !old.is_file()) {
             return std::fs::write(path, contents);
+        }
+        if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
         }
         let path = path.canonicalize().unwrap_or_else(|_| path.into());
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        if let Some(old) = &old {
+            // Only root may give a file away; for anyone else it becomes their own.
+            #[cfg(unix)]
+            let _ = std::os::unix::fs::fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
+            file.as_file().set_permissions(old.permissions())?;
+        }
         file.write_all(contents.as_bytes())?;
         file.as_file().sync_all()?;
+        // A move would part the file from its other names, so it is written over while the copy is safe on disk.
+        #[cfg(unix)]
+        if old.is_some_and(|old| old.nlink() > 1) {
+            return std::fs::write(&path, contents).map_err(|cause| {
+                file.disable_cleanup(true);
+                io::Error::other(format!("{cause}; the new text is in `{}`", file.path().display()))
+            });
+        }
         file.persist(&path).map(drop).map_err(|failure| failure.error)
     };
     write().map_err(|source| HostError::Write { path: path.into(), source })

@@ -68,7 +68,7 @@ pub use afsmc_runtime::{Cause, Content, Fallback, FromValue, Outcome, Record, Sh
 pub use definition::{Definition, Findings};
 pub use error::HostError;
 pub use eval::{Advice, Band, Evaluation, Evaluator, Mistake, Threshold};
-pub use files::{Opened, open, open_examples, write_whole};
+pub use files::{Opened, open, open_examples, read_file, write_whole};
 pub use lines::{InputLine, LineReader};
 pub use model::{Memory, Model, ModelChoice, ModelFailure, Models, Piece, Question, Speaker, Spoken, TextModel, Turn};
 pub use run::{Clock, Run};

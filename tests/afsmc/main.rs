@@ -7,6 +7,7 @@ mod docs;
 mod embedding;
 mod examples;
 mod explanations;
+mod formatting;
 mod layers;
 mod limits;
 mod pitfalls;

@@ -201,7 +201,7 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn operator_of(token: &Pair<'_>) -> Option<Operator> {
+pub(crate) fn operator_of(token: &Pair<'_>) -> Option<Operator> {
     let is_infix = matches!(token.as_rule(), Rule::operator | Rule::arithmetic);
     Operator::ALL
         .iter()

@@ -6,6 +6,8 @@ mod recovery;
 mod states;
 mod tests_block;
 
+pub(crate) use expr::operator_of;
+
 use crate::ast::{Allow, Name, Span};
 use crate::escape::unescape;
 use crate::explain::{self, Context};

@@ -5,14 +5,14 @@ use fastrand::Rng;
 /// Every delay is a multiple of this many microseconds, so that brute force can try each moment.
 const TICK: usize = 2;
 
-pub(super) struct Writer {
+pub(crate) struct Writer {
     random: Rng,
     /// Each state's keyword and parent, in the order of the text.
     states: Vec<(&'static str, Option<usize>)>,
 }
 
 impl Writer {
-    pub(super) fn machine(seed: u64) -> String {
+    pub(crate) fn machine(seed: u64) -> String {
         let mut writer = Self { random: Rng::with_seed(seed), states: Vec::new() };
         writer.grow(None, 0);
         let mut text = String::from(

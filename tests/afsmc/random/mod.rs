@@ -1,7 +1,7 @@
 //! The prover against plain brute force, on seeded random machines.
 
 mod brute_force;
-mod machines;
+pub(crate) mod machines;
 mod open_values;
 
 use crate::support::{compiled, drawn, records};
