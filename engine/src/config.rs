@@ -9,9 +9,11 @@ use serde_json::Value;
 use crate::error::{EngineError, Result};
 use crate::files::read_json;
 
-/// The dimensions and constants of a Llama model. Each is within what the kernels can take.
+/// The dimensions and constants of a model. Each is within what the kernels can take.
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Config {
+    #[serde(rename = "model_type")]
+    pub family: Family,
     #[serde(rename = "hidden_size")]
     pub hidden: usize,
     #[serde(rename = "intermediate_size")]
@@ -32,11 +34,38 @@ pub(crate) struct Config {
     pub epsilon: f32,
     #[serde(default = "default_theta")]
     pub rope_theta: f64,
+    #[serde(skip)]
+    pub stretch: Option<Stretch>,
     #[serde(rename = "tie_word_embeddings", default)]
     pub tied: bool,
     /// The tokens that end a reply.
     #[serde(skip)]
     pub stops: Vec<u32>,
+}
+
+/// The architectures that can be run. They differ only in what happens to queries, keys and values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Family {
+    Llama,
+    /// Adds a bias to each.
+    Qwen2,
+    /// Takes each head of the queries and keys through an RMS norm.
+    Qwen3,
+}
+
+/// Llama 3's RoPE scaling, which slows the pairs that turned seldom within the first context.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub(crate) struct Stretch {
+    pub factor: f64,
+    /// A pair with fewer turns is slowed by the whole factor.
+    #[serde(rename = "low_freq_factor")]
+    pub few_turns: f64,
+    /// A pair with more turns stays as it is.
+    #[serde(rename = "high_freq_factor")]
+    pub many_turns: f64,
+    #[serde(rename = "original_max_position_embeddings")]
+    pub first_context: f64,
 }
 
 fn default_theta() -> f64 {
@@ -50,16 +79,15 @@ impl Config {
         json.retain(|_, value| !value.is_null());
         let json = Value::Object(json);
         refuse_other_architectures(&json)?;
+        refuse_other_settings(&json)?;
         let mut config = Self::deserialize(&json).map_err(|cause| EngineError::damaged(&path, cause))?;
         if config.kv_heads == 0 {
             config.kv_heads = config.heads;
         }
         if config.head_dim == 0 {
-            config.head_dim = config.hidden / config.heads.max(1);
+            config.head_dim = if config.family == Family::Qwen3 { 128 } else { config.hidden / config.heads.max(1) };
         }
-        if let Some(theta) = json["rope_parameters"]["rope_theta"].as_f64() {
-            config.rope_theta = theta;
-        }
+        config.read_rope(&json, &path)?;
         config.stops = stops(&json);
         let generation = folder.join("generation_config.json");
         if generation.exists() {
@@ -80,6 +108,25 @@ impl Config {
     /// The width of all key heads together, and of all value heads.
     pub(crate) fn kv_width(&self) -> usize {
         self.kv_heads * self.head_dim
+    }
+
+    /// The transformers library wrote `rope_scaling` before its version 5, and `rope_parameters` since.
+    fn read_rope(&mut self, json: &Value, path: &Path) -> Result<()> {
+        let rope = json.get("rope_scaling").unwrap_or(&json["rope_parameters"]);
+        if [json, rope].iter().any(|within| within["partial_rotary_factor"].as_f64().is_some_and(|part| part != 1.0)) {
+            return Err(EngineError::Unsupported("it sets `partial_rotary_factor`".into()));
+        }
+        self.rope_theta = rope["rope_theta"].as_f64().unwrap_or(self.rope_theta);
+        self.stretch = match rope["rope_type"].as_str().or(rope["type"].as_str()) {
+            None | Some("default") => None,
+            Some("llama3") => Some(Stretch::deserialize(rope).map_err(|cause| EngineError::damaged(path, cause))?),
+            Some(kind) => return Err(EngineError::Unsupported(format!("it uses `{kind}` RoPE scaling"))),
+        };
+        let is_sound = |stretch: Stretch| stretch.factor > 0.0 && stretch.few_turns < stretch.many_turns;
+        if self.rope_theta > 0.0 && self.stretch.is_none_or(is_sound) {
+            return Ok(());
+        }
+        Err(EngineError::damaged(path, "its RoPE settings are out of range"))
     }
 
     fn check_dimensions(&self) -> Result<()> {
@@ -105,17 +152,25 @@ impl Config {
 }
 
 fn refuse_other_architectures(json: &Value) -> Result<()> {
-    let refuse = |what| Err(EngineError::Unsupported(what));
     let family = json["model_type"].as_str();
     let class = json["architectures"][0].as_str();
-    if family != Some("llama") || class.is_some_and(|class| class != "LlamaForCausalLM") {
-        return refuse(format!("its architecture is {}", class.or(family).unwrap_or("not named")));
+    let other = match Family::deserialize(&json["model_type"]) {
+        Ok(family) if class.is_none_or(|class| class == format!("{family:?}ForCausalLM")) => return Ok(()),
+        _ => class.or(family).unwrap_or("not named"),
+    };
+    Err(EngineError::Unsupported(format!("its architecture is {other}")))
+}
+
+fn refuse_other_settings(json: &Value) -> Result<()> {
+    let refuse = |what| Err(EngineError::Unsupported(what));
+    let mut kinds = json["layer_types"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    if let Some(kind) = kinds.find(|&kind| kind != "full_attention") {
+        return refuse(format!("it has `{kind}` layers"));
     }
-    for rope in [&json["rope_scaling"], &json["rope_parameters"]] {
-        let kind = rope["rope_type"].as_str().or(rope["type"].as_str());
-        if let Some(kind) = kind.filter(|&kind| kind != "default") {
-            return refuse(format!("it uses `{kind}` RoPE scaling"));
-        }
+    // Qwen's files name a window even where it is off, or begins after the last layer.
+    let first_windowed = json["max_window_layers"].as_u64().unwrap_or(0);
+    if json["use_sliding_window"] == true && Some(first_windowed) < json["num_hidden_layers"].as_u64() {
+        return refuse("it sets `use_sliding_window`".into());
     }
     if let Some(activation) = json["hidden_act"].as_str().filter(|&name| name != "silu") {
         return refuse(format!("it uses the `{activation}` activation"));

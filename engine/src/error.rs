@@ -44,7 +44,7 @@ pub enum EngineError {
     Damaged { path: PathBuf, cause: String },
 
     #[error("this model is not supported: {0}")]
-    #[diagnostic(help("use a model of the Llama architecture in safetensors, such as {}", crate::DEFAULT_MODEL))]
+    #[diagnostic(help("use a Llama, Qwen2 or Qwen3 model in safetensors, such as {}", crate::DEFAULT_MODEL))]
     Unsupported(String),
 
     #[error("could not read {}: {cause}", path.display())]

@@ -1,13 +1,16 @@
 //! The transformer, described once. The CPU and the GPU supply the kernels.
 
-use crate::config::Config;
+use std::f64::consts::TAU;
+
+use crate::config::{Config, Stretch};
 
 /// The steps of a pass, each applied to all of its rows.
 pub(crate) trait Kernels {
     /// Sets the residual stream to the tokens' embeddings.
     fn embed(&mut self);
 
-    /// Quantises the projection's source, multiplies it by the weights, and delivers it.
+    /// Quantises the projection's source, multiplies it by the weights, and delivers it. Queries, keys
+    /// and values come with their family's bias or norm.
     fn project(&mut self, layer: usize, projection: Projection);
 
     /// Turns the keys by their position, and writes them and the values to the rows' slots.
@@ -105,7 +108,12 @@ pub(crate) struct Rope {
 impl Rope {
     pub(crate) fn new(config: &Config) -> Self {
         let half = config.head_dim / 2;
-        let frequency = |pair| config.rope_theta.powf(-(pair as f64) / half as f64);
+        let frequency = |pair| {
+            let plain = config.rope_theta.powf(-(pair as f64) / half as f64);
+            let Some(Stretch { factor, few_turns, many_turns, first_context }) = config.stretch else { return plain };
+            let kept = ((first_context * plain / TAU - few_turns) / (many_turns - few_turns)).clamp(0.0, 1.0);
+            plain * (kept + (1.0 - kept) / factor)
+        };
         Self { frequencies: (0..half).map(frequency).collect() }
     }
 

@@ -9,7 +9,7 @@ use super::attention::{Attention, Batch, Head};
 use super::product::multiply;
 use super::quantize::Quads;
 use super::simd::{LANES, Line, Simd};
-use super::vector::Grid;
+use super::vector::{Grid, rms_factor, total};
 use crate::backend::Row;
 use crate::transformer::{Buffer, Kernels, Projection, query_scale};
 
@@ -38,6 +38,34 @@ pub(super) struct Pass<'a, 'o, S> {
     pub live: Range<usize>,
     pub first_read: usize,
     pub observer: Option<Observer<'o>>,
+}
+
+impl<S: Simd> Pass<'_, '_, S> {
+    /// Takes each head of the queries and keys through an RMS norm.
+    fn normalise_heads(&mut self, norms: &[Line]) {
+        let (s, config, rows) = (self.simd, self.cpu.weights.config(), self.rows.len());
+        let Grid { lines, stride } = &mut self.space.grids[Buffer::Qkv as usize];
+        let (queries, keys) = norms.split_at(norms.len() / 2);
+        let heads = lines.chunks_mut(keys.len() * *stride).take(config.heads + config.kv_heads);
+        self.cpu.pool.for_each(heads, |(): &mut (), head, lines| {
+            let weights = if head < config.heads { queries } else { keys };
+            s.run(
+                #[inline(always)]
+                || {
+                    for row in 0..rows {
+                        let mut squares = s.splat(0.0);
+                        for line in lines[row..].iter().step_by(*stride) {
+                            squares = s.mul_add(s.load(line), s.load(line), squares);
+                        }
+                        let factor = s.splat(rms_factor(total(s, squares), config.head_dim, Some(config.epsilon)));
+                        for (line, weight) in lines[row..].iter_mut().step_by(*stride).zip(weights) {
+                            *line = s.line(s.mul(s.mul(s.load(line), factor), s.load(weight)));
+                        }
+                    }
+                },
+            );
+        });
+    }
 }
 
 impl<S: Simd> Kernels for Pass<'_, '_, S> {
@@ -70,6 +98,9 @@ impl<S: Simd> Kernels for Pass<'_, '_, S> {
         let epsilon = (source == Buffer::Residual).then_some(self.cpu.weights.config().epsilon);
         quads.fill(on, &grids[source as usize], self.live.clone(), matrix.gain, epsilon);
         multiply(on, quads, matrix, (&mut grids[target as usize], target), self.live.clone());
+        if !matrix.head_norms.is_empty() {
+            self.normalise_heads(cast_slice(matrix.head_norms));
+        }
     }
 
     fn store(&mut self, layer: usize) {

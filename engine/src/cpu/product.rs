@@ -26,6 +26,7 @@ pub(super) fn multiply<S: Simd>(
     let steps = matrix.gain.len() / LANES;
     let panels: &[PanelStep] = cast_slice(matrix.panels);
     let scales: &[[Line; 2]] = cast_slice(matrix.scales);
+    let bias: &[[Line; 2]] = cast_slice(matrix.bias);
     let stride = target.stride;
     let columns = target.lines.chunks_mut(if kind == Buffer::Inner { stride } else { 2 * stride });
     pool.for_each(columns, |(): &mut (), index, out| {
@@ -41,7 +42,8 @@ pub(super) fn multiply<S: Simd>(
                 (*factor, tile.sums[row]) = inputs.summary(first + row);
             }
             let out = &mut out[rows.start + first..];
-            let sink = Sink { factors: &factors[..count], scales: &scales[index], kind, out, stride };
+            let sink =
+                Sink { factors: &factors[..count], scales: &scales[index], bias: bias.get(index), kind, out, stride };
             match count {
                 1 => sink.take::<S, 1>(s, &tile),
                 2..=4 => sink.take::<S, 4>(s, &tile),
@@ -57,6 +59,7 @@ struct Sink<'a> {
     /// The scale of each row, and of each output.
     factors: &'a [f32],
     scales: &'a [Line; 2],
+    bias: Option<&'a [Line; 2]>,
     kind: Buffer,
     out: &'a mut [Line],
     stride: usize,
@@ -64,7 +67,7 @@ struct Sink<'a> {
 
 impl Sink<'_> {
     fn take<S: Simd, const ROWS: usize>(self, s: S, tile: &Tile) {
-        let Self { factors, scales, kind, out, stride } = self;
+        let Self { factors, scales, bias, kind, out, stride } = self;
         s.run(
             #[inline(always)]
             || {
@@ -80,6 +83,10 @@ impl Sink<'_> {
                     if kind == Buffer::Residual {
                         low = s.add(low, s.load(&out[row]));
                         high = s.add(high, s.load(&out[stride + row]));
+                    }
+                    if let Some(bias) = bias {
+                        low = s.add(low, s.load(&bias[0]));
+                        high = s.add(high, s.load(&bias[1]));
                     }
                     out[row] = s.line(low);
                     out[stride + row] = s.line(high);

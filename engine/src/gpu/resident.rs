@@ -33,6 +33,9 @@ pub(super) struct Parameters {
 
 impl Parameters {
     pub(super) fn upload(context: &Context, weights: &Weights) -> Result<Self> {
+        if weights.config().family != crate::config::Family::Llama {
+            return Err(crate::EngineError::Gpu("it runs only Llama models".into()));
+        }
         let input_table = context.upload(weights.table(Table::Input))?;
         let output_table =
             if weights.config().tied { input_table.clone() } else { context.upload(weights.table(Table::Output))? };

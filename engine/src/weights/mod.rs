@@ -22,14 +22,14 @@ use ring::digest::{SHA256, digest};
 use self::map::map;
 pub(crate) use self::source::{SHARD_INDEX, weight_files};
 use crate::Progress;
-use crate::config::Config;
+use crate::config::{Config, Family};
 use crate::cpu::{PANEL, Pool};
 use crate::error::{EngineError, Result};
 use crate::files::{hex, lock, write_whole};
-use crate::transformer::Projection;
+use crate::transformer::{Buffer, Projection};
 
 /// Changes whenever the file's layout or the way to its contents does.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 /// The header is a stamp of the source, a checksum of the rest, and zeros.
 const HEADER: usize = 64;
 
@@ -52,6 +52,10 @@ pub(crate) struct Matrix<'a> {
     pub scales: &'a [f32],
     /// `[output / 32][input / 4][output % 32][input % 4]`
     pub panels: &'a [u8],
+    /// One for each output of Qwen2's queries, keys and values. Otherwise empty.
+    pub bias: &'a [f32],
+    /// The weights of Qwen3's norms: those of a query head, then those of a key head. Otherwise empty.
+    pub head_norms: &'a [f32],
 }
 
 /// The tables with a row for each token. Many models use one for both.
@@ -62,8 +66,8 @@ pub(crate) enum Table {
 }
 
 struct Layout {
-    /// The gain, scales and panels of each layer's matrices, and last of the output layer.
-    matrices: Vec<[Range<usize>; 3]>,
+    /// The parts of each layer's matrices, and last of the output layer, in the order of [`Matrix`].
+    matrices: Vec<[Range<usize>; 5]>,
     tables: [Range<usize>; 2],
 }
 
@@ -74,11 +78,17 @@ impl Layout {
             end += length;
             end - length..end
         };
-        let layer = Projection::ALL.map(|part| (part.outputs(config), part.source().width(config)));
-        let head = (config.vocabulary.next_multiple_of(PANEL), config.hidden);
+        let extras = |part| match (part, config.family) {
+            (Projection::Qkv, Family::Qwen2) => [Buffer::Qkv.width(config), 0],
+            (Projection::Qkv, Family::Qwen3) => [0, 2 * config.head_dim],
+            _ => [0, 0],
+        };
+        let layer = Projection::ALL.map(|part| (part.outputs(config), part.source().width(config), extras(part)));
+        let head = (config.vocabulary.next_multiple_of(PANEL), config.hidden, [0, 0]);
         let shapes = std::iter::repeat_n(layer, config.layers).flatten().chain([head]);
-        let matrices =
-            shapes.map(|(outputs, inputs)| [next(inputs * 4), next(outputs * 4), next(outputs * inputs)]).collect();
+        let lengths = shapes
+            .map(|(outputs, inputs, [bias, norms])| [inputs * 4, outputs * 4, outputs * inputs, bias * 4, norms * 4]);
+        let matrices = lengths.map(|lengths| lengths.map(&mut next)).collect();
         let input = next(config.vocabulary * config.hidden * 2);
         let output = if config.tied { input.clone() } else { next(input.len()) };
         Self { matrices, tables: [input, output] }
@@ -96,7 +106,8 @@ impl Weights {
     ) -> Result<Self> {
         let place = fs::canonicalize(folder).map_err(EngineError::reading(folder))?;
         let name = hex(&digest(&SHA256, place.as_os_str().as_encoded_bytes()).as_ref()[..12]);
-        let path = cache.join("weights").join(name).with_extension("int8");
+        // Two versions of afsmc on one machine would otherwise pack over each other at every start.
+        let path = cache.join("weights").join(format!("{name}-{FORMAT}.int8"));
         let stamp = stamp(folder, config)?;
         let intact = || Self::checked(&path, config, &stamp, pool);
         if let Ok(weights) = intact() {
@@ -156,8 +167,9 @@ impl Weights {
     }
 
     fn nth_matrix(&self, index: usize) -> Matrix<'_> {
-        let [gain, scales, panels] = self.layout.matrices[index].clone().map(|at| &self.bytes[at]);
-        Matrix { gain: cast_slice(gain), scales: cast_slice(scales), panels }
+        let [gain, scales, panels, bias, head_norms] = self.layout.matrices[index].clone().map(|at| &self.bytes[at]);
+        let [gain, scales, bias, head_norms] = [gain, scales, bias, head_norms].map(cast_slice);
+        Matrix { gain, scales, panels, bias, head_norms }
     }
 
     /// A whole table: `[token][hidden]` in half precision.

@@ -17,7 +17,7 @@ use super::source::{Source, Tensor};
 use super::{HEADER, Weights};
 use crate::Progress;
 use crate::backend::Row;
-use crate::config::Config;
+use crate::config::{Config, Family};
 use crate::cpu::{Cpu, PANEL, Pool, pack};
 use crate::error::{EngineError, Result};
 use crate::tokenizer::Tokenizer;
@@ -40,14 +40,15 @@ pub(super) fn write(
     let matrices = places.map(|(layer, part)| Unpacked::layer(&source, config, layer, part));
     let matrices = matrices.collect::<Result<Vec<_>>>()?;
     let table = |name| source.tensor(name, &[config.vocabulary, config.hidden]);
-    let mut tables = vec![table("model.embed_tokens")?];
+    let mut tables = vec![table("model.embed_tokens.weight")?];
     if !config.tied {
-        tables.push(table("lm_head")?);
+        tables.push(table("lm_head.weight")?);
     }
     let head = Unpacked {
-        norm: Some(source.tensor("model.norm", &[config.hidden])?),
+        norm: Some(source.tensor("model.norm.weight", &[config.hidden])?),
         rows: (0..config.vocabulary).map(|row| (tables[tables.len() - 1], row)).collect(),
         inputs: config.hidden,
+        extras: Vec::new(),
     };
 
     let (mut done, total) = (0, 2 * matrices.len() as u64);
@@ -96,12 +97,14 @@ struct Unpacked<'a> {
     /// Where each output's weights are.
     rows: Vec<(Tensor<'a>, usize)>,
     inputs: usize,
+    /// Its bias, or the weights of the norms that come after it.
+    extras: Vec<f32>,
 }
 
 impl<'a> Unpacked<'a> {
     fn layer(source: &'a Source, config: &Config, layer: usize, part: Projection) -> Result<Self> {
         let inputs = part.source().width(config);
-        let tensor = |name, shape: &[usize]| source.tensor(&format!("model.layers.{layer}.{name}"), shape);
+        let tensor = |name, shape: &[usize]| source.tensor(&format!("model.layers.{layer}.{name}.weight"), shape);
         let rows = |name, count| -> Result<Vec<_>> {
             let tensor = tensor(name, &[count, inputs])?;
             Ok((0..count).map(|row| (tensor, row)).collect())
@@ -124,7 +127,26 @@ impl<'a> Unpacked<'a> {
             Projection::Down => (None, rows("mlp.down_proj", config.hidden)?),
         };
         let norm = norm.map(|name| tensor(name, &[inputs])).transpose()?;
-        Ok(Self { norm, rows, inputs })
+        let vectors = match (part, config.family) {
+            (Projection::Qkv, Family::Qwen2) => {
+                vec![
+                    ("q_proj.bias", config.query_width()),
+                    ("k_proj.bias", config.kv_width()),
+                    ("v_proj.bias", config.kv_width()),
+                ]
+            }
+            (Projection::Qkv, Family::Qwen3) => {
+                vec![("q_norm.weight", config.head_dim), ("k_norm.weight", config.head_dim)]
+            }
+            _ => Vec::new(),
+        };
+        let mut extras = Vec::new();
+        for (name, width) in vectors {
+            let mut vector = vec![0.0; width];
+            source.tensor(&format!("model.layers.{layer}.self_attn.{name}"), &[width])?.read_row(0, &mut vector);
+            extras.extend(vector);
+        }
+        Ok(Self { norm, rows, inputs, extras })
     }
 
     fn write(&self, mut file: &File, pool: &Pool, energies: Option<&[f32]>) -> std::io::Result<()> {
@@ -140,7 +162,7 @@ impl<'a> Unpacked<'a> {
             tensor.read_row(*row, weights);
             weights.iter_mut().zip(&factors).for_each(|(weight, factor)| *weight *= factor);
         });
-        let parts: [&[u8]; 3] = [cast_slice(&gain), cast_slice(&scales), cast_slice(&panels)];
+        let parts: [&[u8]; 4] = [cast_slice(&gain), cast_slice(&scales), cast_slice(&panels), cast_slice(&self.extras)];
         parts.into_iter().try_for_each(|part| file.write_all(part))
     }
 

@@ -71,11 +71,10 @@ impl Source {
         Ok(Self { folder: folder.into(), shards })
     }
 
-    /// The tensor `NAME.weight`, which must have this shape and only finite values.
+    /// The tensor `name`, which must have this shape and only finite values.
     pub(super) fn tensor(&self, name: &str, shape: &[usize]) -> Result<Tensor<'_>> {
-        let name = format!("{name}.weight");
         let damaged = |cause| EngineError::damaged(&self.folder, format!("`{name}` {cause}"));
-        let found = self.shards.iter().find_map(|shard| Some((shard, shard.header.info(&name)?)));
+        let found = self.shards.iter().find_map(|shard| Some((shard, shard.header.info(name)?)));
         let (shard, info) = found.ok_or_else(|| damaged("is missing".into()))?;
         let (start, end) = info.data_offsets;
         let bytes = &shard.bytes[shard.start..][start..end];

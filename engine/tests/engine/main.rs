@@ -1,6 +1,7 @@
 //! The engine through its public API. One binary, so that it is linked once.
 
 mod downloads;
+mod families;
 mod fitting;
 mod forward;
 mod loading;

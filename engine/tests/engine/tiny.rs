@@ -31,16 +31,8 @@ impl Tiny {
     }
 
     pub(crate) fn with_head_dim(head_dim: usize) -> Self {
-        let mut tiny = Self { root: TempDir::new().unwrap(), head_dim, tensors: BTreeMap::new() };
-        let mut state = 7u64;
-        let mut add = |name: &str, shape: &[usize]| {
-            let values = (0..shape.iter().product()).map(|_| {
-                state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-                let noise = (state >> 40) as f32 / (1 << 23) as f32 - 1.0;
-                if let [_, inputs] = shape { 2.0 * noise / (*inputs as f32).sqrt() } else { 1.0 + noise / 2.0 }
-            });
-            tiny.tensors.insert(format!("{name}.weight"), (shape.into(), values.collect()));
-        };
+        let mut shapes = Vec::new();
+        let mut add = |name: &str, shape: &[usize]| shapes.push((format!("{name}.weight"), shape.into()));
         add("model.embed_tokens", &[VOCABULARY, HIDDEN]);
         add("lm_head", &[VOCABULARY, HIDDEN]);
         add("model.norm", &[HIDDEN]);
@@ -56,8 +48,7 @@ impl Tiny {
             add("mlp.up_proj", &[INNER, HIDDEN]);
             add("mlp.down_proj", &[HIDDEN, INNER]);
         }
-        fs::create_dir(tiny.folder()).unwrap();
-        tiny.save("model.safetensors", |_| true);
+        let tiny = Self { head_dim, ..Self::with_tensors(shapes, |_, _, value| value) };
         tiny.write(
             "config.json",
             &json!({
@@ -70,6 +61,29 @@ impl Tiny {
         tiny.write("tokenizer.json", &tokenizer());
         let template = "{{ bos_token }}{{ messages[0].content.strip() }}</s>";
         tiny.write("tokenizer_config.json", &json!({"bos_token": "<s>", "chat_template": template}));
+        tiny
+    }
+
+    /// A folder with only weights. `adjust` is given each random value, after its tensor's name and its place there.
+    pub(crate) fn with_tensors(shapes: Vec<(String, Vec<usize>)>, adjust: impl Fn(&str, usize, f32) -> f32) -> Self {
+        let mut tiny = Self { root: TempDir::new().unwrap(), head_dim: 0, tensors: BTreeMap::new() };
+        let mut state = 7u64;
+        for (name, shape) in shapes {
+            let values = (0..shape.iter().product()).map(|place| {
+                state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+                let noise = (state >> 40) as f32 / (1 << 23) as f32 - 1.0;
+                let value = match shape[..] {
+                    [_, inputs] => 2.0 * noise / (inputs as f32).sqrt(),
+                    _ if name.ends_with("bias") => noise,
+                    _ => 1.0 + noise / 2.0,
+                };
+                adjust(&name, place, value)
+            });
+            let values = values.collect();
+            tiny.tensors.insert(name, (shape, values));
+        }
+        fs::create_dir(tiny.folder()).unwrap();
+        tiny.save("model.safetensors", |_| true);
         tiny
     }
 
