@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use half::f16;
+
 use crate::error::Result;
 
 /// A device that holds a model's weights.
@@ -15,9 +17,9 @@ pub(crate) trait Backend: Send + Sync {
 
 /// The keys and values of earlier tokens, a slot each.
 ///
-/// A pass overwrites the slots that it names and reads none beyond them, so rolling back is only
-/// a matter of starting the next pass at an earlier slot. A row's results do not depend on which
-/// other rows share its pass.
+/// A pass overwrites the slots that it names and leaves the others, so rolling back is only a matter
+/// of not looking at some. A row's results depend neither on which other rows share its pass, nor
+/// on what is in the slots that it does not see.
 pub(crate) trait Cache: Send {
     /// Runs `rows` for their keys and values alone.
     fn fill(&mut self, rows: &[Row]) -> Result<()>;
@@ -25,12 +27,34 @@ pub(crate) trait Cache: Send {
     /// Runs `rows`, and gives the logit for each of `reads`.
     fn logits(&mut self, rows: &[Row], reads: &[Read]) -> Result<Vec<f32>>;
 
-    /// Runs `rows`, and gives the likeliest token after the last.
-    fn best_token(&mut self, rows: &[Row]) -> Result<u32>;
+    /// Runs `rows`, and gives the `count` likeliest tokens after the last, the best first.
+    fn likeliest(&mut self, rows: &[Row], count: usize) -> Result<Vec<Scored>>;
 
     /// Runs `rows` for their states after each of `depths`, which ascend and are less than the
     /// number of layers, and for `reads`. With no reads the pass stops at the last depth.
     fn states(&mut self, rows: &[Row], depths: &[usize], reads: &[Read]) -> Result<States>;
+
+    /// The first `slots` of a layer, all of which have been written, as `[slot][head][key, value][dimension]`.
+    fn save(&self, layer: usize, slots: usize) -> Result<Vec<f16>>;
+
+    /// Overwrites the first slots of a layer with what [`Cache::save`] gave, on any device.
+    fn load(&mut self, layer: usize, saved: &[f16]) -> Result<()>;
+}
+
+/// A token with its logit.
+pub(crate) type Scored = (u32, f32);
+
+/// The `count` largest of `scores`, the largest first. Of equal ones the earlier wins.
+pub(crate) fn best_of(scores: impl IntoIterator<Item = Scored>, count: usize) -> Vec<Scored> {
+    let (mut best, mut bar) = (Vec::with_capacity(count + 1), f32::NEG_INFINITY);
+    for (token, logit) in scores {
+        if logit > bar {
+            best.insert(best.partition_point(|&(_, other)| other >= logit), (token, logit));
+            best.truncate(count);
+            bar = best.get(count - 1).map_or(bar, |&(_, least)| least);
+        }
+    }
+    best
 }
 
 /// What a pass showed on its way.
@@ -40,20 +64,23 @@ pub(crate) struct States {
     pub logits: Vec<f32>,
 }
 
-/// One token of a pass. The rows of a pass have consecutive slots.
+/// One token of a pass. The rows of a pass have consecutive slots, and their ends do not fall.
 #[derive(Clone, Debug)]
 pub(crate) struct Row {
     pub token: u32,
     pub slot: usize,
-    /// Earlier slots that this row does not see: several continuations of one prompt share a pass
-    /// by hiding from each other.
-    pub gap: Range<usize>,
+    /// What its key and its queries are turned by. Only the distances between positions matter.
+    pub position: usize,
+    /// It sees the slots before this one, its own among them, but for those in `gaps`.
+    pub end: usize,
+    /// In ascending order: what a ring has evicted, and other continuations of the same prompt.
+    pub gaps: [Range<usize>; 2],
 }
 
 impl Row {
-    /// The token's place in the text that it sees.
-    pub(crate) fn position(&self) -> usize {
-        self.slot - self.gap.len()
+    /// A token that sees all the slots before its own.
+    pub(crate) fn plain(token: u32, slot: usize) -> Self {
+        Self { token, slot, position: slot, end: slot + 1, gaps: [0..0, 0..0] }
     }
 }
 

@@ -35,22 +35,10 @@ impl<'a> BareProbe<'a> {
     /// Which of `candidates` follows `prompt`.
     pub fn choose(&mut self, prompt: &str, candidates: &[String], temperature: f64) -> Result<BareAnswer> {
         check_temperature(temperature)?;
-        if !(1..=MAX_CHOICES).contains(&candidates.len()) {
-            let count = candidates.len();
-            let message = format!("a probe takes 1 to {MAX_CHOICES} candidates, not {count}");
-            return Err(EngineError::BadRequest(message));
-        }
         let tokenizer = &self.model.tokenizer;
         let (prompt, space) = split_joining_space(tokenizer, prompt, candidates)?;
-        let mut spellings = Vec::new();
-        for (index, candidate) in candidates.iter().enumerate() {
-            let tokens = tokenizer.after(Tokenizer::prompt, prompt, &format!("{space}{candidate}"))?;
-            if candidate.is_empty() || !(1..=MAX_CANDIDATE).contains(&tokens.len()) {
-                let message = format!("candidate {index} must have 1 to {MAX_CANDIDATE} tokens");
-                return Err(EngineError::BadRequest(message));
-            }
-            spellings.push(tokens);
-        }
+        let spellings =
+            spell(candidates, |candidate| tokenizer.after(Tokenizer::prompt, prompt, &format!("{space}{candidate}")))?;
         let trie = self.model.trie(&spellings)?;
         let prompt = tokenizer.prompt(prompt)?;
         let new_tokens = prompt.len() - self.sequence.shared(&prompt);
@@ -71,6 +59,19 @@ impl<'a> BareProbe<'a> {
         let text = self.model.tokenizer.decode(&self.sequence.decode(&prompt, max_tokens)?)?;
         Ok(BareAnswer { answer: Answer::Text(text), token: None, new_tokens })
     }
+}
+
+/// Each candidate's tokens, if the candidates are within the limits.
+pub(crate) fn spell(candidates: &[String], encode: impl Fn(&str) -> Result<Vec<u32>>) -> Result<Vec<Vec<u32>>> {
+    let count = candidates.len();
+    if !(1..=MAX_CHOICES).contains(&count) {
+        return Err(EngineError::BadRequest(format!("a probe takes 1 to {MAX_CHOICES} candidates, not {count}")));
+    }
+    let spell = |(index, candidate): (usize, &String)| match encode(candidate)? {
+        tokens if !candidate.is_empty() && (1..=MAX_CANDIDATE).contains(&tokens.len()) => Ok(tokens),
+        _ => Err(EngineError::BadRequest(format!("candidate {index} must have 1 to {MAX_CANDIDATE} tokens"))),
+    };
+    candidates.iter().enumerate().map(spell).collect()
 }
 
 /// Hands a space that ends the prompt to the candidates, if it is part of one's first token.

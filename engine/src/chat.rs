@@ -1,4 +1,4 @@
-//! The frame that a model's chat template puts around one message.
+//! A model's chat template, and the frame that it puts around a message.
 
 use std::path::Path;
 
@@ -14,7 +14,55 @@ use crate::tokenizer::Tokenizer;
 /// Stands for the message while the template runs, so that no user's text ever passes through it.
 const PLACEHOLDER: &str = "\u{e000}message\u{e000}";
 
+/// A model's chat template. Without one, a blank line follows each message.
+pub(crate) struct Template {
+    source: Option<String>,
+    settings: Value,
+}
+
+/// The reply that a template opens after the last message.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reply {
+    None,
+    Direct,
+    Thoughtful,
+}
+
+impl Template {
+    pub(crate) fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join("tokenizer_config.json");
+        let settings = if path.exists() { read_json(&path)? } else { Value::Null };
+        Ok(Self { source: source(folder, &settings)?, settings })
+    }
+
+    /// The frame of a first and only message.
+    pub(crate) fn frame(&self, tokenizer: &Tokenizer) -> Result<Frame> {
+        let [before, after] = self.around(&["user"], Reply::Direct, tokenizer)?;
+        Frame::new(&before, &after, tokenizer)
+    }
+
+    /// What it writes before, between and after the messages of `roles`, which number one less than `N`.
+    pub(crate) fn around<const N: usize>(
+        &self,
+        roles: &[&str],
+        reply: Reply,
+        tokenizer: &Tokenizer,
+    ) -> Result<[String; N]> {
+        let unusable = |cause| EngineError::Unsupported(format!("its chat template {cause}"));
+        let text = match &self.source {
+            Some(source) => {
+                render(source, &self.settings, roles, reply).map_err(|e| unusable(format!("fails: {e}")))?
+            }
+            // Only here does the tokenizer supply the begin-of-text token: a template writes its own.
+            None => tokenizer.decode(&tokenizer.opening()?)? + &format!("{PLACEHOLDER}\n\n").repeat(roles.len()),
+        };
+        let pieces: Vec<String> = text.split(PLACEHOLDER).map(str::to_owned).collect();
+        pieces.try_into().map_err(|_| unusable("drops or repeats a message".into()))
+    }
+}
+
 /// A rendered template, cut where the message and the start of the reply go.
+#[derive(Clone)]
 pub(crate) struct Frame {
     before: Markup,
     after: Markup,
@@ -23,7 +71,7 @@ pub(crate) struct Frame {
 /// A piece of the template: text, then tokens from its first control token to its last, then text.
 ///
 /// No token spans a control token, so the text can be encoded with the words that it touches.
-#[derive(Default)]
+#[derive(Clone)]
 struct Markup {
     leading: String,
     tokens: Vec<u32>,
@@ -40,18 +88,16 @@ impl Markup {
 }
 
 impl Frame {
-    pub(crate) fn read(folder: &Path, tokenizer: &Tokenizer) -> Result<Self> {
-        let path = folder.join("tokenizer_config.json");
-        let settings = if path.exists() { read_json(&path)? } else { Value::Null };
-        let Some(template) = template(folder, &settings)? else {
-            // Only here does the tokenizer supply the begin-of-text token: a template writes its own.
-            let before = Markup { tokens: tokenizer.opening()?, ..Markup::default() };
-            return Ok(Self { before, after: Markup::new("\n\n", tokenizer)? });
-        };
-        let unusable = |cause| EngineError::Unsupported(format!("its chat template {cause}"));
-        let text = render(&template, &settings).map_err(|e| unusable(format!("fails: {e}")))?;
-        let (before, after) = text.split_once(PLACEHOLDER).ok_or_else(|| unusable("drops the message".into()))?;
+    pub(crate) fn new(before: &str, after: &str, tokenizer: &Tokenizer) -> Result<Self> {
         Ok(Self { before: Markup::new(before, tokenizer)?, after: Markup::new(after, tokenizer)? })
+    }
+
+    /// The same frame, with `tokens` ahead of it.
+    pub(crate) fn following(&self, mut tokens: Vec<u32>, tokenizer: &Tokenizer) -> Result<Self> {
+        tokens.extend(tokenizer.text(&self.before.leading)?);
+        tokens.extend(&self.before.tokens);
+        let before = Markup { leading: String::new(), tokens, trailing: self.before.trailing.clone() };
+        Ok(Self { before, after: self.after.clone() })
     }
 
     /// The tokens of a user's `message`, and of a `reply` that has begun. Both stay text.
@@ -69,7 +115,7 @@ impl Frame {
     }
 }
 
-fn template(folder: &Path, settings: &Value) -> Result<Option<String>> {
+fn source(folder: &Path, settings: &Value) -> Result<Option<String>> {
     let path = folder.join("chat_template.jinja");
     if path.exists() {
         // Jinja reads every line ending as a newline.
@@ -80,7 +126,7 @@ fn template(folder: &Path, settings: &Value) -> Result<Option<String>> {
     Ok(named.map_or(entry, |named| &named["template"]).as_str().map(str::to_owned))
 }
 
-fn render(template: &str, settings: &Value) -> Result<String, Error> {
+fn render(template: &str, settings: &Value, roles: &[&str], reply: Reply) -> Result<String, Error> {
     let mut jinja = Environment::new();
     jinja.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
     jinja.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
@@ -91,9 +137,9 @@ fn render(template: &str, settings: &Value) -> Result<String, Error> {
     jinja.add_function("strftime_now", |_format: String| "1 January 2025");
     let token = |name: &str| settings[name].as_str().or(settings[name]["content"].as_str());
     let context = json!({
-        "messages": [{"role": "user", "content": PLACEHOLDER}],
-        "add_generation_prompt": true,
-        "enable_thinking": false,
+        "messages": Vec::from_iter(roles.iter().map(|role| json!({"role": role, "content": PLACEHOLDER}))),
+        "add_generation_prompt": reply != Reply::None,
+        "enable_thinking": reply == Reply::Thoughtful,
         "bos_token": token("bos_token").unwrap_or_default(),
         "eos_token": token("eos_token").unwrap_or_default(),
     });

@@ -79,6 +79,10 @@ pub enum EngineError {
     #[diagnostic(help("check that the server runs at that address"))]
     ServerFailed { url: String, cause: String },
 
+    #[error("the saved conversation cannot be used: {0}")]
+    #[diagnostic(help("use the model that saved it, and the same release or a later one"))]
+    Snapshot(String),
+
     #[error("the model's scores are not finite numbers")]
     #[diagnostic(help("its weights may be damaged: copy or download the model again"))]
     NotFinite,
@@ -87,7 +91,7 @@ pub enum EngineError {
 impl EngineError {
     /// Whether the model is unusable. Otherwise one request was at fault, and the next may succeed.
     pub fn is_fatal(&self) -> bool {
-        !matches!(self, Self::TooLong { .. } | Self::BadRequest(_) | Self::ServerFailed { .. })
+        !matches!(self, Self::TooLong { .. } | Self::BadRequest(_) | Self::Snapshot(_) | Self::ServerFailed { .. })
     }
 
     pub(crate) fn reading(path: &Path) -> impl Fn(io::Error) -> Self + Copy {

@@ -2,6 +2,7 @@
 //!
 //! It knows no state machine. [`Model::load`] finds, packs and places a model; [`Model::prepare`]
 //! and [`Model::ask`] put a question to it; [`BareProbe`] scores prompts exactly as written.
+//! A [`Conversation`] generates on a ring of keys and values, and can be probed without a trace.
 //! A [`Server`] answers the same questions with a model that runs elsewhere.
 
 mod answer;
@@ -10,6 +11,7 @@ mod bare;
 mod chat;
 mod choosing;
 mod config;
+mod conversation;
 mod cpu;
 mod error;
 mod files;
@@ -28,6 +30,7 @@ mod wording;
 
 pub use answer::{Answer, Reading};
 pub use bare::{BareAnswer, BareProbe};
+pub use conversation::{Burst, Conversation, Piece, Sampling, Stop, Watch, is_snapshot};
 pub use cpu::InstructionSet;
 pub use error::EngineError;
 pub use hub::Hub;

@@ -24,14 +24,15 @@ pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
 
 pub(crate) const MAX_CHOICES: usize = 255;
 
-/// A language model on a device, ready for probes.
+/// A language model on a device, ready for probes. Its clones share the weights.
+#[derive(Clone)]
 pub struct Model {
     pub(crate) tokenizer: Arc<Tokenizer>,
     pub(crate) folder: PathBuf,
     pub(crate) weights: Arc<Weights>,
     /// The folder for what is worked out once and kept.
     pub(crate) cache: PathBuf,
-    backend: Box<dyn Backend>,
+    backend: Arc<dyn Backend>,
     /// The tokens that can follow a complete candidate.
     endings: Vec<u32>,
 }
@@ -126,7 +127,7 @@ impl Model {
         for mark in ["\n", ".", ",", ":"] {
             endings.extend(tokenizer.after(Tokenizer::text, "a", mark)?.first());
         }
-        Ok(Self { tokenizer, folder, weights, cache, backend, endings })
+        Ok(Self { tokenizer, folder, weights, cache, backend: backend.into(), endings })
     }
 
     /// Names the device that the model runs on, such as `CPU (avx2, 8 threads)`.

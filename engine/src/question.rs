@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::answer::{Answer, check_temperature};
-use crate::chat::Frame;
+use crate::chat::Template;
 use crate::choosing::{Chooser, Study};
 use crate::error::{EngineError, Result};
 use crate::model::{MAX_CHOICES, Model, Progress};
@@ -67,7 +67,7 @@ pub struct Example {
 
 /// A [`Question`] with a cache of its own, in which its fixed words stay.
 pub struct Prepared {
-    wording: Arc<Wording>,
+    pub(crate) wording: Arc<Wording>,
     task: Task,
     sequence: Mutex<Sequence>,
 }
@@ -114,18 +114,26 @@ impl Model {
     ///
     /// `seed` matters only to a question that samples. Nothing of the arguments stays cached.
     pub fn ask(&self, question: &Prepared, args: &[String], seed: u64) -> Result<Answer> {
-        let Prepared { wording, task, sequence } = question;
+        let mut sequence = question.sequence.lock().unwrap_or_else(PoisonError::into_inner);
+        sequence.roll_back(question.wording.margins[0]);
+        self.ask_on(question, (&question.wording, &mut sequence), args, seed)
+    }
+
+    /// Asks with the question's words in any frame, on any cache.
+    pub(crate) fn ask_on(
+        &self,
+        question: &Prepared,
+        (wording, sequence): (&Wording, &mut Sequence),
+        args: &[String],
+        seed: u64,
+    ) -> Result<Answer> {
         if !Arc::ptr_eq(&self.tokenizer, &wording.tokenizer) {
             return Err(EngineError::BadRequest("another model prepared this question".into()));
         }
-        let mut sequence = sequence.lock().unwrap_or_else(PoisonError::into_inner);
-        sequence.roll_back(wording.margins[0]);
-        match task {
-            Task::Choose(chooser) => chooser.choose(&self.weights, wording, &mut sequence, args, seed),
+        match &question.task {
+            Task::Choose(chooser) => chooser.choose(&self.weights, wording, sequence, args, seed),
             Task::Write { max_tokens } => {
-                let text = self.tokenizer.decode(&sequence.decode(&wording.with(args)?, *max_tokens)?)?;
-                // The limit may fall inside a character.
-                Ok(Answer::Text(text.trim_end_matches(char::REPLACEMENT_CHARACTER).trim().into()))
+                self.tokenizer.reply(&sequence.decode(&wording.with(args)?, *max_tokens)?).map(Answer::Text)
             }
         }
     }
@@ -133,7 +141,7 @@ impl Model {
     fn wording(&self, question: &Question) -> Result<Arc<Wording>> {
         check_temperature(question.temperature)?;
         let (_, choices) = in_canonical_order(&question.reply)?;
-        let frame = Frame::read(&self.folder, &self.tokenizer)?;
+        let frame = Template::read(&self.folder)?.frame(&self.tokenizer)?;
         Wording::new(self.tokenizer.clone(), frame, question, &choices).map(Arc::new)
     }
 }

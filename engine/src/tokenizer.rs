@@ -1,5 +1,6 @@
 //! The model's own tokenizer, with a firm line between control tokens and text.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
@@ -14,6 +15,7 @@ pub(crate) struct Tokenizer {
     inner: tokenizers::Tokenizer,
     /// The spellings of the added tokens, all of which count as control tokens.
     controls: Vec<String>,
+    control_ids: BTreeSet<u32>,
     /// How many tokens the model's weights know.
     vocabulary: usize,
 }
@@ -22,17 +24,18 @@ impl Tokenizer {
     pub(crate) fn read(folder: &Path, vocabulary: usize) -> Result<Self> {
         let path = folder.join("tokenizer.json");
         let mut json: Value = read_json(&path)?;
-        let mut controls = Vec::new();
+        let (mut controls, mut control_ids) = (Vec::new(), BTreeSet::new());
         // The library keeps only flagged tokens out of text, and models leave some markers unflagged.
         let added = json.get_mut("added_tokens").and_then(Value::as_array_mut);
         for token in added.into_iter().flatten().filter_map(Value::as_object_mut) {
             token.insert("special".into(), true.into());
             controls.extend(token.get("content").and_then(Value::as_str).map(str::to_owned));
+            control_ids.extend(token.get("id").and_then(Value::as_u64).map(|id| id as u32));
         }
         tokenizers::canonicalize_value(&mut json).map_err(|cause| EngineError::damaged(&path, cause))?;
         let inner = tokenizers::from_json(&json.to_string())
             .map_err(|cause| EngineError::Unsupported(format!("{} cannot be used: {cause}", path.display())))?;
-        Ok(Self { inner, controls, vocabulary })
+        Ok(Self { inner, controls, control_ids, vocabulary })
     }
 
     /// Encodes a prompt as written: control tokens are recognised, and nothing is added.
@@ -69,6 +72,20 @@ impl Tokenizer {
     pub(crate) fn control_spans(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
         let found = self.controls.iter().flat_map(move |control| text.match_indices(control));
         found.map(|(start, control)| start..start + control.len())
+    }
+
+    pub(crate) fn is_control(&self, token: u32) -> bool {
+        self.control_ids.contains(&token)
+    }
+
+    /// The control token that is spelled so, if there is one.
+    pub(crate) fn control(&self, spelling: &str) -> Option<u32> {
+        self.prompt(spelling).ok()?.into_iter().find(|&token| self.is_control(token))
+    }
+
+    /// A short reply, without the blanks around it or a character that its limit has cut.
+    pub(crate) fn reply(&self, tokens: &[u32]) -> Result<String> {
+        Ok(self.decode(tokens)?.trim_end_matches(char::REPLACEMENT_CHARACTER).trim().into())
     }
 
     pub(crate) fn decode(&self, tokens: &[u32]) -> Result<String> {

@@ -9,6 +9,7 @@ use crate::sequence::common_prefix;
 use crate::tokenizer::Tokenizer;
 
 /// A question's prompt, open where its arguments go.
+#[derive(Clone)]
 pub(crate) struct Wording {
     pub tokenizer: Arc<Tokenizer>,
     /// How many tokens come before the first argument, and after the last.
@@ -20,6 +21,7 @@ pub(crate) struct Wording {
     form: Form,
 }
 
+#[derive(Clone)]
 enum Form {
     /// The reply has begun with a line `"meaning" -> name` for each choice, and goes on with the
     /// arguments and an arrow. A small model follows a pattern better than an instruction.
@@ -51,11 +53,18 @@ impl Wording {
             Form::Message { lead: if choices.is_empty() { "" } else { "Answer:" } }
         };
         let labels = question.params.iter().map(|name| label(name)).collect();
-        let mut wording = Self { tokenizer, margins: [0; 2], frame, labels, instructions, form };
-        let (one, other) = (wording.with_all("a")?, wording.with_all("0")?);
+        Self { tokenizer, margins: [0; 2], frame, labels, instructions, form }.measured()
+    }
+
+    /// The same words in another frame.
+    pub(crate) fn within(&self, frame: Frame) -> Result<Self> {
+        Self { frame, ..self.clone() }.measured()
+    }
+
+    fn measured(self) -> Result<Self> {
+        let (one, other) = (self.with_all("a")?, self.with_all("0")?);
         let after = one.iter().rev().zip(other.iter().rev()).take_while(|(a, b)| a == b).count();
-        wording.margins = [common_prefix(&one, &other), after];
-        Ok(wording)
+        Ok(Self { margins: [common_prefix(&one, &other), after], ..self })
     }
 
     /// The tokens with which the model goes on to name a choice.

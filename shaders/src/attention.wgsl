@@ -17,10 +17,13 @@ var<workgroup> sums: array<vec4f, THREADS>;
 var<workgroup> totals: array<f32, THREADS>;
 var<workgroup> peaks: array<f32, THREADS>;
 
-// Where the key of the token at `position` starts in `cache`.
-fn key_start(row: Row, position: u32, kv_head: u32) -> u32 {
-    let skipped = select(0, row.gap_end - row.gap_start, position >= row.gap_start);
-    return cache_start(position + skipped, kv_head) / 2;
+fn skip(slot: u32, gap: Gap) -> u32 {
+    return slot + select(0, gap.length, slot >= gap.start);
+}
+
+// Where the key of the `nth` slot that a row sees starts in `cache`.
+fn key_start(row: Row, nth: u32, kv_head: u32) -> u32 {
+    return cache_start(skip(skip(nth, row.first_gap), row.second_gap), kv_head) / 2;
 }
 
 @compute @workgroup_size(THREADS)
@@ -39,7 +42,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     // For the values, a team of threads spans a head, and each team has a softmax of its own.
     let fours = HEAD_DIM / 4;
     let teams = THREADS / fours;
-    let seen = row.slot + 1 - (row.gap_end - row.gap_start);
+    let seen = row.seen;
     var peak = -1e30f;
     var total = 0f;
     var sum = vec4f();

@@ -13,12 +13,19 @@ struct Span {
     end: u32,
 }
 
-// One token of the pass. It sees the slots up to its own, except those in the gap.
+// Slots that a row does not see.
+struct Gap {
+    start: u32,
+    length: u32,
+}
+
+// One token of the pass. It sees the first `seen` slots that lie in neither gap.
 struct Row {
     token: u32,
     slot: u32,
-    gap_start: u32,
-    gap_end: u32,
+    seen: u32,
+    first_gap: Gap,
+    second_gap: Gap,
 }
 
 // Where a head starts among a row's queries, keys and values.

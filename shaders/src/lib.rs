@@ -21,5 +21,3 @@ pub const STORE: &str = kernel!("store.wgsl");
 pub const ATTENTION: &str = kernel!("attention.wgsl");
 /// Computes single logits, or all of one row's.
 pub const LOGITS: &str = kernel!("logits.wgsl");
-/// Finds the largest logit.
-pub const ARGMAX: &str = kernel!("argmax.wgsl");

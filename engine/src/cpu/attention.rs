@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use half::f16;
 
 use super::simd::{Halves, LANES, Line, Simd};
 use super::vector::{Grid, clamp, exp2, largest, total};
@@ -52,14 +53,40 @@ impl Batch<'_> {
 }
 
 impl Head {
+    fn reserve(&mut self, slots: usize, dimensions: usize) {
+        if self.values.first().is_none_or(|plane| plane.len() < slots) {
+            self.keys.resize(slots.div_ceil(BLOCK) * dimensions, Halves::default());
+            self.values.resize_with(dimensions / BLOCK, Vec::new);
+            self.values.iter_mut().for_each(|plane| plane.resize(slots, Halves::default()));
+        }
+    }
+
+    /// Copies a slot's key and then its value to `entry`.
+    pub(super) fn save(&self, slot: usize, entry: &mut [f16]) {
+        let (key, value) = entry.split_at_mut(entry.len() / 2);
+        let block = &self.keys[slot / BLOCK * key.len()..];
+        key.iter_mut().zip(block).for_each(|(half, line)| *half = line.0.as_flattened()[slot % BLOCK]);
+        for (part, plane) in value.chunks_mut(BLOCK).zip(&self.values) {
+            part.copy_from_slice(plane[slot].0.as_flattened());
+        }
+    }
+
+    /// The opposite of [`Head::save`].
+    pub(super) fn load(&mut self, slot: usize, entry: &[f16]) {
+        let (key, value) = entry.split_at(entry.len() / 2);
+        self.reserve(slot + 1, key.len());
+        let block = &mut self.keys[slot / BLOCK * key.len()..];
+        key.iter().zip(block).for_each(|(&half, line)| line.0.as_flattened_mut()[slot % BLOCK] = half);
+        for (part, plane) in value.chunks(BLOCK).zip(&mut self.values) {
+            plane[slot].0.as_flattened_mut().copy_from_slice(part);
+        }
+    }
+
     /// Writes the batch's heads `key` and `value` to its slots.
     #[inline(always)]
     pub(super) fn store<S: Simd>(&mut self, s: S, batch: Batch, key: usize, value: usize) {
         let dimensions = batch.width * LANES;
-        let slots = batch.rows.last().map_or(0, |row| row.slot + 1);
-        self.keys.resize(slots.div_ceil(BLOCK) * dimensions, Halves::default());
-        self.values.resize_with(dimensions / BLOCK, Vec::new);
-        self.values.iter_mut().for_each(|plane| plane.resize(slots, Halves::default()));
+        self.reserve(batch.rows.last().map_or(0, |row| row.end), dimensions);
         let mut turned = [Line::default(); 8];
         for (index, &Row { slot, .. }) in batch.rows.iter().enumerate() {
             batch.turned(s, index, key, 1.0, &mut turned);
@@ -118,7 +145,7 @@ impl Attention<'_> {
     #[inline(always)]
     fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(&mut self, s: S, tile: Range<usize>) {
         let Self { batch, cached, .. } = *self;
-        let slots = batch.rows[tile.end - 1].slot + 1;
+        let slots = batch.rows[tile.end - 1].end;
         let lines = slots.next_multiple_of(BLOCK) / LANES;
         let stride = lines + 1;
         self.scores.resize(self.scores.len().max(ROWS * stride), Line::default());
@@ -190,8 +217,10 @@ fn weigh<S: Simd, const ROWS: usize, const VECTORS: usize>(
 #[inline(always)]
 fn softmax<S: Simd>(s: S, scores: &mut [Line], row: &Row) -> f32 {
     let flat: &mut [f32] = cast_slice_mut(scores);
-    flat[row.gap.clone()].fill(f32::NEG_INFINITY);
-    flat[row.slot + 1..].fill(f32::NEG_INFINITY);
+    for gap in &row.gaps {
+        flat[gap.clone()].fill(f32::NEG_INFINITY);
+    }
+    flat[row.end..].fill(f32::NEG_INFINITY);
     let mut peak = s.splat(f32::MIN);
     for line in &*scores {
         peak = s.max(peak, s.load(line));

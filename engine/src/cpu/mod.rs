@@ -10,6 +10,8 @@ mod vector;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use half::f16;
+
 use self::attention::Head;
 use self::pass::{Observer, Pass, Workspace};
 pub(crate) use self::pool::Pool;
@@ -17,8 +19,8 @@ pub(crate) use self::quantize::{PANEL, pack};
 pub use self::simd::InstructionSet;
 use self::simd::with_simd;
 use self::vector::Grid;
-use crate::backend::{Backend, Cache, Read, Row, States};
-use crate::error::{EngineError, Result};
+use crate::backend::{Backend, Cache, Read, Row, Scored, States, best_of};
+use crate::error::Result;
 use crate::transformer::{Buffer, Projection, Rope, forward};
 use crate::weights::{Table, Weights};
 
@@ -26,7 +28,7 @@ use crate::weights::{Table, Weights};
 /// activations to stay in the cache.
 const BATCH: usize = 144;
 
-/// How many of the int8 output layer's best tokens are scored again exactly.
+/// The fewest of the int8 output layer's best tokens that are scored again exactly.
 const SHORTLIST: usize = 8;
 
 /// A model on the CPU.
@@ -77,7 +79,7 @@ impl Cpu {
     }
 
     /// The tokens that the int8 output layer ranks first.
-    fn shortlist(&self, state: &[f32]) -> Vec<u32> {
+    fn shortlist(&self, state: &[f32], count: usize) -> Vec<Scored> {
         let head = self.weights.head();
         let (mut input, mut output) = (Grid::default(), Grid::default());
         input.reshape(1, state.len());
@@ -92,14 +94,7 @@ impl Cpu {
             });
         });
         let logits: &[f32] = bytemuck::cast_slice(&output.lines);
-        let mut best = vec![(f32::NEG_INFINITY, 0); SHORTLIST];
-        for (token, &logit) in (0..).zip(&logits[..self.weights.config().vocabulary]) {
-            if logit > best[SHORTLIST - 1].0 {
-                best.pop();
-                best.insert(best.partition_point(|&(other, _)| other >= logit), (logit, token));
-            }
-        }
-        best.into_iter().map(|(_, token)| token).collect()
+        best_of((0..).zip(logits[..self.weights.config().vocabulary].iter().copied()), count.max(SHORTLIST))
     }
 }
 
@@ -166,16 +161,10 @@ impl Cache for CpuCache {
         reads.iter().map(|read| self.cpu.logit(&states[read.slot - first], read.token)).collect()
     }
 
-    fn best_token(&mut self, rows: &[Row]) -> Result<u32> {
+    fn likeliest(&mut self, rows: &[Row], count: usize) -> Result<Vec<Scored>> {
         let state = &self.run(rows, rows[rows.len() - 1].slot)?[0];
-        let mut best = (f32::NEG_INFINITY, None);
-        for token in self.cpu.shortlist(state) {
-            let logit = self.cpu.logit(state, token)?;
-            if logit > best.0 {
-                best = (logit, Some(token));
-            }
-        }
-        best.1.ok_or(EngineError::NotFinite)
+        let exact = |(token, _)| Ok((token, self.cpu.logit(state, token)?));
+        Ok(best_of(self.cpu.shortlist(state, count).into_iter().map(exact).collect::<Result<Vec<_>>>()?, count))
     }
 
     fn states(&mut self, rows: &[Row], depths: &[usize], reads: &[Read]) -> Result<States> {
@@ -195,5 +184,22 @@ impl Cache for CpuCache {
         }
         let logits = reads.iter().map(|read| self.cpu.logit(&outputs[read.slot - first], read.token));
         Ok(States { hidden, logits: logits.collect::<Result<_>>()? })
+    }
+
+    fn save(&self, layer: usize, slots: usize) -> Result<Vec<f16>> {
+        let (config, heads) = (self.cpu.weights.config(), &self.layers[layer]);
+        let mut saved = vec![f16::ZERO; slots * 2 * config.kv_width()];
+        for (index, entry) in saved.chunks_mut(2 * config.head_dim).enumerate() {
+            heads[index % heads.len()].save(index / heads.len(), entry);
+        }
+        Ok(saved)
+    }
+
+    fn load(&mut self, layer: usize, saved: &[f16]) -> Result<()> {
+        let config = self.cpu.weights.config();
+        for (index, entry) in saved.chunks(2 * config.head_dim).enumerate() {
+            self.layers[layer][index % config.kv_heads].load(index / config.kv_heads, entry);
+        }
+        Ok(())
     }
 }

@@ -83,7 +83,7 @@ impl<S: Simd> Kernels for Pass<'_, '_, S> {
         self.space.turns.resize(self.rows.len() * config.head_dim / LANES, Line::default());
         let turns = cast_slice_mut(&mut self.space.turns).chunks_mut(config.head_dim);
         for (turn, row) in turns.zip(self.rows) {
-            self.cpu.rope.fill(row.position(), turn);
+            self.cpu.rope.fill(row.position, turn);
         }
     }
 

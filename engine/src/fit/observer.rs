@@ -6,7 +6,7 @@ use super::cholesky::add_scaled;
 use super::ridge::unit;
 use super::{Depth, Observation, Terms};
 use crate::backend::States;
-use crate::error::{EngineError, Result};
+use crate::error::Result;
 use crate::sequence::Sequence;
 use crate::trie::Trie;
 use crate::weights::{Table, Weights};
@@ -29,9 +29,7 @@ pub(crate) struct Observer<'a> {
 impl Observer<'_> {
     pub(crate) fn observe(&mut self, args: &[String], depth: Depth) -> Result<Observation> {
         let (config, prompt) = (self.weights.config(), self.wording.with(args)?);
-        if prompt.len() > config.context {
-            return Err(EngineError::TooLong { tokens: prompt.len(), limit: config.context });
-        }
+        self.sequence.check_room(prompt.len())?;
         let [before, after] = self.wording.margins;
         let start = before.min(prompt.len() - 1);
         let text = start..prompt.len().saturating_sub(after).max(start + 1);

@@ -7,12 +7,13 @@ mod resident;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytemuck::cast_slice;
-use wgpu::{Buffer, CommandEncoder, ComputePass};
+use half::f16;
+use wgpu::{Buffer, BufferUsages, CommandEncoder, ComputePass};
 
 use self::context::Context;
 use self::plan::{Dispatch, Plan};
 use self::resident::{BATCH, Parameters, Pipelines, Scratch};
-use crate::backend::{Backend, Cache, Read, Row, States};
+use crate::backend::{Backend, Cache, Read, Row, Scored, States, best_of};
 use crate::config::Config;
 use crate::error::Result;
 use crate::transformer::Buffer::Residual;
@@ -41,7 +42,6 @@ struct GpuCache {
     plan: Plan,
     logits: Dispatch,
     every_logit: Dispatch,
-    argmax: Dispatch,
 }
 
 impl Gpu {
@@ -66,12 +66,15 @@ impl Gpu {
     /// Tells the kernels about `rows`, and about the `reads` among them. Gives the first row read.
     fn describe_batch(&self, rows: &[Row], reads: &[Read]) -> usize {
         let write = |buffer, bytes: &[u8]| self.context.queue.write_buffer(buffer, 0, bytes);
-        let fields = |row: &Row| [row.token, row.slot as u32, row.gap.start as u32, row.gap.end as u32];
+        let fields = |Row { token, slot, end, gaps: [a, b], .. }: &Row| {
+            [*token as usize, *slot, end - a.len() - b.len(), a.start, a.len(), b.start, b.len()]
+                .map(|field| field as u32)
+        };
         write(&self.scratch.rows, cast_slice(&rows.iter().map(fields).collect::<Vec<_>>()));
 
         let mut turns = vec![0.0; rows.len() * self.config.head_dim];
         for (turn, row) in turns.chunks_mut(self.config.head_dim).zip(rows) {
-            self.rope.fill(row.position(), turn);
+            self.rope.fill(row.position, turn);
         }
         write(&self.scratch.turns, cast_slice(&turns));
 
@@ -103,21 +106,23 @@ impl Backend for Arc<Gpu> {
             plan: Plan::default(),
             logits: Dispatch::new(self, &pipelines.logits, &output),
             every_logit: Dispatch::new(self, &pipelines.every_logit, &output),
-            argmax: Dispatch::new(self, &pipelines.argmax, &[&scratch.logits, &scratch.best]),
         })
     }
 }
 
 impl GpuCache {
-    /// Grows the cache to hold `rows`, by doubling.
     fn reserve(&mut self, rows: &[Row]) -> Result<()> {
-        let needed = rows.last().map_or(0, |row| row.slot + 1);
+        self.grow(rows.last().map_or(0, |row| row.end))
+    }
+
+    /// Grows the cache to hold `needed` slots: by doubling, but a ring's spare slots do not double it.
+    fn grow(&mut self, needed: usize) -> Result<()> {
         if needed <= self.slots {
             return Ok(());
         }
         let Gpu { context, config, .. } = &*self.gpu;
-        let slots = needed.next_power_of_two().max(256);
-        let bytes = slots * 2 * config.kv_width() * size_of::<half::f16>();
+        let slots = needed.next_power_of_two().max(256).min(needed.next_multiple_of(1024));
+        let bytes = slots * 2 * config.kv_width() * size_of::<f16>();
         let layers = (0..config.layers).map(|_| context.storage(bytes)).collect::<Result<Vec<_>>>()?;
         let mut commands = context.encoder();
         for (old, new) in self.layers.iter().zip(&layers) {
@@ -166,7 +171,7 @@ impl Cache for GpuCache {
         Ok(logits)
     }
 
-    fn best_token(&mut self, rows: &[Row]) -> Result<u32> {
+    fn likeliest(&mut self, rows: &[Row], count: usize) -> Result<Vec<Scored>> {
         self.reserve(rows)?;
         let (earlier, rows) = rows.split_at(rows.len().saturating_sub(BATCH));
         self.fill(earlier)?;
@@ -174,9 +179,9 @@ impl Cache for GpuCache {
         let last = Read { slot: rows[rows.len() - 1].slot, token: 0 };
         let commands = self.record(rows, &[last], |pass| {
             self.every_logit.record(pass, GRID_WIDTH, config.vocabulary.div_ceil(GRID_WIDTH));
-            self.argmax.record(pass, 1, 1);
         });
-        Ok(context.read(commands, (&scratch.best, &scratch.staging), 1)?[0])
+        let words = context.read(commands, (&scratch.logits, &scratch.staging), config.vocabulary)?;
+        Ok(best_of((0..).zip(words.into_iter().map(f32::from_bits)), count))
     }
 
     fn states(&mut self, rows: &[Row], depths: &[usize], reads: &[Read]) -> Result<States> {
@@ -199,4 +204,30 @@ impl Cache for GpuCache {
         }
         Ok(States { hidden: states, logits })
     }
+
+    fn save(&self, layer: usize, slots: usize) -> Result<Vec<f16>> {
+        let (Gpu { context, config, .. }, _turn) = (&*self.gpu, self.gpu.take_turn());
+        let words = slots * config.kv_width();
+        let staging = context.buffer(4 * words, BufferUsages::MAP_READ);
+        let stored = context.read(context.encoder(), (&self.layers[layer], &staging), words)?;
+        let stored: &[f16] = cast_slice(&stored);
+        Ok((0..stored.len()).map(|index| stored[place_in_cache(index, config.head_dim)]).collect())
+    }
+
+    fn load(&mut self, layer: usize, saved: &[f16]) -> Result<()> {
+        self.grow(saved.len() / (2 * self.gpu.config.kv_width()))?;
+        let (Gpu { context, config, .. }, _turn) = (&*self.gpu, self.gpu.take_turn());
+        let mut stored = vec![f16::ZERO; saved.len()];
+        for (index, &half) in saved.iter().enumerate() {
+            stored[place_in_cache(index, config.head_dim)] = half;
+        }
+        context.queue.write_buffer(&self.layers[layer], 0, cast_slice(&stored));
+        context.finish(context.encoder())
+    }
+}
+
+/// Where a saved number lies on the device, which keeps a key as the pairs that turn together.
+fn place_in_cache(index: usize, head_dim: usize) -> usize {
+    let (dimension, half) = (index % (2 * head_dim), head_dim / 2);
+    if dimension < head_dim { index - dimension + dimension % half * 2 + dimension / half } else { index }
 }

@@ -71,7 +71,7 @@ pub(super) struct Scratch {
     pub words: Buffer,
     pub factors: Buffer,
     pub logits: Buffer,
-    pub best: Buffer,
+
     pub staging: Buffer,
 }
 
@@ -82,7 +82,7 @@ impl Scratch {
         let widest = widths.into_iter().fold(0, usize::max);
         Ok(Self {
             spans: [(); 2].map(|()| context.buffer(16, BufferUsages::UNIFORM)),
-            rows: words(BATCH * 4)?,
+            rows: words(BATCH * 7)?,
             turns: words(BATCH * config.head_dim)?,
             reads: words(MAX_READS * 2)?,
             activations: widths.iter().map(|width| words(BATCH * width)).collect::<Result<_>>()?,
@@ -90,8 +90,9 @@ impl Scratch {
             words: words(BATCH * widest / 4)?,
             factors: words(BATCH)?,
             logits: words(MAX_READS.max(config.vocabulary))?,
-            best: words(1)?,
-            staging: context.buffer(4 * MAX_READS.max(BATCH * config.hidden), BufferUsages::MAP_READ),
+
+            staging: context
+                .buffer(4 * MAX_READS.max(BATCH * config.hidden).max(config.vocabulary), BufferUsages::MAP_READ),
         })
     }
 
@@ -109,7 +110,6 @@ pub(super) struct Pipelines {
     pub attention: ComputePipeline,
     pub logits: ComputePipeline,
     pub every_logit: ComputePipeline,
-    pub argmax: ComputePipeline,
 }
 
 impl Pipelines {
@@ -141,7 +141,6 @@ impl Pipelines {
             attention: build(shaders::ATTENTION, &[("QUERY_SCALE", query_scale(config).into())]),
             logits: build(shaders::LOGITS, &[("EVERY_TOKEN", 0.0)]),
             every_logit: build(shaders::LOGITS, &[("EVERY_TOKEN", 1.0)]),
-            argmax: build(shaders::ARGMAX, &[]),
         };
         context.check().map(|()| pipelines)
     }

@@ -80,7 +80,7 @@ pub(super) fn write(
 /// The summed square of each input of each matrix, over `tokens`. Takes `cpu`, and so unmaps its file.
 fn measure(cpu: Arc<Cpu>, config: &Config, tokens: &[u32]) -> Result<Vec<Vec<f32>>> {
     let rows = tokens.iter().take(config.context.min(512)).enumerate();
-    let rows: Vec<Row> = rows.map(|(slot, &token)| Row { token, slot, gap: 0..0 }).collect();
+    let rows: Vec<Row> = rows.map(|(slot, &token)| Row::plain(token, slot)).collect();
     let mut energies = vec![Vec::new(); config.layers * Projection::ALL.len()];
     cpu.observe(&rows, |layer, projection, inputs| {
         let sums = &mut energies[layer * Projection::ALL.len() + projection as usize];
