@@ -166,25 +166,24 @@ impl Conversation {
         }
     }
 
-    /// Runs all but the last stride of `tokens`, which shares its pass with the first token of the reply.
+    /// Runs all but the last of `tokens`, which waits to give the first of the reply.
     fn open_turn(&mut self, tokens: &[u32], think: bool, watch: Watch) -> Result<ControlFlow<()>> {
-        if tokens.is_empty() {
-            return Err(EngineError::BadRequest("the prompt is empty".into()));
-        }
+        let (last, earlier) =
+            tokens.split_last().ok_or_else(|| EngineError::BadRequest("the prompt is empty".into()))?;
         self.end_turn();
-        self.enter(if think { Phase::Thought } else { Phase::Response });
-        for (done, stride) in (0..).step_by(STRIDE).zip(tokens.chunks(STRIDE)) {
-            if done > 0 || self.state.waiting.len() > STRIDE {
-                let waiting = self.take_waiting();
-                self.ring.append(&waiting)?;
-            }
+        for (done, stride) in (0..).step_by(STRIDE).zip(earlier.chunks(STRIDE)) {
             if watch(done, tokens.len()).is_break() {
-                self.enter(if done == 0 { Phase::Idle } else { Phase::Response });
                 self.end_turn();
                 return Ok(ControlFlow::Break(()));
             }
+            // A user's turn that is cut short ends as a response does.
+            self.enter(Phase::Response);
             self.state.waiting.extend(stride);
+            let waiting = self.take_waiting();
+            self.ring.append(&waiting)?;
         }
+        self.state.waiting.push(*last);
+        self.enter(if think { Phase::Thought } else { Phase::Response });
         Ok(ControlFlow::Continue(()))
     }
 

@@ -1,5 +1,6 @@
 //! The engine through its public API. One binary, so that it is linked once.
 
+mod conversation;
 mod downloads;
 mod families;
 mod fitting;
