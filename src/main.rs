@@ -11,6 +11,7 @@ mod graph;
 mod model_options;
 mod probe;
 mod run;
+mod talk_options;
 mod terminal;
 mod test;
 

@@ -19,7 +19,7 @@ mod testing;
 pub use diagnostic::{Code, Diagnostic, Severity, counted};
 pub use example_file::ExampleFile;
 pub use format::{Unformatted, format};
-pub use live::askable_probes;
+pub use live::{Needs, needs};
 pub use load::{Files, MAX_FILE_BYTES, NoFiles};
 pub use program::{Compilation, Program, Setting, compile};
 pub use prove::{DEFAULT_MAX_STATES, Progress, Proof};

@@ -5,20 +5,30 @@
 
 use afsmc_runtime::table::{Expr, Logic, StateKind, Statement, Trigger};
 use afsmc_runtime::{
-    Arena, BlockId, EventId, ExprId, HandlerId, ProbeId, RunState, Seam, StateId, Table, VarId, evaluate,
+    Arena, BlockId, EventId, ExprId, HandlerId, OpId, ProbeId, RunState, Seam, StateId, Table, VarId, evaluate,
 };
 
-/// The probes that some run may ask, with the params as they are.
-pub fn askable_probes(table: &Table) -> Vec<ProbeId> {
-    if table.probes.is_empty() {
-        return Vec::new();
+/// What some run may want of a model, with the params as they are.
+#[derive(Debug, Default)]
+pub struct Needs {
+    /// The probes that it may ask.
+    pub probes: Vec<ProbeId>,
+    /// Whether it may open a turn with the standard op `reflect`.
+    pub conversation: bool,
+}
+
+/// See [`Needs`].
+pub fn needs(table: &Table) -> Needs {
+    if table.probes.is_empty() && !table.uses_std {
+        return Needs::default();
     }
     let live = Live::of(table, Params::AsSet);
     let mut probes: Vec<ProbeId> =
         table.states.ids().filter(|&state| live.asks(state)).filter_map(|state| table.probe_of(state)).collect();
     probes.sort_unstable();
     probes.dedup();
-    probes
+    let reflects = table.ops.ids().any(|op| live.ops[op] && table.ops[op].name == "reflect");
+    Needs { probes, conversation: table.uses_std && reflects }
 }
 
 /// What to assume of the params.
@@ -35,6 +45,7 @@ pub(crate) struct Live<'a> {
     params: Params,
     start: RunState,
     events: Arena<EventId, bool>,
+    ops: Arena<OpId, bool>,
     assigned: Arena<VarId, bool>,
     has_grown: bool,
 }
@@ -48,6 +59,7 @@ impl<'a> Live<'a> {
             params,
             start: RunState::new(table),
             events: table.events.ids().map(|id| !table.events[id].internal || id <= EventId::DONE).collect(),
+            ops: table.ops.map(|_| false),
             assigned: table.vars.map(|_| false),
             has_grown: false,
         };
@@ -147,7 +159,8 @@ impl<'a> Live<'a> {
                         }
                     }
                 }
-                Statement::Let(..) | Statement::Do(..) => {}
+                Statement::Do(op, _) => self.ops[*op] = true,
+                Statement::Let(..) => {}
             }
         }
     }

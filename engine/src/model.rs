@@ -8,6 +8,7 @@ use std::thread;
 
 use crate::backend::Backend;
 use crate::config::Config;
+use crate::conversation::Sampling;
 use crate::cpu::{Cpu, InstructionSet, Pool};
 use crate::error::Result;
 use crate::files::{user_cache, variable};
@@ -52,6 +53,10 @@ pub struct LoadOptions {
     pub hub: Hub,
     /// How models on servers are reached.
     pub server: ServerOptions,
+    /// How a machine's conversation generates.
+    pub sampling: Sampling,
+    /// Its system prompt, in place of the chat template's own.
+    pub system: Option<String>,
 }
 
 impl LoadOptions {

@@ -6,6 +6,7 @@ mod trace;
 
 use crate::findings::{Settings, exit_code};
 use crate::model_options::{ModelChoices, show_progress};
+use crate::talk_options::TalkOptions;
 use crate::terminal::{Palette, warn};
 use afsmc_host::{Clock, HostError, Models, Run, Sink};
 use afsmc_runtime::Record;
@@ -35,9 +36,11 @@ pub(crate) struct Args {
     settings: Settings,
     #[command(flatten)]
     models: ModelChoices,
-    /// What probes with `sample` draw by
+    /// What the conversation and probes with `sample` draw by
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
+    #[command(flatten)]
+    talk: TalkOptions,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -66,8 +69,12 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
     // Whatever can be refused is refused before a model is downloaded.
     let run = Run::new(&definition, clock, args.text.as_deref())?;
     let input = open_input(args.input.as_deref())?;
-    let mut models =
-        Models::load(definition.table(), &args.models.choices, &args.models.load_options(), show_progress)?;
+    let mut models = Models::load(
+        definition.table(),
+        &args.models.choices,
+        &args.talk.add_to(args.models.load_options()),
+        show_progress,
+    )?;
     models.set_seed(args.seed);
     if args.input.is_none() && io::stdin().is_terminal() {
         let what =

@@ -64,20 +64,26 @@ enum Phase {
 impl Model {
     /// An empty conversation. With the same `seed` and the same calls, it says the same.
     pub fn conversation(&self, seed: u64) -> Result<Conversation> {
-        // An odd multiplier keeps the draws of neighbouring seeds apart.
-        let draws = seed.wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        Ok(Conversation {
+        let mut conversation = Conversation {
             sampling: Sampling::default(),
             model: self.clone(),
             framing: Framing::new(self)?,
             ring: Ring::new(self, 0)?,
-            state: State { phase: Phase::Fresh, waiting: Vec::new(), passage: Passage::default(), draws },
-            journal: Some(Vec::new()),
-        })
+            state: State { phase: Phase::Fresh, waiting: Vec::new(), passage: Passage::default(), draws: 0 },
+            journal: None,
+        };
+        conversation.set_seed(seed);
+        Ok(conversation)
     }
 }
 
 impl Conversation {
+    /// Starts the draws afresh.
+    pub fn set_seed(&mut self, seed: u64) {
+        // An odd multiplier keeps the draws of neighbouring seeds apart.
+        self.state.draws = seed.wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    }
+
     /// Anchors `instructions` as the system prompt. What has been said and is still in view is kept.
     pub fn set_system(&mut self, instructions: &str) -> Result<()> {
         let anchors = self.framing.opening_with(instructions, &self.model.tokenizer)?;
@@ -127,6 +133,11 @@ impl Conversation {
         }
     }
 
+    /// Whether a thought or a response is open.
+    pub fn is_open(&self) -> bool {
+        matches!(self.state.phase, Phase::Thought | Phase::Response)
+    }
+
     /// Whether a thought is open.
     pub fn is_thinking(&self) -> bool {
         self.state.phase == Phase::Thought
@@ -146,10 +157,6 @@ impl Conversation {
     pub fn transcript(&self) -> Result<String> {
         let anchors = &self.ring.tokens[..self.ring.shape.anchors.min(self.slots())];
         self.model.tokenizer.decode(&[anchors, &self.ring.window(), &self.state.waiting].concat())
-    }
-
-    fn is_open(&self) -> bool {
-        matches!(self.state.phase, Phase::Thought | Phase::Response)
     }
 
     fn enter(&mut self, phase: Phase) {

@@ -2,9 +2,10 @@
 
 use super::Models;
 use super::engine::{Exam, Ready, examine};
+use super::talker::Talker;
 use crate::HostError;
 use crate::eval::Trial;
-use afsmc_compiler::askable_probes;
+use afsmc_compiler::{Needs, needs};
 use afsmc_engine::{DEFAULT_MODEL, LoadOptions, Model as BuiltIn, Progress, Server};
 use afsmc_runtime::{ProbeId, Table};
 use std::collections::{BTreeMap, BTreeSet};
@@ -49,17 +50,33 @@ impl Models {
         mut progress: impl FnMut(&str) -> Hear,
     ) -> Result<Self, HostError> {
         check_roles(table, choices)?;
-        let mut needed: BTreeMap<&str, Vec<ProbeId>> = BTreeMap::new();
-        for probe in askable_probes(table) {
-            needed.entry(spec_for(&table.probes[probe].role, choices)).or_default().push(probe);
+        let Needs { probes, conversation } = needs(table);
+        let speaker = Some(spec_for(&None, choices)).filter(|&spec| conversation && spec != NO_MODEL);
+        let mut needed: BTreeMap<&str, Vec<ProbeId>> = speaker.map(|spec| (spec, Vec::new())).into_iter().collect();
+        for id in probes {
+            let (probe, spec) = (&table.probes[id], spec_for(&table.probes[id].role, choices));
+            if probe.in_conversation && spec != NO_MODEL && speaker.is_some_and(|speaker| speaker != spec) {
+                let flaw =
+                    format!("`{}` is asked in the conversation, which its own model cannot see", probe.signature.name);
+                return Err(HostError::Conversation(flaw));
+            }
+            needed.entry(spec).or_default().push(id);
         }
         let mut models = Self::default();
         for (spec, probes) in needed.into_iter().filter(|&(spec, _)| spec != NO_MODEL) {
             if let Some(server) = Server::open(spec, options)? {
+                if speaker == Some(spec) {
+                    return Err(HostError::Conversation(format!("`{spec}` cannot hold the machine's conversation")));
+                }
                 models.attach(&probes, Ready::new(server, table, &probes, &mut progress)?);
             } else {
                 let engine = BuiltIn::load(spec, options, progress(spec))?;
-                models.attach(&probes, Ready::new(engine, table, &probes, &mut progress)?);
+                let ready = Ready::new(engine, table, &probes, &mut progress)?;
+                if speaker == Some(spec) {
+                    models.attach(&probes, Talker::new(ready, options)?);
+                } else {
+                    models.attach(&probes, ready);
+                }
             }
         }
         Ok(models)

@@ -67,6 +67,9 @@ pub trait Speaker {
         hear: &mut dyn FnMut(Piece<'_>) -> ControlFlow<()>,
     ) -> Result<Option<Spoken>, ModelFailure>;
 
+    /// Sets the seed that it draws by.
+    fn set_seed(&mut self, _seed: u64) {}
+
     /// What has changed since this was last called.
     fn take_memory(&mut self) -> Result<Option<Memory>, HostError>;
 
@@ -75,7 +78,7 @@ pub trait Speaker {
 }
 
 impl Models {
-    fn speaker(&mut self) -> Option<&mut dyn Speaker> {
+    pub(super) fn speaker(&mut self) -> Option<&mut dyn Speaker> {
         self.models[self.speaker?].speaker()
     }
 

@@ -35,7 +35,7 @@ pub(super) trait Engine: Send + 'static {
 
 /// An engine with its probes.
 pub(super) struct Ready<E: Engine> {
-    engine: E,
+    pub(super) engine: E,
     prepared: BTreeMap<ProbeId, E::Prepared>,
 }
 
@@ -50,12 +50,15 @@ impl<E: Engine> Ready<E> {
         let prepare = |&id: &ProbeId| Ok((id, engine.prepare(table, id, progress(&table.probes[id].signature.name))?));
         Ok(Self { prepared: probes.iter().map(prepare).collect::<Result<_, HostError>>()?, engine })
     }
+
+    pub(super) fn prepared(&self, question: &Question<'_>) -> Result<&E::Prepared, ModelFailure> {
+        self.prepared.get(&question.id).ok_or_else(|| ModelFailure::Question("the probe was not prepared".into()))
+    }
 }
 
 impl<E: Engine> Model for Ready<E> {
     fn answer(&mut self, question: &Question<'_>) -> Result<Content, ModelFailure> {
-        let unknown = || ModelFailure::Question("the probe was not prepared".into());
-        self.engine.answer(self.prepared.get(&question.id).ok_or_else(unknown)?, question)
+        self.engine.answer(self.prepared(question)?, question)
     }
 }
 

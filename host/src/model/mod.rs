@@ -5,6 +5,7 @@ mod choice;
 mod conversation;
 mod engine;
 mod server;
+mod talker;
 mod text;
 mod translate;
 
@@ -108,8 +109,9 @@ impl Models {
         self.models.push(Box::new(model));
     }
 
-    /// Sets the seed that `sample` draws by.
+    /// Sets the seed that `sample` and the conversation draw by.
     pub fn set_seed(&mut self, seed: u64) {
+        self.speaker().into_iter().for_each(|speaker| speaker.set_seed(seed));
         self.seed = seed;
     }
 
