@@ -153,6 +153,15 @@ fn the_key_is_sent_and_never_shown() {
 }
 
 #[test]
+fn the_key_of_openai_goes_to_no_other_server() {
+    let mock = Mock::new(|_, _| weighed(&[("refund", 1.0)]));
+    let variables = [("AFSMC_API_KEY", ""), ("OPENAI_API_KEY", "sesame")];
+    let output = run(&machine(CHOICES, ARMS), &format!("openai:http://{}", mock.address), "hello", &variables);
+    assert_eq!(output.answers()[0]["input"]["choice"], "refund");
+    assert!(mock.requests().iter().all(|(head, _)| !head.contains("authorization") && !head.contains("sesame")));
+}
+
+#[test]
 fn ollama_is_asked_not_to_cut_or_think_and_gets_no_key() {
     let mock = Mock::new(|_, body| match body["model"] == "smol:1b" {
         true => weighed(&[("refund", 1.0)]),

@@ -128,9 +128,42 @@ pub(super) fn openai_base(url: &str) -> String {
     if has_path { url.into() } else { format!("{url}/v1") }
 }
 
+/// The key that the `openai:` server at this address may see. Many people have `OPENAI_API_KEY` set for
+/// other programs, and never meant it for whichever server they name here.
+pub(super) fn key_for(url: &str, options: &ServerOptions) -> Option<String> {
+    let is_openai = url.parse::<Uri>().is_ok_and(|uri| {
+        let is_its_host = |authority| ["api.openai.com", "api.openai.com:443"].iter().any(|own| own == authority);
+        uri.scheme_str() == Some("https") && uri.authority().is_some_and(is_its_host)
+    });
+    let keys = [options.key.as_deref(), options.openai_key.as_deref().filter(|_| is_openai)];
+    keys.into_iter().flatten().map(str::trim).find(|key| !key.is_empty()).map(String::from)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_key_of_openai_is_for_its_own_https_address_alone() {
+        let options = ServerOptions { key: None, openai_key: Some("theirs".into()), ..ServerOptions::default() };
+        for url in ["https://api.openai.com", "https://API.openai.com:443/v1/chat/completions"] {
+            assert_eq!(key_for(url, &options).as_deref(), Some("theirs"), "{url}");
+        }
+        for url in [
+            "http://api.openai.com/v1",
+            "https://api.openai.com:8443",
+            "https://api.openai.com.example",
+            "https://api.openai.com@box.example",
+            "https://box.example/api.openai.com",
+            "http://localhost:8080",
+        ] {
+            assert_eq!(key_for(url, &options), None, "{url}");
+        }
+        let options = ServerOptions { key: Some(" ours\n".into()), ..options };
+        for url in ["https://api.openai.com", "http://localhost:8080"] {
+            assert_eq!(key_for(url, &options).as_deref(), Some("ours"));
+        }
+    }
 
     #[test]
     fn addresses_may_be_written_in_the_usual_ways() {

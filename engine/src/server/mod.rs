@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::dialect::{Completion, Dialect};
-use self::endpoint::{Endpoint, ollama_base, openai_base};
+use self::endpoint::{Endpoint, key_for, ollama_base, openai_base};
 use self::prompt::{Prompt, in_turns};
 use self::tally::{Names, Tally};
 use crate::answer::{Answer, Reading, check_temperature};
@@ -52,16 +52,19 @@ pub struct ServerOptions {
     pub ollama_host: String,
     /// A bearer token for `openai:` servers.
     pub key: Option<String>,
+    /// A bearer token that only `https://api.openai.com` gets, and only without `key`.
+    pub openai_key: Option<String>,
     /// How long one request may take.
     pub timeout: Duration,
 }
 
 impl Default for ServerOptions {
-    /// Reads `OLLAMA_HOST`, and `AFSMC_API_KEY` or else `OPENAI_API_KEY`. Waits a minute.
+    /// Reads `OLLAMA_HOST`, `AFSMC_API_KEY` and `OPENAI_API_KEY`. Waits a minute.
     fn default() -> Self {
         Self {
             ollama_host: variable("OLLAMA_HOST").unwrap_or_default(),
-            key: variable("AFSMC_API_KEY").or_else(|| variable("OPENAI_API_KEY")),
+            key: variable("AFSMC_API_KEY"),
+            openai_key: variable("OPENAI_API_KEY"),
             timeout: Duration::from_secs(60),
         }
     }
@@ -114,8 +117,7 @@ impl Server {
             Some(("ollama", model)) => (ollama_base(&settings.ollama_host), None, Dialect::Ollama(model.into())),
             Some(("openai", rest)) => {
                 let (url, model) = rest.split_once('#').map_or((rest, None), |(url, model)| (url, Some(model.into())));
-                let key = settings.key.as_deref().map(str::trim).filter(|key| !key.is_empty());
-                (openai_base(url), key.map(String::from), Dialect::OpenAi(model))
+                (openai_base(url), key_for(url, settings), Dialect::OpenAi(model))
             }
             _ => return Ok(None),
         };
