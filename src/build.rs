@@ -2,7 +2,7 @@
 
 use crate::check::Options;
 use crate::findings::exit_code;
-use crate::terminal::warn;
+use crate::terminal::{printable, warn};
 use afsmc_host::{HostError, write_whole};
 use afsmc_runtime::Table;
 use std::path::PathBuf;
@@ -33,6 +33,6 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
     let Some(table) = args.options.check(&args.file, "`build`")? else { return Ok(exit_code(false)) };
     let built = table.to_built().map_err(|source| HostError::Table { path: args.output.clone(), source })?;
     write_whole(&args.output, &built)?;
-    warn(&format!("wrote {}\n", args.output.display()));
+    warn(&format!("wrote {}\n", printable(args.output.display())));
     Ok(exit_code(true))
 }

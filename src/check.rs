@@ -1,7 +1,7 @@
 //! `afsmc check`.
 
 use crate::findings::{Settings, drawn, for_each_file, pointer};
-use crate::terminal::{BAD, DOUBTFUL, GOOD, Palette, say, warn};
+use crate::terminal::{BAD, DOUBTFUL, GOOD, Palette, printable, say, warn};
 use afsmc_compiler::{Compilation, Diagnostic, Progress, Proof, counted, render};
 use afsmc_host::HostError;
 use afsmc_runtime::Table;
@@ -93,10 +93,14 @@ fn verdict(
         words.insert(0, palette.paint(GOOD, "ok").to_string());
     }
     let Some((table, proof)) = proved.filter(|_| errors == 0) else {
-        return format!("{}: {}\n", path.display(), words.join(", "));
+        return format!("{}: {}\n", printable(path.display()), words.join(", "));
     };
-    let mut text =
-        format!("{}: {}; proved over {}\n", path.display(), words.join(", "), counted(proof.states, "state"));
+    let mut text = format!(
+        "{}: {}; proved over {}\n",
+        printable(path.display()),
+        words.join(", "),
+        counted(proof.states, "state")
+    );
     let mut claim = |claim: String| text += &format!("  {} {claim}\n", palette.paint(GOOD, "✓"));
     for (id, property) in table.properties.entries() {
         let run =

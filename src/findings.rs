@@ -1,6 +1,6 @@
 //! Opens a machine for a command, and shows what is wrong with it.
 
-use crate::terminal::{FAINT, Palette, warn};
+use crate::terminal::{FAINT, Palette, warn, warn_of_failure};
 use afsmc_compiler::{Compilation, Diagnostic, Setting, Sources, render};
 use afsmc_host::{Definition, HostError, Opened, open};
 use std::path::Path;
@@ -65,7 +65,7 @@ pub(crate) fn for_each_file(
             Ok(has_passed) => u8::from(!has_passed),
             Err(failure @ HostError::Output(_)) => return Err(failure.into()),
             Err(failure) => {
-                warn(&format!("{:?}", miette::Report::new(failure)));
+                warn_of_failure(&miette::Report::new(failure));
                 2
             }
         });

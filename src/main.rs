@@ -56,7 +56,7 @@ fn main() -> ExitCode {
     outcome.unwrap_or_else(|failure| {
         // Whoever closed the pipe, such as `head`, has what they wanted.
         if !matches!(failure.downcast_ref(), Some(HostError::Output(cause)) if cause.kind() == ErrorKind::BrokenPipe) {
-            terminal::warn(&format!("{failure:?}"));
+            terminal::warn_of_failure(&failure);
         }
         ExitCode::from(2)
     })

@@ -8,6 +8,8 @@ use afsmc_engine::{Device, EngineError, LoadOptions, Model, Progress, ServerOpti
 use afsmc_host::ModelChoice;
 use indicatif::{DecimalBytes, ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::terminal::warn;
+
 /// `--model`, and how each kind of model is run.
 #[derive(clap::Args)]
 pub(crate) struct ModelChoices {
@@ -98,15 +100,15 @@ pub(crate) fn show_progress(model: &str) -> impl FnMut(Progress) + Send + use<> 
 fn begin(model: &str, progress: Progress) -> ProgressBar {
     let template = match progress {
         Progress::Downloading { total, .. } => {
-            eprintln!("Downloading {model} ({})", DecimalBytes(total));
+            warn(&format!("Downloading {model} ({})\n", DecimalBytes(total)));
             "{bar:40} {decimal_bytes} of {decimal_total_bytes}, {eta} left"
         }
         Progress::Packing { .. } => {
-            eprintln!("Packing the weights of {model} (first use only)");
+            warn(&format!("Packing the weights of {model} (first use only)\n"));
             "{bar:40} {percent}%"
         }
         Progress::Fitting { .. } => {
-            eprintln!("Fitting {model} to its examples");
+            warn(&format!("Fitting {model} to its examples\n"));
             "{bar:40} {pos} of {len}, {eta} left"
         }
         Progress::Answering { .. } => "{bar:40} {pos} of {len} answered, {eta} left",

@@ -12,6 +12,7 @@ use miette::{Context, IntoDiagnostic};
 use serde::{Deserialize, Serialize};
 
 use crate::model_options::ModelOptions;
+use crate::terminal::{printable, warn};
 
 /// The options of `afsmc probe`.
 #[derive(Debug, clap::Args)]
@@ -66,7 +67,7 @@ enum Response {
 /// Answers every line. A bad one gets an error in reply, and makes the exit status 1.
 pub(crate) fn run(args: Args) -> miette::Result<ExitCode> {
     let Args { model, options, input } = args;
-    let name = input.as_ref().map_or("standard input".into(), |path| path.display().to_string());
+    let name = input.as_ref().map_or("standard input".into(), |path| printable(path.display()));
     let unreadable = || format!("could not read {name}");
     let mut input = LineReader::<Box<dyn Read>>::new(match input {
         Some(path) => Box::new(File::open(path).into_diagnostic().with_context(unreadable)?),
@@ -81,7 +82,7 @@ pub(crate) fn run(args: Args) -> miette::Result<ExitCode> {
                 Ok(response) => response,
                 Err(error) if error.is_fatal() => return Err(error.into()),
                 Err(error) => {
-                    eprintln!("{name}, line {}: {error}", line.number);
+                    warn(&format!("{name}, line {}: {}\n", line.number, printable(&error)));
                     status = ExitCode::FAILURE;
                     Response::Error { error: error.to_string(), line: line.number }
                 }

@@ -50,3 +50,23 @@ pub(crate) fn say(text: &str) -> Result<(), HostError> {
 pub(crate) fn warn(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
+
+/// Reports a failure on standard error. Of all control characters, only line ends and colours get through.
+pub(crate) fn warn_of_failure(failure: &miette::Report) {
+    let has_colour = Palette::for_stderr().has_colour;
+    let is_colour = |rest: &str| {
+        let codes = rest.strip_prefix("\x1b[");
+        codes.is_some_and(|codes| codes.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').starts_with('m'))
+    };
+    let text = format!("{failure:?}");
+    let shown = text.char_indices().map(|(offset, character)| {
+        let is_safe = !character.is_control() || character == '\n' || has_colour && is_colour(&text[offset..]);
+        if is_safe { character } else { char::REPLACEMENT_CHARACTER }
+    });
+    warn(&shown.collect::<String>());
+}
+
+/// Users' text, or a file's name, must not move the cursor or change the colours.
+pub(crate) fn printable(text: impl Display) -> String {
+    text.to_string().replace(char::is_control, "\u{fffd}")
+}

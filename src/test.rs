@@ -1,7 +1,7 @@
 //! `afsmc test`.
 
 use crate::findings::{Settings, drawn, for_each_file, pointer, warn_of};
-use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, Palette, say};
+use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, Palette, printable, say};
 use afsmc_compiler::listing::{handler_text, table_text};
 use afsmc_compiler::{TestReport, counted};
 use afsmc_host::{HostError, write_whole};
@@ -37,7 +37,7 @@ fn test_file(path: &Path, args: &Args) -> Result<bool, HostError> {
     warn_of(&compilation.diagnostics, &compilation.sources);
     let Some(program) = &compilation.program else { return Ok(false) };
     let (report, palette) = (program.test(), Palette::for_stdout());
-    say(&format!("{}\n", path.display()))?;
+    say(&format!("{}\n", printable(path.display())))?;
     for result in &report.results {
         say(&verdict(result.failures.is_empty(), result.name, palette))?;
     }
@@ -98,7 +98,7 @@ fn snapshot(source: &Path, table: &Table, update: bool, palette: Palette) -> Res
         text.push('\n');
         for line in difference.unified_diff().header("snapshot", "now").to_string().lines() {
             let style = [('-', BAD), ('+', GOOD), ('@', FAINT)].into_iter().find(|(sign, _)| line.starts_with(*sign));
-            text += &format!("{}\n", palette.paint(style.map(|(_, style)| style).unwrap_or_default(), line));
+            text += &format!("{}\n", palette.paint(style.map(|(_, style)| style).unwrap_or_default(), printable(line)));
         }
         text += "If the change is meant, run `afsmc test --update`.\n";
     }

@@ -3,7 +3,10 @@
 use crate::lower::{lower_script, split_settings};
 use crate::{Code, Diagnostic, Effects, Location, Program};
 use afsmc_grammar::ast::Test;
-use afsmc_runtime::{Arena, HandlerId, Machine, Record};
+use afsmc_runtime::{Arena, Cause, HandlerId, Listener, Machine, Record};
+
+/// The most timers that may fire in one test. A single `wait` could fire them for weeks.
+const MAX_TIMERS: usize = 10_000_000;
 
 /// What a file's tests found.
 #[derive(Debug)]
@@ -49,15 +52,16 @@ impl Program {
         let (settings, lines) = split_settings(test);
         let table = if settings.is_empty() { self.table.clone() } else { self.with(&settings)?.table };
         let mut script = lower_script(&table, lines, &self.sources)?;
-        let mut effects = Effects::default();
-        let mut observe = |effects: &mut Effects, record: &Record<'_>| {
-            effects.add(record);
-            record.transitions().iter().for_each(|taken| is_taken[taken.handler] = true);
-        };
-        let mut machine = Machine::start(table, &mut |record: &Record<'_>| observe(&mut effects, record));
+        let mut watcher = Watcher { effects: Effects::default(), is_taken, timers: 0 };
+        let mut machine = Machine::start(table, &mut watcher);
         loop {
             let cause = script.last_input().unwrap_or(test.name.span);
-            let next = script.next_input(machine.state(), &effects).map_err(|failure| vec![*failure])?;
+            if !watcher.is_listening() {
+                let message = format!("with this, more than the limit of {MAX_TIMERS} timers fire");
+                return Err(vec![Diagnostic::new(Code::Limit, cause, message, "wait less, or `set` a longer period")]);
+            }
+            let effects = &mut watcher.effects;
+            let next = script.next_input(machine.state(), effects).map_err(|failure| vec![*failure])?;
             if let (Some((outcome, reason)), false) = (&effects.failure, script.take_expected_failure()) {
                 let help = format!("if that is right, put `expect {outcome}` after it");
                 let what = if *outcome == "fault" { "led to a fault" } else { "is invalid" };
@@ -65,7 +69,26 @@ impl Program {
             }
             let Some(input) = next else { return Ok(()) };
             effects.clear();
-            machine.apply(0, &input, &mut |record: &Record<'_>| observe(&mut effects, record));
+            machine.apply(0, &input, &mut watcher);
         }
+    }
+}
+
+/// Hears the steps of one test.
+struct Watcher<'a> {
+    effects: Effects,
+    is_taken: &'a mut Arena<HandlerId, bool>,
+    timers: usize,
+}
+
+impl Listener for Watcher<'_> {
+    fn record(&mut self, record: &Record<'_>) {
+        self.effects.add(record);
+        self.timers += usize::from(matches!(record.cause, Cause::Timer(_)));
+        record.transitions().iter().for_each(|taken| self.is_taken[taken.handler] = true);
+    }
+
+    fn is_listening(&self) -> bool {
+        self.timers <= MAX_TIMERS
     }
 }

@@ -95,6 +95,10 @@ struct Disk;
 
 impl Files for Disk {
     fn read(&mut self, path: &Path) -> io::Result<(PathBuf, Vec<u8>)> {
+        // A pipe or a terminal could keep the tool waiting for ever.
+        if !path.metadata()?.is_file() {
+            return Err(io::Error::other("it is not an ordinary file"));
+        }
         let mut bytes = Vec::new();
         read_past(&mut File::open(path)?, MAX_FILE_BYTES, &mut bytes)?;
         Ok((path.canonicalize()?, bytes))

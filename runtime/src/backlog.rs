@@ -6,6 +6,8 @@ use alloc::vec::Vec;
 
 /// The most inputs of one stream that may be deferred at once. Replies to ops count as a stream.
 pub const MAX_BACKLOG: usize = 100_000;
+/// No more of a stream are deferred once their fields hold this much, by [`Value::size`].
+pub(crate) const MAX_BACKLOG_BYTES: usize = 256 << 20;
 
 /// One queue an event, so that finding the next input to offer does not depend on how many wait.
 #[derive(Clone, Debug, Default)]
@@ -13,6 +15,7 @@ pub(crate) struct Backlog {
     queues: BTreeMap<EventId, VecDeque<Deferred>>,
     shares: [usize; Origin::SHARES],
     len: usize,
+    bytes: [usize; Origin::SHARES],
 }
 
 /// An input that waits.
@@ -30,17 +33,24 @@ pub struct Deferred {
     pub args: Vec<Value>,
 }
 
+impl Deferred {
+    fn bytes(&self) -> usize {
+        self.args.iter().map(Value::size).sum()
+    }
+}
+
 impl Backlog {
     pub(crate) fn len(&self) -> usize {
         self.len
     }
 
     pub(crate) fn is_full(&self, origin: Origin) -> bool {
-        self.shares[origin.share()] >= MAX_BACKLOG
+        self.shares[origin.share()] >= MAX_BACKLOG || self.bytes[origin.share()] >= MAX_BACKLOG_BYTES
     }
 
     pub(crate) fn push(&mut self, deferred: Deferred) {
         self.shares[deferred.origin.share()] += 1;
+        self.bytes[deferred.origin.share()] += deferred.bytes();
         self.len += 1;
         self.queues.entry(deferred.event).or_default().push_back(deferred);
     }
@@ -55,6 +65,7 @@ impl Backlog {
         let (_, oldest) = free.min_by_key(|(_, queue)| queue[0].step)?;
         let deferred = oldest.pop_front()?;
         self.shares[deferred.origin.share()] -= 1;
+        self.bytes[deferred.origin.share()] -= deferred.bytes();
         self.len -= 1;
         Some(deferred)
     }

@@ -1,5 +1,6 @@
 //! Works out expressions.
 
+use crate::effort::{Effort, GLANCE, ITEM};
 use crate::fault::Fallible;
 use crate::table::{Comparison, Expr, Logic, Parts};
 use crate::{
@@ -29,6 +30,7 @@ pub(crate) struct Frame {
     pub(crate) was: Vec<StateId>,
     /// The confidence and entropy of the answer that is being handled.
     pub(crate) reading: Option<(Value, Value)>,
+    pub(crate) effort: Effort,
 }
 
 /// One time that an event came.
@@ -74,7 +76,7 @@ impl Evaluator<'_> {
 
     fn plain_arithmetic(&self, expr: &Expr) -> Option<i64> {
         match *expr {
-            Expr::Named(_, body) => self.plain_whole(body),
+            Expr::Named(_, body) if self.frame.effort.affords(GLANCE) => self.plain_whole(body),
             Expr::Binary(op, left, right) => op.on_wholes(self.plain_whole(left)?, self.plain_whole(right)?),
             Expr::Max(ref all) => all.iter().try_fold(i64::MIN, |most, &id| Some(most.max(self.plain_whole(id)?))),
             _ => None,
@@ -97,8 +99,7 @@ impl Evaluator<'_> {
         let typed = &self.parts.exprs[id];
         match &typed.expr {
             Expr::Const(_) | Expr::Var(_) | Expr::Local(_) | Expr::Field(..) => present(self.stored(&typed.expr)),
-            Expr::Named(_, body) => self.value(*body),
-
+            Expr::Named(_, body) => self.frame.effort.spend(GLANCE).and_then(|()| self.value(*body)),
             Expr::Now => Ok(self.state.now.clone()),
             Expr::Confidence => present(self.frame.reading.as_ref().map(|(confidence, _)| confidence)),
             Expr::Entropy => present(self.frame.reading.as_ref().map(|(_, entropy)| entropy)),
@@ -109,7 +110,7 @@ impl Evaluator<'_> {
             }
             Expr::Unary(op, operand) => {
                 let operand = self.value(*operand)?;
-                self.seam.unary(*op, &operand)
+                self.unary(*op, &operand)
             }
             Expr::Binary(op, left, right) => {
                 let (left, right_value) = (self.value(*left)?, self.value(*right)?);
@@ -120,7 +121,7 @@ impl Evaluator<'_> {
                     Binary::Index => self.check_index(&left, &right_value)?,
                     _ => {}
                 }
-                self.seam.binary(*op, &left, &right_value)
+                self.binary(*op, &left, &right_value)
             }
             Expr::Negate(operand) | Expr::Abs(operand) => {
                 let (operand, zero) = (self.value(*operand)?, zero_of(&typed.ty));
@@ -151,6 +152,20 @@ impl Evaluator<'_> {
         }
     }
 
+    fn unary(&mut self, op: Unary, operand: &Value) -> Fallible<Value> {
+        if let Value::Text(_) = operand {
+            self.frame.effort.read(operand)?;
+        }
+        self.seam.unary(op, operand)
+    }
+
+    #[inline]
+    fn binary(&mut self, op: Binary, left: &Value, right: &Value) -> Fallible<Value> {
+        let result = self.seam.binary(op, left, right)?;
+        self.frame.effort.build(op, left, &result)?;
+        Ok(result)
+    }
+
     /// Whether a condition holds. The simplest are judged here, without a call.
     #[inline(always)]
     pub(crate) fn holds(&mut self, id: ExprId) -> Fallible<bool> {
@@ -164,7 +179,7 @@ impl Evaluator<'_> {
 
     fn judge(&mut self, id: ExprId) -> Fallible<bool> {
         Ok(match self.parts.exprs[id].expr {
-            Expr::Named(_, body) => self.holds(body)?,
+            Expr::Named(_, body) => self.frame.effort.spend(GLANCE).and_then(|()| self.holds(body))?,
             Expr::Was(state) => self.frame.was.binary_search(&state).is_ok(),
             Expr::ForEach(event, body) => !self.some_occurrence(event, body, false)?,
             Expr::ForSome(event, body) => self.some_occurrence(event, body, true)?,
@@ -174,6 +189,7 @@ impl Evaluator<'_> {
             Expr::Logic(Logic::Implies, left, right) => !self.holds(left)? || self.holds(right)?,
             Expr::Matches(text, pattern) => {
                 let text = self.value(text)?;
+                self.frame.effort.spend(text.size())?;
                 self.seam.matches(self.parts, pattern, &text)?
             }
             _ => {
@@ -199,6 +215,7 @@ impl Evaluator<'_> {
             return Ok(answer == wanted);
         }
         let (left, right) = (self.value(left)?, self.value(right)?);
+        self.frame.effort.read(if left.size() < right.size() { &left } else { &right })?;
         let (first, second) = if is_turned { (&right, &left) } else { (&left, &right) };
         Ok(self.seam.test(test, first, second)? == wanted)
     }
@@ -209,6 +226,7 @@ impl Evaluator<'_> {
         let item = self.value(item)?;
         let Expr::List(listed) = &self.parts.exprs[whole].expr else {
             let whole = self.value(whole)?;
+            self.frame.effort.read(&whole)?;
             return self.seam.test(Test::Within, &item, &whole);
         };
         listed.iter().try_fold(false, |is_found, &other| {
@@ -219,6 +237,7 @@ impl Evaluator<'_> {
 
     #[inline(never)]
     fn some_occurrence(&mut self, event: EventId, body: ExprId, wanted: bool) -> Fallible<bool> {
+        self.frame.effort.spend(self.frame.events.len() * GLANCE)?;
         for &occurrence in self.frame.events.iter().filter(|occurrence| occurrence.event == event) {
             let binding = Binding { occurrence, outer: self.bound };
             let mut inner = Evaluator { bound: Some(&binding), seam: self.seam.reborrow(), ..*self };
@@ -265,16 +284,17 @@ impl Evaluator<'_> {
         let mut value = self.value(whole)?;
         for (op, bound) in [(Binary::First, to), (Binary::After, from)] {
             let Some(bound) = bound else { continue };
-            let (count, length) = (self.value(bound)?, self.seam.unary(Unary::Length, &value)?);
+            let (count, length) = (self.value(bound)?, self.unary(Unary::Length, &value)?);
             let count = self.seam.greater(count, Value::Whole(0))?;
             let count = self.seam.lesser(count, length)?;
-            value = self.seam.binary(op, &value, &count)?;
+            value = self.binary(op, &value, &count)?;
         }
         Ok(value)
     }
 
     #[inline(never)]
     fn list(&mut self, items: &[ExprId]) -> Fallible<Value> {
+        self.frame.effort.spend(items.len() * ITEM)?;
         let list = items.iter().map(|&item| self.value(item)).collect::<Fallible<Value>>()?;
         if list.size() > MAX_VALUE_BYTES { Err(FaultKind::TooLarge.into()) } else { Ok(list) }
     }
@@ -286,11 +306,16 @@ impl Evaluator<'_> {
             let (value, ty) = (self.value(piece)?, &self.parts.exprs[piece].ty);
             let shown = match ty {
                 Type::Text => value,
-                _ if value.is_known() => self.parts.show(&value, ty).to_string().into(),
+                _ if value.is_known() => {
+                    let shown = self.parts.show(&value, ty).to_string();
+                    // Showing is many times slower than copying.
+                    self.frame.effort.spend(shown.len() * 2 * GLANCE)?;
+                    if shown.len() > MAX_VALUE_BYTES { Err(FaultKind::TooLarge) } else { Ok(shown.into()) }?
+                }
                 _ => self.seam.unknowns()?.show(&value, ty),
             };
             text = Some(match text {
-                Some(before) => self.seam.binary(Binary::Join, &before, &shown)?,
+                Some(before) => self.binary(Binary::Join, &before, &shown)?,
                 None => shown,
             });
         }
@@ -320,7 +345,10 @@ impl Evaluator<'_> {
                 }
                 Ok(())
             }
-            (Type::List(ty), Value::List(list)) => list.iter().try_for_each(|item| self.check_range(item, ty, name)),
+            (Type::List(ty), Value::List(list)) => {
+                self.frame.effort.read(value)?;
+                list.iter().try_for_each(|item| self.check_range(item, ty, name))
+            }
             (Type::List(ty), _) => {
                 let length = self.seam.unary(Unary::Length, value)?;
                 if !self.seam.test(Test::Less, &Value::Whole(0), &length)? {

@@ -1,6 +1,9 @@
 //! What makes a step undo itself.
 
+use crate::backlog::MAX_BACKLOG_BYTES;
+use crate::effort::MAX_EFFORT;
 use crate::table::Parts;
+use crate::value::MAX_CONTEXT_BYTES;
 use crate::{ExprId, HandlerId, MAX_BACKLOG, MAX_TRANSITIONS, MAX_VALUE_BYTES, PropertyId, Value};
 use alloc::boxed::Box;
 use alloc::string::String;
@@ -43,11 +46,15 @@ pub enum FaultKind {
     Overflow,
     /// A text or a list passed [`MAX_VALUE_BYTES`].
     TooLarge,
+    /// The `var`s together passed their limit.
+    ContextTooLarge,
+    /// The step built or read too much.
+    Overwork,
     /// An invariant did not hold.
     Invariant(PropertyId),
     /// This handler was still firing after [`MAX_TRANSITIONS`] transitions.
     Endless(HandlerId),
-    /// An input came while [`MAX_BACKLOG`] were deferred.
+    /// An input came while [`MAX_BACKLOG`] were deferred, or too many bytes of them.
     Backlog,
     /// The table asks for something that no source file can.
     Malformed,
@@ -74,12 +81,22 @@ impl Fault {
             }
             FaultKind::Overflow => f.write_str("overflow: the result does not fit in 64 bits"),
             FaultKind::TooLarge => write!(f, "a text or a list would pass the limit of {} MiB", MAX_VALUE_BYTES >> 20),
+            FaultKind::ContextTooLarge => {
+                write!(f, "the `var`s together would pass the limit of {} MiB", MAX_CONTEXT_BYTES >> 20)
+            }
+            FaultKind::Overwork => {
+                write!(f, "this passes the limit on one step's work, that of building {} GiB of text", MAX_EFFORT >> 30)
+            }
             FaultKind::Invariant(id) => write!(f, "invariant `{}` does not hold", parts.properties[*id].name),
             FaultKind::Endless(id) => {
                 let state = &parts.states[parts.handlers[*id].source].name;
                 write!(f, "endless step: {MAX_TRANSITIONS} transitions without settling, the last from `{state}`")
             }
-            FaultKind::Backlog => write!(f, "{MAX_BACKLOG} inputs are deferred already, which is the limit"),
+            FaultKind::Backlog => write!(
+                f,
+                "the deferred inputs are at their limit of {MAX_BACKLOG}, or of {} MiB",
+                MAX_BACKLOG_BYTES >> 20
+            ),
             FaultKind::Malformed => f.write_str("the table is damaged"),
         })
     }

@@ -14,6 +14,7 @@ mod by_name;
 mod clip;
 mod convert;
 pub mod duration;
+mod effort;
 mod eval;
 mod fault;
 mod ids;

@@ -1,7 +1,7 @@
 //! The trace for people: what came in, what moved, and what went out.
 
 use super::chart;
-use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, Palette, STATE, STRONG};
+use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, Palette, STATE, STRONG, printable};
 use afsmc_compiler::listing::{args_text, trigger_text};
 use afsmc_runtime::duration::{SECOND, Seconds};
 use afsmc_runtime::{Cause, Content, Outcome, Record, Value, clipped};
@@ -147,9 +147,4 @@ impl Trace {
         });
         changes.collect()
     }
-}
-
-/// Users' text must not move the cursor or change the colours.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
 }

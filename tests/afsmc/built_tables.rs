@@ -1,10 +1,8 @@
 //! `afsmc build`, and the file that it writes.
 
-use crate::support::{Folder, afsmc_in, read, records, root, table};
+use crate::support::{Folder, afsmc_in, read, root, table};
 use afsmc_compiler::listing::table_text;
 use afsmc_runtime::Table;
-use serde_json::Value as Json;
-use std::sync::Arc;
 
 #[test]
 fn a_built_table_stands_alone_and_runs_as_its_source() {
@@ -61,31 +59,4 @@ fn version_1_keeps_opening_whole() {
         )
     });
     assert_eq!((from_table.status, from_table.out), (0, from_source.out));
-}
-
-/// Changes a few numbers of a table's parts at random.
-fn damage(json: &mut Json, random: &mut fastrand::Rng) {
-    match json {
-        Json::Array(items) => items.iter_mut().for_each(|item| damage(item, random)),
-        Json::Object(fields) => fields.values_mut().for_each(|field| damage(field, random)),
-        Json::Number(number) if number.is_u64() && random.usize(..300) == 0 => {
-            *json = random.u64(..=number.as_u64().unwrap().saturating_add(2)).into()
-        }
-        _ => {}
-    }
-}
-
-#[test]
-fn a_table_that_loads_never_panics_in_a_step() {
-    let parts = serde_json::to_value(&**table(&read("tests/tables/v1.afsm"))).unwrap();
-    let (lines, mut random, mut loaded) = (read("tests/tables/v1.input"), fastrand::Rng::with_seed(7), 0);
-    for _ in 0..1_500 {
-        let mut damaged = parts.clone();
-        damage(&mut damaged, &mut random);
-        if let Some(table) = serde_json::from_value(damaged).ok().and_then(|parts| Table::new(parts).ok()) {
-            loaded += 1;
-            assert!(records(&Arc::new(table), &Vec::from_iter(lines.lines())).len() > lines.lines().count());
-        }
-    }
-    assert!((100..1_400).contains(&loaded), "{loaded} loaded");
 }

@@ -92,7 +92,15 @@ impl Lowering<'_> {
         if let Some((id, _)) = self.parts.patterns.entries().find(|(_, pattern)| pattern.source() == source) {
             return Some(id);
         }
+        let bytes: usize = self.parts.patterns.iter().map(Pattern::bytes).sum();
         match Pattern::try_from(source) {
+            Ok(pattern) if bytes + pattern.bytes() > Pattern::MAX_TOTAL_BYTES => {
+                let message =
+                    format!("with this, the patterns pass the limit of {} MiB", Pattern::MAX_TOTAL_BYTES >> 20);
+                self.report(Code::Limit, written.span, message, "use fewer, or lower the counts in their `{..}`");
+                self.constant_bytes = None;
+                None
+            }
             Ok(pattern) => Some(self.parts.patterns.push(pattern)),
             Err(flaw) => {
                 let flaw = flaw.lines().last().unwrap_or_default().trim_start_matches("error: ");

@@ -72,6 +72,8 @@ struct Lowering<'a> {
     finished_events: usize,
     /// How many expressions are being lowered inside each other, through `let`s too.
     depth: u32,
+    /// The bytes of the constants that have been worked out, or nothing once one has passed a limit.
+    constant_bytes: Option<usize>,
 }
 
 /// Lowers a machine, unless it or the diagnostics so far have errors.
@@ -121,6 +123,7 @@ impl<'a> Lowering<'a> {
             initial,
             finished_events: 0,
             depth: 0,
+            constant_bytes: Some(0),
         }
     }
 

@@ -8,6 +8,9 @@ use afsmc_grammar::ast::{self, ExprKind, Name, Span, ValueKind};
 use afsmc_runtime::table::{Expr, Named, Var};
 use afsmc_runtime::{EventId, ExprId, FaultKind, NamedId, Seam, Type, Value, VarId, evaluate};
 
+/// The most that the params, the vars' first values and the other constants may hold together.
+const MAX_CONSTANT_BYTES: usize = 64 << 20;
+
 pub(super) struct ValueEntry<'a> {
     pub(super) slot: Slot,
     pub(super) progress: Progress<'a>,
@@ -200,11 +203,22 @@ impl<'a> Lowering<'a> {
             let help = "before the start no state is active and no event has come; assign it in an `entry` block";
             return self.mismatch(span, format!("{place} needs a value that is known before the start"), help);
         }
+        let bytes = self.constant_bytes.take()?;
         let fault = match evaluate(&self.parts, &self.initial, expr, Seam::default()) {
-            Ok(value) => return Some(value),
+            Ok(value) if bytes + value.size() <= MAX_CONSTANT_BYTES => {
+                self.constant_bytes = Some(bytes + value.size());
+                return Some(value);
+            }
+            Ok(_) => {
+                let message = format!("with this, the constants pass the limit of {} MiB", MAX_CONSTANT_BYTES >> 20);
+                self.report(Code::Limit, span, message, "send large values to the machine as input");
+                return None;
+            }
             Err(fault) => fault,
         };
-        let code = if fault.kind == FaultKind::TooLarge { Code::Limit } else { Code::OutOfRange };
+        let is_past_limit = matches!(fault.kind, FaultKind::TooLarge | FaultKind::Overwork);
+        let code = if is_past_limit { Code::Limit } else { Code::OutOfRange };
+        self.constant_bytes = Some(bytes).filter(|_| !is_past_limit);
         let message = fault.describe(&self.parts).to_string();
         let finding = self.report(
             code,

@@ -11,6 +11,8 @@ pub(super) enum Flaw {
     Endless(HandlerId),
     /// Timers of no duration arm each other for ever.
     Timeless,
+    /// A step passes the limit on its work, so what would follow from it is not known.
+    Overwork,
 }
 
 impl Flaw {
@@ -23,7 +25,12 @@ impl Flaw {
                 fault.at.map(Self::Range)
             }
             FaultKind::Endless(_) => Some(Self::loop_of(report).min().map_or(Self::Timeless, Self::Endless)),
-            FaultKind::Overflow | FaultKind::TooLarge | FaultKind::Backlog | FaultKind::Malformed => None,
+            FaultKind::Overwork => Some(Self::Overwork),
+            FaultKind::Overflow
+            | FaultKind::TooLarge
+            | FaultKind::ContextTooLarge
+            | FaultKind::Backlog
+            | FaultKind::Malformed => None,
         }
     }
 

@@ -94,7 +94,8 @@ impl Excerpts<'_> {
     }
 
     fn has_escape(&self) -> bool {
-        self.spans.iter().any(|&span| self.sources.file(self.sources.index_of(span)).text.contains('\x1b'))
+        let mut files = self.spans.iter().map(|&span| self.sources.file(self.sources.index_of(span)));
+        files.any(|file| file.name.contains('\x1b') || file.text.contains('\x1b'))
     }
 }
 

@@ -13,11 +13,17 @@ pub struct Effects {
     pub failure: Option<(&'static str, String)>,
     /// The ops of all the steps, with their arguments.
     pub ops: Vec<(OpId, Vec<Value>)>,
+    /// What `ops` holds, by [`Value::size`].
+    bytes: usize,
+    /// Where the ops start that came after there was no more room.
+    late: usize,
 }
 
 impl Effects {
     /// A long wait may cause any number of ops, and a run must not grow with them.
-    const MOST_OPS: usize = 100_000;
+    const MOST_BYTES: usize = 64 << 20;
+    /// What an op counts as, beside its arguments.
+    const OP_BYTES: usize = 512;
 
     /// Forgets everything, before the next input.
     pub fn clear(&mut self) {
@@ -25,6 +31,7 @@ impl Effects {
         self.reason = None;
         self.failure = None;
         self.ops.clear();
+        self.bytes = 0;
     }
 
     /// Takes note of a step.
@@ -44,7 +51,15 @@ impl Effects {
                 if let Outcome::Invalid(reason) = record.outcome { Some(reason.clone()) } else { record.reason() };
             self.failure = reason.map(|reason| (record.outcome.name(), reason));
         }
-        let room = Self::MOST_OPS - self.ops.len();
-        self.ops.extend(record.report.ops().take(room).map(|(op, args)| (op, args.into())));
+        for (op, args) in record.report.ops() {
+            // One of each kind is always kept, so that `expect no` is never wrongly content.
+            if self.bytes < Self::MOST_BYTES {
+                self.bytes += Self::OP_BYTES + args.iter().map(Value::size).sum::<usize>();
+                self.ops.push((op, args.into()));
+                self.late = self.ops.len();
+            } else if self.ops[self.late..].iter().all(|&(kept, _)| kept != op) {
+                self.ops.push((op, args.into()));
+            }
+        }
     }
 }

@@ -58,7 +58,7 @@ impl<'a> Builder<'a> {
             }
         };
         builder.report_unclosed_brace();
-        let is_shapeless = failed || builder.has_unclosed_brace;
+        let is_shapeless = failed || builder.has_unclosed_brace || builder.skipped.len() > recovery::MOST_EXPLAINED;
         Parsed { tree, errors: builder.errors, skipped: builder.skipped, is_shapeless }
     }
 

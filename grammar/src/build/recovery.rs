@@ -6,6 +6,9 @@ use crate::explain::{self, Context};
 use crate::parser::Rule;
 use std::ops::Range;
 
+/// A file with more mistakes than this is in some other language, and explaining each takes long.
+pub(super) const MOST_EXPLAINED: usize = 10_000;
+
 impl<'a> Builder<'a> {
     /// Calls `build` on each well-formed line of a block, and says whether every line was one.
     pub(super) fn each_line(
@@ -74,7 +77,9 @@ impl<'a> Builder<'a> {
 
     fn skip(&mut self, junk: Range<usize>, context: Context) {
         let span = self.span_of(junk.clone());
-        self.errors.push(explain::explain(self.text[junk].trim_end(), span.start, context));
+        if self.errors.len() < MOST_EXPLAINED {
+            self.errors.push(explain::explain(self.text[junk].trim_end(), span.start, context));
+        }
         self.skipped.push(span);
     }
 

@@ -9,6 +9,8 @@ use afsmc_runtime::{Cause, EventId, Outcome, Refusal, Table, Type};
 
 /// The most typed lines that one `repeat` may span.
 const MAX_TYPED_LINES: usize = 1_000;
+/// The most bytes of a typed line, or of all those of one `repeat`. They are far slower to read than JSON.
+const MAX_TYPED_BYTES: usize = 1 << 20;
 
 pub(super) struct Decoder {
     /// For `--text`, the event and the position of its field.
@@ -52,7 +54,7 @@ impl Decoder {
 
     fn take_typed(&mut self, line: InputLine, session: &mut Streamed<'_>) -> Option<Wait> {
         let lines: Vec<&str> = self.unfinished.iter().chain([&line]).map(|line| line.text.as_str()).collect();
-        let reason = match Typed::read(session.machine.table(), &lines.join("\n")) {
+        let reason = match read_typed(session.machine.table(), &lines) {
             Typed::Unfinished if lines.len() < MAX_TYPED_LINES => {
                 session.machine.note(line.number, Cause::Remark(&line.text), &Outcome::Handled, &mut session.observer);
                 self.unfinished.push(line);
@@ -125,6 +127,19 @@ fn apply(line: u64, input: &Line, session: &mut Streamed<'_>) -> Option<Wait> {
         _ => session.machine.apply(line, input, &mut session.observer),
     }
     None
+}
+
+fn read_typed(table: &Table, lines: &[&str]) -> Typed {
+    match lines {
+        _ if lines.iter().map(|line| line.len()).sum::<usize>() > MAX_TYPED_BYTES => {
+            Typed::Mistake(format!("this is longer than the limit of {} MiB; write it as JSON", MAX_TYPED_BYTES >> 20))
+        }
+        // A line that closes nothing can be judged without reading those before it again.
+        [_, .., last] if matches!(Typed::read(table, &format!("repeat 1 {{\n{last}")), Typed::Unfinished) => {
+            Typed::Unfinished
+        }
+        _ => Typed::read(table, &lines.join("\n")),
+    }
 }
 
 fn is_typed(line: &str) -> bool {

@@ -5,7 +5,7 @@ use super::Streamed;
 use super::decode::{Decoder, Wait};
 use crate::HostError;
 use crate::lines::{InputLine, LineReader};
-use afsmc_runtime::{Cause, MAX_BACKLOG, Outcome};
+use afsmc_runtime::{Cause, Outcome};
 use crossbeam_channel::{Receiver, Select, TryRecvError, bounded};
 use std::io::{self, Read};
 use std::time::{Duration, Instant};
@@ -45,7 +45,8 @@ impl RealRun<'_, '_> {
             return true;
         }
         let is_asking = self.session.background.as_ref().is_some_and(|models| models.is_busy());
-        let takes_input = self.wait.is_none() && !(is_asking && self.session.machine.backlog() >= MAX_BACKLOG);
+        let takes_input =
+            self.wait.is_none() && !(is_asking && self.session.machine.is_backlog_full(Default::default()));
         if takes_input && self.take_input() {
             return true;
         }

@@ -3,7 +3,7 @@
 use super::Displayed;
 use crate::duration::{self, Seconds};
 use crate::table::Parts;
-use crate::{Shown, Type, Value, clipped};
+use crate::{MAX_VALUE_BYTES, Shown, Type, Value, clipped};
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
@@ -49,6 +49,9 @@ pub fn read_value(json: &Json, ty: &Type, parts: &Parts) -> Result<Value, String
         }
         (Type::Text, Json::String(text)) => Some(text.as_str().into()),
         (Type::Enum(id), Json::String(name)) => parts.enums[*id].value_named(name),
+        (Type::List(_), Json::Array(items)) if items.len() * size_of::<Value>() > MAX_VALUE_BYTES => {
+            return Err(format!("has more than the limit of {} items", MAX_VALUE_BYTES / size_of::<Value>()));
+        }
         (Type::List(ty), Json::Array(items)) => {
             let read = |item| read_value(item, ty, parts).map_err(|flaw| format!("has an item that {flaw}"));
             Some(items.iter().map(read).collect::<Result<_, _>>()?)

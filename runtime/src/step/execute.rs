@@ -1,10 +1,12 @@
 //! Carries out statements.
 
 use super::Step;
+use crate::effort::{GLANCE, ITEM};
 use crate::eval::Occurrence;
 use crate::fault::Fallible;
 use crate::table::Statement;
-use crate::{BlockId, ExprId};
+use crate::value::{MAX_CONTEXT_BYTES, SMALL_BYTES};
+use crate::{BlockId, ExprId, FaultKind, Value};
 use core::ops::Range;
 
 impl Step<'_> {
@@ -14,6 +16,7 @@ impl Step<'_> {
     }
 
     fn execute_block(&mut self, block: BlockId) -> Fallible<()> {
+        self.work.frame.effort.spend(self.table.blocks[block].len() * GLANCE)?;
         for statement in &self.table.blocks[block] {
             self.execute_one(statement)?;
         }
@@ -25,7 +28,11 @@ impl Step<'_> {
         match statement {
             Statement::Assign(var, value) => {
                 let value = self.evaluator().value(*value)?;
+                let is_large = value.size() > SMALL_BYTES;
                 self.work.undo.assign(self.state, *var, value);
+                if is_large && self.state.vars.iter().map(Value::size).sum::<usize>() > MAX_CONTEXT_BYTES {
+                    return Err(FaultKind::ContextTooLarge.into());
+                }
             }
             Statement::Let(local, value) => self.work.frame.locals[*local] = self.evaluator().value(*value)?,
             Statement::If(branches, otherwise) => {
@@ -37,6 +44,7 @@ impl Step<'_> {
                 self.execute(*otherwise)?;
             }
             Statement::Raise(event, args) => {
+                self.work.frame.effort.spend((2 + args.len()) * ITEM)?;
                 let first_arg = self.work.frame.event_args.len();
                 for &arg in args {
                     let value = self.evaluator().value(arg)?;
@@ -54,9 +62,11 @@ impl Step<'_> {
 
     /// Works out the arguments of an op or a request, and says where the report holds them.
     pub(super) fn output_args(&mut self, args: &[ExprId]) -> Fallible<Range<usize>> {
+        self.work.frame.effort.spend((2 + args.len()) * ITEM)?;
         let first = self.work.report.args.len();
         for &arg in args {
             let value = self.evaluator().value(arg)?;
+            self.work.frame.effort.spend(value.size())?;
             self.work.report.args.push(value);
         }
         Ok(first..first + args.len())

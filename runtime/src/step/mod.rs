@@ -10,6 +10,7 @@ pub use report::{Fallback, Input, Outcome, Refusal, Reply, Report, Taken, Verdic
 
 use crate::eval::{Evaluator, Frame, Occurrence};
 use crate::fault::Fallible;
+use crate::value::SMALL_BYTES;
 use crate::{EventId, FaultKind, HandlerId, RunState, Seam, StateId, Table, Value};
 use alloc::vec::Vec;
 use undo::Undo;
@@ -57,6 +58,10 @@ impl Stepper {
         self.report.clear();
         if state.finished {
             return Outcome::Refused(Refusal::Finished);
+        }
+        // What the last step built must not live on in its blocks' `let`s.
+        if self.frame.effort.reset() > SMALL_BYTES {
+            self.frame.locals.fill(Value::Whole(0));
         }
         self.frame.events.clear();
         self.frame.event_args.clear();

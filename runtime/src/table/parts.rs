@@ -36,6 +36,7 @@ pub struct Parts {
     /// The blocks.
     pub blocks: Arena<BlockId, Vec<Statement>>,
     /// The regular expressions.
+    #[serde(deserialize_with = "Pattern::read_all")]
     pub patterns: Arena<PatternId, Pattern>,
     /// Whether it says `use std`. Without that, an op with a standard op's name is the machine's own.
     #[serde(default)]

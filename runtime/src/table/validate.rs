@@ -17,12 +17,30 @@ fn ensure(holds: bool, flaw: &'static str) -> Checked {
 }
 
 pub(super) fn validate(parts: &Parts) -> Checked {
+    names(parts)?;
     declarations(parts)?;
     expressions(parts)?;
     blocks(parts)?;
     tree(parts)?;
     states(parts)?;
     handlers(parts)
+}
+
+/// Traces and listings print names as they are.
+fn names(parts: &Parts) -> Checked {
+    let events = parts.events.iter().map(|event| &event.signature);
+    let signatures = events.chain(parts.ops.iter()).chain(parts.probes.iter().map(|probe| &probe.signature));
+    let mut names = signatures
+        .flat_map(|signature| signature.fields.iter().map(|field| &field.name).chain([&signature.name]))
+        .chain(parts.probes.iter().flat_map(|probe| probe.choices.iter().map(|choice| &choice.name).chain(&probe.role)))
+        .chain(parts.enums.iter().flat_map(|declared| declared.variants.iter().chain([&declared.name])))
+        .chain(parts.states.iter().map(|state| &state.name))
+        .chain(parts.vars.iter().map(|var| &var.name))
+        .chain(parts.named.iter().map(|named| &named.name))
+        .chain(parts.locals.iter())
+        .chain(parts.public.iter().map(|(name, _)| name))
+        .chain(parts.properties.iter().map(|property| &property.name));
+    ensure(names.all(|name| !name.contains(char::is_control)), "a name has a control character")
 }
 
 fn is_type(ty: &Type, parts: &Parts) -> bool {

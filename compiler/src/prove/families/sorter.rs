@@ -8,6 +8,9 @@ use afsmc_runtime::table::{Comparison, Expr, Statement, Trigger};
 use afsmc_runtime::{Arena, Binary, EventId, ExprId, RunState, Seam, Table, Type, Unary, Value, evaluate};
 use foldhash::HashMap;
 
+/// The bytes of the largest constant that is worked out and kept. A short source can make many huge ones.
+const LARGEST_WORKED_OUT: usize = 64 << 10;
+
 /// It has two nodes for each var, local, field name and expression, and one for the time.
 struct Sorter<'a> {
     table: &'a Table,
@@ -38,9 +41,12 @@ impl Families {
             let kin = sorter.kin();
             sorter.exprs.push(kin);
             match (slice.exprs[id], is_constant[id]) {
-                (true, true) => sorter
-                    .constants
-                    .extend(evaluate(table, &start, id, Seam::default()).map(|value| (kin, value, typed.ty.clone()))),
+                (true, true) => {
+                    let is_written = matches!(typed.expr, Expr::Const(_) | Expr::Named(..));
+                    let value = evaluate(table, &start, id, Seam::default()).ok();
+                    let value = value.filter(|value| is_written || value.size() <= LARGEST_WORKED_OUT);
+                    sorter.constants.extend(value.map(|value| (kin, value, typed.ty.clone())));
+                }
                 (true, false) => sorter.expr(id, kin),
                 (false, _) => {}
             }

@@ -43,6 +43,11 @@ pub(super) fn fault(program: &Program, flaw: Flaw, witness: &Witness) -> Diagnos
             let message = fault.map(|fault| fault.describe(table).to_string()).unwrap_or_default();
             (Diagnostic::new(Code::OutOfRange, places.exprs[expr], message, help), Some(expr))
         }
+        Flaw::Overwork => {
+            let span = looping.first().map_or(places.states[StateId::ROOT], |&first| places.handlers[first]);
+            let help = "spread the work over several steps, or keep what is worked out again and again in a `var`";
+            (Diagnostic::new(Code::Limit, span, "a step can pass the limit on its work", help), None)
+        }
         Flaw::Endless(_) | Flaw::Timeless => {
             let span = looping.first().map_or(places.states[StateId::ROOT], |&first| places.handlers[first]);
             let (message, help) = match flaw {

@@ -108,6 +108,7 @@ pub(super) fn flaw(program: &Program, flaw: Flaw, growth: Option<&Growth>) -> Di
             (places.handlers[handler], "that this loop settles", program.table.handlers[handler].guard)
         }
         Flaw::Timeless => (places.states[StateId::ROOT], "that time passes between timers", None),
+        Flaw::Overwork => (places.states[StateId::ROOT], "that every step keeps within the limit on its work", None),
     };
     doubt(
         program,
