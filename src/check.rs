@@ -2,7 +2,7 @@
 
 use crate::findings::{Settings, drawn, for_each_file, pointer};
 use crate::terminal::{BAD, DOUBTFUL, GOOD, Palette, printable, say, warn};
-use afsmc_compiler::{Compilation, Diagnostic, Progress, Proof, counted, render};
+use afsmc_compiler::{Compilation, Diagnostic, Program, Progress, Proof, counted, render};
 use afsmc_host::HostError;
 use afsmc_runtime::Table;
 use afsmc_runtime::table::PropertyKind;
@@ -30,6 +30,13 @@ pub(crate) struct Options {
     /// Fail on warnings too
     #[arg(long)]
     deny_warnings: bool,
+    #[command(flatten)]
+    exploring: Exploring,
+}
+
+/// `--max-states`.
+#[derive(clap::Args)]
+pub(crate) struct Exploring {
     /// Give up a proof after this many states
     #[arg(long, value_name = "N", default_value_t = afsmc_compiler::DEFAULT_MAX_STATES)]
     max_states: usize,
@@ -54,10 +61,7 @@ impl Options {
     /// Checks and proves a file, and prints what it finds. Gives the table if it passes.
     pub(crate) fn check(&self, path: &Path, command: &'static str) -> Result<Option<std::sync::Arc<Table>>, HostError> {
         let Compilation { sources, mut diagnostics, program } = self.settings.compile(path, command)?;
-        let proof = program.as_ref().map(|program| {
-            let mut meter = Meter::new();
-            program.prove(self.max_states, &mut |progress| meter.show(progress))
-        });
+        let proof = program.as_ref().map(|program| self.exploring.prove(program));
         diagnostics.extend(proof.iter().flat_map(|proof| proof.diagnostics.iter().cloned()));
         diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
         let palette = Palette::for_stdout();
@@ -74,6 +78,14 @@ impl Options {
             _ => warn(&verdict(path, has_passed, &diagnostics, proved, Palette::for_stderr())),
         }
         Ok(program.filter(|_| has_passed).map(|program| program.table))
+    }
+}
+
+impl Exploring {
+    /// Proves a machine, with progress on standard error.
+    pub(crate) fn prove(&self, program: &Program) -> Proof {
+        let mut meter = Meter::new();
+        program.prove(self.max_states, &mut |progress| meter.show(progress))
     }
 }
 

@@ -91,7 +91,7 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
     Ok(exit_code(summary.invalid + summary.faults == 0))
 }
 
-fn open_input(path: Option<&Path>) -> Result<Box<dyn Read + Send>, HostError> {
+pub(crate) fn open_input(path: Option<&Path>) -> Result<Box<dyn Read + Send>, HostError> {
     Ok(match path.filter(|&path| path != "-") {
         Some(path) => Box::new(File::open(path).map_err(|source| HostError::Read { path: path.into(), source })?),
         None => Box::new(io::stdin()),

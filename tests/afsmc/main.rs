@@ -12,6 +12,7 @@ mod fuzzed;
 mod layers;
 mod limits;
 mod ordinary_files;
+mod pictures;
 mod pitfalls;
 mod probes;
 mod proofs;

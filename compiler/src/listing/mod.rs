@@ -8,7 +8,7 @@ pub use facts::args_text;
 pub(crate) use facts::{facts_text, leaves_text};
 
 use crate::lower::widened;
-use afsmc_runtime::table::{Probe, Signature, Trigger};
+use afsmc_runtime::table::{Decide, Probe, Signature, Trigger};
 use afsmc_runtime::{BlockId, ExprId, HandlerId, Id, StateId, Table};
 use code::{block_lines, call_text, quoted};
 
@@ -121,8 +121,7 @@ fn states(table: &Table) -> Vec<String> {
         for &handler in table.handlers_of(id) {
             let is_arm = table.handlers[handler].trigger.is_arm();
             if let Some(decide) = decide.take_if(|_| is_arm) {
-                let call = call_text(table, &table.probes[decide.probe].signature, &decide.args);
-                add(depth, format!("decide {call}{}", guard_text(table, decide.guard)), None);
+                add(depth, decide_text(table, decide), None);
             }
             add(depth + usize::from(is_arm), handler_text(table, handler), table.handlers[handler].block);
         }
@@ -148,6 +147,19 @@ pub fn trigger_text(table: &Table, id: HandlerId) -> String {
     }
 }
 
+/// A `decide` without its arms.
+pub fn decide_text(table: &Table, decide: &Decide) -> String {
+    let call = call_text(table, &table.probes[decide.probe].signature, &decide.args);
+    format!("decide {call}{}", guard_text(table, decide.guard))
+}
+
+/// A block as one line a statement.
+pub fn statement_lines(table: &Table, block: BlockId) -> Vec<String> {
+    let mut lines = Vec::new();
+    block_lines(table, block, 0, &mut lines);
+    lines
+}
+
 /// A handler without its block.
 pub fn handler_text(table: &Table, id: HandlerId) -> String {
     let (handler, mut text) = (&table.handlers[id], trigger_text(table, id));
@@ -158,7 +170,8 @@ pub fn handler_text(table: &Table, id: HandlerId) -> String {
     text
 }
 
-fn guard_text(table: &Table, guard: Option<ExprId>) -> String {
+/// ` if GUARD`, or nothing.
+pub fn guard_text(table: &Table, guard: Option<ExprId>) -> String {
     guard.map(|guard| format!(" if {}", expr_text(table, guard))).unwrap_or_default()
 }
 
@@ -166,7 +179,8 @@ fn state_names(table: &Table, states: &[StateId], prefix: &str) -> String {
     states.iter().map(|&state| format!("{prefix}{}", table.states[state].name)).collect::<Vec<_>>().join(", ")
 }
 
-fn event_names(table: &Table, events: &[afsmc_runtime::EventId]) -> String {
+/// The events' names, with commas between.
+pub fn event_names(table: &Table, events: &[afsmc_runtime::EventId]) -> String {
     events.iter().map(|&event| table.events[event].signature.name.as_str()).collect::<Vec<_>>().join(", ")
 }
 

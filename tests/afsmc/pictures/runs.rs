@@ -1,0 +1,78 @@
+//! A run, marked on a picture.
+
+use super::drawing::Drawing;
+use crate::support::Folder;
+
+const DOOR: &str = "machine door
+event knock, push(hard: bool), kick
+var knocks: 0..=5 = 0
+state shut {
+  on knock { knocks = knocks + 1 }
+  on push if push.hard -> ajar
+  on push -> shut
+  on kick -> broken
+}
+state ajar { after 2s -> open }
+state open { on knock -> shut }
+state broken { on knock -> shut }
+invariant never_open: not in open
+invariant whole: not in broken
+";
+
+/// The texts that are marked, the states in which the run ends, and the caption.
+fn marks(folder: &Folder, arguments: &str) -> (Vec<String>, Vec<String>, String) {
+    let output = folder.afsmc(&format!("graph m.afsm --format svg {arguments}"), "");
+    assert_eq!(output.status, 0, "{output:?}");
+    let drawing = Drawing::read(&output.out);
+    assert_eq!(drawing.overlaps(), [""; 0]);
+    let with = |class: &str| drawing.shapes.iter().filter(|shape| shape.class.contains(class)).collect::<Vec<_>>();
+    let texts = with("trail").into_iter().flat_map(|shape| shape.texts.iter().enumerate());
+    let marked =
+        texts.filter(|(line, (text, _))| *line == 0 || text.starts_with('[')).map(|(_, (text, _))| text.clone());
+    let last = with("last").iter().map(|shape| shape.name().into()).collect();
+    (marked.collect(), last, drawing.caption.iter().map(|(text, _)| format!("{text}\n")).collect())
+}
+
+#[test]
+fn a_counterexample_is_marked_up_to_where_it_breaks_the_rule() {
+    let folder = Folder::with(&[("m.afsm", DOOR)]);
+    let (marked, last, caption) = marks(&folder, "--counterexample never_open");
+    assert_eq!(marked, ["shut", "ajar", "open", "[1] on push if push.hard", "[2] after 2s"]);
+    assert_eq!(last, ["open"]);
+    assert!(caption.starts_with("the invariant `never_open` can be broken\nit takes 2 inputs:"), "{caption}");
+    assert!(caption.contains("push(hard: true)") && !caption.contains("replay"), "{caption}");
+
+    assert_eq!(marks(&folder, "--counterexample whole").0, ["shut", "broken", "[1] on kick"]);
+    assert_eq!(marks(&folder, "--counterexample out-of-range").0, ["shut", "[6×] on knock"]);
+    assert_eq!(marks(&folder, "--counterexample"), marks(&folder, "--counterexample out-of-range"));
+    for format in ["dot", "mermaid"] {
+        let picture = folder.afsmc(&format!("graph m.afsm --format {format} --counterexample whole"), "").out;
+        assert!(picture.contains("#c93c00") && picture.contains("can be broken"), "{picture}");
+    }
+}
+
+#[test]
+fn an_input_file_is_marked_by_its_line_numbers() {
+    let input = "send knock\n\n{\"event\": \"push\", \"hard\": false}\nsend knock\nnonsense\nsend push(true)\n";
+    let (marked, last, caption) = marks(&Folder::with(&[("m.afsm", DOOR), ("in", input)]), "--input in");
+    assert_eq!(marked, ["shut", "[1, 4] on knock", "ajar", "[6] on push if push.hard", "[3] on push"]);
+    assert_eq!(last, ["ajar"]);
+    assert!(caption.contains("invalid: line 5"), "{caption}");
+}
+
+#[test]
+fn a_run_that_is_not_there_is_refused_with_the_reason() {
+    let folder = Folder::with(&[("m.afsm", DOOR), ("fine.afsm", "machine m\nfinal f")]);
+    folder.afsmc("build fine.afsm -o fine.table", "");
+    for (arguments, reason) in [
+        ("m.afsm --counterexample", "--format svg"),
+        ("m.afsm --format svg --counterexample hole", "`whole`"),
+        ("fine.afsm --format svg --counterexample", "every property is proved"),
+        ("fine.table --format svg --counterexample", "needs the source"),
+        ("m.afsm --format svg --input missing", "cannot read `missing`"),
+        ("m.afsm --format svg --input missing --counterexample", "cannot be used with"),
+    ] {
+        let output = folder.afsmc(&format!("graph {arguments}"), "");
+        assert!(output.status == 2 && output.out.is_empty() && output.err.contains(reason), "{arguments}: {output:?}");
+    }
+}
