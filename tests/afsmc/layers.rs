@@ -4,10 +4,11 @@ use crate::support::read;
 
 #[test]
 fn no_crate_depends_on_what_it_must_not_know() {
-    let rules: [(&str, &[&str]); 4] = [
+    let rules: [(&str, &[&str]); 5] = [
         ("runtime", &["afsmc-", "pest", "wgpu"]),
         ("grammar", &["afsmc-"]),
         ("compiler", &["afsmc-engine", "afsmc-host", "miette"]),
+        ("diagram", &["afsmc-engine", "afsmc-host"]),
         ("engine", &["afsmc-runtime", "afsmc-compiler", "afsmc-host", "codespan"]),
     ];
     for (name, forbidden) in rules {

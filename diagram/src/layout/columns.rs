@@ -1,5 +1,6 @@
 //! Places the cells from left to right. Chains of them become straight columns, which their other wires pull at.
 
+use super::Role;
 use super::level::{Cell, LOWER, Level, PITCH, UPPER};
 
 /// The least room between two boxes in a row.
@@ -48,8 +49,9 @@ impl Level {
                 let straight = wires.find(|&[upper, lower]| {
                     let above = &self.cells[upper.cell];
                     let is_sole = above.wires[UPPER].len() == 1 && cell.wires[LOWER].len() == 1;
+                    let is_start = above.wires[UPPER].len() == 1 && matches!(above.block, Some((_, Role::Dot)));
                     let is_line = above.block.is_none() && cell.block.is_none();
-                    (is_sole || is_line) && above.x > taken && upper.offset == 0.0 && lower.offset == 0.0
+                    (is_sole || is_line || is_start) && above.x > taken && upper.offset == 0.0 && lower.offset == 0.0
                 });
                 if let Some([upper, _]) = straight {
                     (column[id], taken) = (column[upper.cell], self.cells[upper.cell].x);

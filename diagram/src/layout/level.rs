@@ -237,9 +237,11 @@ fn rows_of(blocks: &[Block], members: &[usize], pieces: &[Piece]) -> Vec<usize> 
     for &cell in &downwards {
         below[cell].iter().for_each(|&lower| rows[lower] = rows[lower].max(rows[cell] + 1));
     }
+    // A state that nothing links stands beside the initial one, and not beside its dot.
+    let first_row = 1 + usize::from(members.iter().any(|&member| blocks[member].role == Role::Dot));
     for &cell in downwards.iter().rev() {
         if rows[cell] == 1 || blocks[members[cell]].role == (Role::Label { is_above_source: true }) {
-            rows[cell] = below[cell].iter().map(|&lower| rows[lower] - 1).min().unwrap_or(rows[cell]);
+            rows[cell] = below[cell].iter().map(|&lower| rows[lower] - 1).min().unwrap_or(rows[cell].max(first_row));
         }
     }
     rows

@@ -161,6 +161,24 @@ fn users_text_stays_text() {
     assert_awkward_is_shown(
         &drawing.shapes.iter().flat_map(|shape| &shape.texts).map(|(text, _)| &**text).collect::<String>(),
     );
+
+    let mermaid = ["<br>", "<i>", "</i>"].iter().fold(picture(&path, "mermaid"), |text, tag| text.replace(tag, ""));
+    let mut shown = String::new();
+    for label in
+        mermaid.lines().filter_map(|line| line.split_once(" : ").map(|(_, label)| label).or(line.split('"').nth(1)))
+    {
+        assert!(
+            !label.contains(|letter| "<&%:\"*`$[{~\\".contains(letter)) && !label.contains("direction "),
+            "{label}"
+        );
+        // `#60;` is how Mermaid writes a character by its number.
+        let pieces = label.split(['#', ';']).enumerate();
+        shown.extend(pieces.map(|(at, piece)| {
+            if at % 2 == 0 { piece.into() } else { char::from_u32(piece.parse().unwrap()).unwrap().to_string() }
+        }));
+    }
+    assert_awkward_is_shown(&shown);
+
     for format in ["svg", "dot", "mermaid"] {
         let is_hidden =
             |letter: char| letter.is_control() && letter != '\n' || "\u{202e}\u{ffff}\u{2028}".contains(letter);
