@@ -1,6 +1,6 @@
 //! Any bytes as the body of a built table, under a checksum that fits. One that loads is listed and run.
 
-use afsmc_compiler::{askable_probes, listing};
+use afsmc_compiler::{listing, needs};
 use afsmc_runtime::json::Line;
 use afsmc_runtime::{Content, Listener, Machine, Record, Table, Type, Value};
 use fastrand::Rng;
@@ -31,7 +31,7 @@ pub(crate) fn check(body: &[u8]) -> bool {
     drop(Table::from_built(&[b"afsmc-table ", body].concat()));
     let Ok(table) = Table::from_built(&[header.as_bytes(), body].concat()).map(Arc::new) else { return false };
     listing::table_text(&table);
-    askable_probes(&table);
+    needs(&table);
     let (mut records, mut random) = (Records(0), Rng::with_seed(body.len() as u64));
     let mut machine = Machine::start(table.clone(), &mut records);
     for number in 1..=INPUTS as u64 {
