@@ -8,7 +8,9 @@ mod explain;
 mod findings;
 mod fmt;
 mod graph;
+mod help;
 mod model_options;
+mod new;
 mod probe;
 mod run;
 mod talk_options;
@@ -16,7 +18,7 @@ mod terminal;
 mod test;
 
 use afsmc_host::HostError;
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
@@ -26,6 +28,7 @@ use std::process::ExitCode;
 #[derive(Parser)]
 #[command(name = "afsmc", version)]
 enum Command {
+    New(new::Args),
     Check(check::Args),
     Run(run::Args),
     Test(test::Args),
@@ -41,7 +44,9 @@ enum Command {
 
 fn main() -> ExitCode {
     terminal::style_failures();
-    let outcome = match Command::parse() {
+    let matches = help::with_examples(Command::command()).get_matches();
+    let outcome = match Command::from_arg_matches(&matches).unwrap_or_else(|mistake| mistake.exit()) {
+        Command::New(args) => new::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Test(args) => test::run(&args),

@@ -7,6 +7,7 @@ mod docs;
 mod embedding;
 mod examples;
 mod explanations;
+mod first_steps;
 mod formatting;
 mod fuzzed;
 mod layers;

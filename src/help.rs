@@ -1,0 +1,88 @@
+//! The examples under each command's `--help`.
+
+use crate::terminal::{FAINT, STRONG};
+use clap::Command;
+
+/// By command: what someone wants, and what to type for it.
+const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
+    (
+        "afsmc",
+        &[
+            ("Start a machine", "afsmc new shop"),
+            ("Prove its rules", "afsmc check shop.afsm"),
+            ("Type messages to it", "afsmc run shop.afsm --text message"),
+        ],
+    ),
+    (
+        "new",
+        &[
+            ("Write shop.afsm", "afsmc new shop"),
+            ("Write it into a folder, which is made if need be", "afsmc new bots/shop"),
+        ],
+    ),
+    (
+        "check",
+        &[
+            ("Find mistakes, and prove the properties", "afsmc check shop.afsm"),
+            ("Prove them for another value of a param", "afsmc check shop.afsm --set budget=100"),
+            ("In CI", "afsmc check *.afsm --deny-warnings --format short"),
+        ],
+    ),
+    (
+        "run",
+        &[
+            ("Type one message a line", "afsmc run shop.afsm --text message"),
+            (
+                "Read JSON Lines, and print a record for each step",
+                "afsmc run shop.afsm --input events.jsonl --format json",
+            ),
+            ("Give the model's answers yourself", "afsmc run shop.afsm --model none"),
+        ],
+    ),
+    (
+        "test",
+        &[("Run the tests", "afsmc test shop.afsm"), ("Accept a change to the table", "afsmc test shop.afsm --update")],
+    ),
+    ("build", &[("Prove it, and write its table", "afsmc build shop.afsm -o shop.table")]),
+    (
+        "graph",
+        &[
+            ("Draw it", "afsmc graph shop.afsm --format svg > shop.svg"),
+            ("Mark the run that breaks a rule", "afsmc graph shop.afsm --format svg --counterexample > bug.svg"),
+            ("Let Graphviz lay it out", "afsmc graph shop.afsm --format dot | dot -Tpdf > shop.pdf"),
+        ],
+    ),
+    ("fmt", &[("Format a file", "afsmc fmt shop.afsm"), ("In CI", "afsmc fmt --check *.afsm")]),
+    (
+        "eval",
+        &[
+            ("Cross-validate a probe's own examples", "afsmc eval shop.afsm"),
+            (
+                "Find a threshold at which 98% are right",
+                "afsmc eval shop.afsm --probe topic --data labelled.csv --precision 0.98",
+            ),
+        ],
+    ),
+    ("probe", &[("Answer a file of prompts", "afsmc probe --input prompts.jsonl")]),
+    ("explain", &[("Read about a finding", "afsmc explain dead-end"), ("List them all", "afsmc explain")]),
+    (
+        "completions",
+        &[
+            ("Bash", "afsmc completions bash > ~/.local/share/bash-completion/completions/afsmc"),
+            ("Zsh, with ~/.zfunc in your fpath", "afsmc completions zsh > ~/.zfunc/_afsmc"),
+            ("Fish", "afsmc completions fish > ~/.config/fish/completions/afsmc.fish"),
+        ],
+    ),
+];
+
+/// The command and its subcommands, each with its examples at the end of its help.
+pub(crate) fn with_examples(command: Command) -> Command {
+    let Some((_, examples)) = EXAMPLES.iter().find(|(name, _)| *name == command.get_name()) else { return command };
+    let heading = STRONG.underline();
+    let mut text = command.get_after_help().map(|earlier| format!("{earlier}\n\n")).unwrap_or_default();
+    text += &format!("{heading}Examples:{heading:#}");
+    for (purpose, line) in *examples {
+        text += &format!("\n  {FAINT}# {purpose}{FAINT:#}\n  {line}");
+    }
+    command.after_help(text).mut_subcommands(with_examples)
+}
