@@ -1,6 +1,7 @@
-//! Any bytes as the body of a built table, under a checksum that fits. One that loads is listed and run.
+//! Any bytes as the body of a built table, under a checksum that fits. One that loads is listed, drawn and run.
 
 use afsmc_compiler::{listing, needs};
+use afsmc_diagram::{Diagram, Trail};
 use afsmc_runtime::json::Line;
 use afsmc_runtime::{Content, Listener, Machine, Record, Table, Type, Value};
 use fastrand::Rng;
@@ -32,6 +33,8 @@ pub(crate) fn check(body: &[u8]) -> bool {
     let Ok(table) = Table::from_built(&[header.as_bytes(), body].concat()).map(Arc::new) else { return false };
     listing::table_text(&table);
     needs(&table);
+    let diagram = Diagram::new(&table, &Trail::new(&table));
+    drop((diagram.dot(), diagram.mermaid(), diagram.svg()));
     let (mut records, mut random) = (Records(0), Rng::with_seed(body.len() as u64));
     let mut machine = Machine::start(table.clone(), &mut records);
     for number in 1..=INPUTS as u64 {

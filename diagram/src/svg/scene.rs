@@ -34,7 +34,9 @@ impl<'a> Scene<'a> {
         let mut labels = BTreeMap::new();
         for arrow in &diagram.arrows {
             if arrow.lines.is_empty() {
-                arrow.targets.iter().for_each(|&target| scene.link(arrow.source, target, arrow));
+                // Only in a table made by hand can a history be its own default.
+                let targets = arrow.targets.iter().filter(|&&target| target != arrow.source);
+                targets.for_each(|&target| scene.link(arrow.source, target, arrow));
                 continue;
             }
             let (frame, order, heading) = scene.label_place(diagram, arrow);
