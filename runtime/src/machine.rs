@@ -122,6 +122,10 @@ impl Machine {
     /// Takes a line that has been read already.
     pub fn apply(&mut self, line: u64, input: &Line, listener: &mut impl Listener) {
         match input {
+            // Only a test's line can be this: JSON may not name an internal event.
+            Line::Event(EventId::ERROR, args) if let [reason] = &args[..] => {
+                self.send_error(line, reason.as_text().unwrap_or_default(), listener)
+            }
             Line::Event(event, args) => self.send(line, *event, args, listener),
             Line::Wait(micros) => self.wait(line, *micros, listener),
             Line::Answer { probe, state, answer } => {

@@ -110,7 +110,8 @@ impl Lowering<'_> {
             }
             TestLineKind::Send(call) => {
                 let event = self.names.events.peek(&call.name.text).or_else(|| self.event(&call.name));
-                if event.is_some_and(|event| self.parts.events[event].internal) {
+                // A test stands in for the host too, which sends `error` when an op fails.
+                if event.is_some_and(|event| self.parts.events[event].internal && event != EventId::ERROR) {
                     let message = format!("`{}` is internal, so only the machine may raise it", call.name.text);
                     return self.mismatch(call.name.span, message, "send an input that leads to it");
                 }

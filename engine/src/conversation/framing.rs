@@ -9,7 +9,7 @@ const OPEN_THOUGHT: &str = "<think>";
 const CLOSE_THOUGHT: &str = "</think>";
 /// A model without markers thinks in a reply that starts so, and is then asked for its response.
 const SCRATCH_LEAD: &str = "Let's think step by step.\n\n";
-const SCRATCH_END: &str = "Now give me your final reply, briefly.";
+const SCRATCH_END: &str = "So what is your final answer?";
 
 pub(super) struct Framing {
     template: Template,
