@@ -8,7 +8,7 @@ use crate::support::{Folder, assert_fresh, files, read, root};
 use std::ops::Range;
 
 /// The language and the bytes of each fenced block.
-fn blocks(page: &str) -> Vec<(&str, Range<usize>)> {
+pub(crate) fn blocks(page: &str) -> Vec<(&str, Range<usize>)> {
     let fences: Vec<usize> = page.match_indices("\n```").map(|(at, _)| at + 1).collect();
     let block = |pair: &[usize]| {
         let start = pair[0] + page[pair[0]..].find('\n').unwrap() + 1;
@@ -20,8 +20,9 @@ fn blocks(page: &str) -> Vec<(&str, Range<usize>)> {
 #[test]
 fn every_machine_in_the_docs_does_what_they_say() {
     let mut checked = 0;
-    // The reference of findings is put together from their explanations.
-    let pages = files("docs", "md").into_iter().filter(|path| !path.ends_with("findings.md"));
+    // The reference of findings is put together from their explanations, and the tutorial has a test of its own.
+    let pages =
+        files("docs", "md").into_iter().filter(|path| !path.ends_with("findings.md") && !path.ends_with("tutorial.md"));
     for path in pages.chain(files("compiler/src/explanations", "md")).chain([root().join("README.md")]) {
         let page = read(&path);
         let (blocks, mut updated) = (blocks(&page), page.clone());

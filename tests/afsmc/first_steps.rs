@@ -1,17 +1,9 @@
 //! What a newcomer meets: `new`, `--help`, completions and colours.
 
 use crate::support::{Folder, afsmc_with, command, read};
-use std::process::Command;
 
 fn contents(folder: &Folder, file: &str) -> String {
     read(folder.0.path().join(file))
-}
-
-/// Runs a line as a shell reads it.
-fn in_shell(folder: &Folder, line: &str) -> std::process::Output {
-    let script = format!("afsmc() {{ \"$AFSMC\" \"$@\"; }}\n{line}");
-    let mut shell = Command::new("bash");
-    shell.args(["-c", &script]).env("AFSMC", env!("CARGO_BIN_EXE_afsmc")).current_dir(folder.0.path()).output().unwrap()
 }
 
 #[test]
@@ -26,7 +18,6 @@ fn a_new_machine_is_formatted_proved_and_fully_tested() {
 }
 
 #[test]
-#[cfg(unix)]
 fn any_name_gives_a_machine_and_a_next_step_that_works() {
     for (name, file, machine) in [
         ("my-bot", "my-bot.afsm", "my_bot"),
@@ -44,7 +35,7 @@ fn any_name_gives_a_machine_and_a_next_step_that_works() {
         let folder = Folder::with(&[]);
         let said = String::from_utf8(command(folder.0.path(), "new --").arg(name).output().unwrap().stdout).unwrap();
         assert!(contents(&folder, file).contains(&format!("\nmachine {machine}\n")), "{name}");
-        let check = in_shell(&folder, said.lines().find(|line| line.contains("afsmc check")).unwrap());
+        let check = folder.shell(said.lines().find(|line| line.contains("afsmc check")).unwrap());
         assert!(check.status.success(), "{said}{check:?}");
     }
 }
@@ -102,7 +93,7 @@ fn every_command_has_examples_that_it_accepts() {
         assert!(examples.contains(&format!("afsmc {name}")), "{help}");
         for example in examples.lines().filter_map(|line| line.strip_prefix("  afsmc ")) {
             // clap reads from the left, so it refuses a wrong option before it comes to `--help`.
-            let output = in_shell(&folder, &format!("afsmc {} --help", example.split(['>', '|']).next().unwrap()));
+            let output = folder.shell(&format!("afsmc {} --help", example.split(['>', '|']).next().unwrap()));
             assert!(output.status.success(), "{example}: {output:?}");
         }
     }
@@ -119,7 +110,7 @@ fn completions_know_the_commands_and_the_codes() {
         );
     }
     let complete = "eval \"$(afsmc completions bash)\"; COMP_WORDS=(afsmc explain dead-t); COMP_CWORD=2; _afsmc afsmc dead-t explain";
-    assert_eq!(in_shell(&folder, &format!("{complete}; echo ${{COMPREPLY[@]}}")).stdout, b"dead-transition\n");
+    assert_eq!(folder.shell(&format!("{complete}; echo ${{COMPREPLY[@]}}")).stdout, b"dead-transition\n");
 }
 
 #[test]

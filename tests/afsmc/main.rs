@@ -24,3 +24,4 @@ mod semantics;
 mod servers;
 mod shared_cases;
 mod support;
+mod tutorial;

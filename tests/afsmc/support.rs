@@ -104,6 +104,13 @@ impl Folder {
         std::fs::write(path, contents).unwrap();
     }
 
+    /// Runs a line as a person would type it into bash.
+    pub(crate) fn shell(&self, line: &str) -> std::process::Output {
+        let mut shell = Command::new("bash");
+        shell.args(["-c", &format!("afsmc() {{ \"$AFSMC\" \"$@\"; }}\n{line}")]).current_dir(self.0.path());
+        shell.env("AFSMC", env!("CARGO_BIN_EXE_afsmc")).env("NO_COLOR", "1").output().unwrap()
+    }
+
     pub(crate) fn afsmc(&self, arguments: &str, input: &str) -> Output {
         afsmc_in(self.0.path(), arguments, input)
     }

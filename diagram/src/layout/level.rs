@@ -117,15 +117,13 @@ impl Level {
 
     /// Wires two ends, through a place in each row between. It stops early where it meets a line to the same label.
     fn connect(&mut self, piece: &Piece, mut ends: Wire, trunks: &mut BTreeMap<(usize, usize), End>) -> Vec<usize> {
-        let mut between: Vec<usize> =
-            (self.cells[ends[UPPER].cell].row + 1..self.cells[ends[LOWER].cell].row).collect();
+        let [top, bottom] = ends.map(|end| self.cells[end.cell].row);
         let goes_up = piece.joins.is_some_and(|label| piece.upper == Stop::Block(label));
         if goes_up {
-            between.reverse();
             ends.reverse();
         }
         let mut chain = vec![ends[0]];
-        for row in between {
+        for row in (1..bottom - top).map(|step| if goes_up { bottom - step } else { top + step }) {
             if let Some(&trunk) = piece.joins.and_then(|label| trunks.get(&(label, row))) {
                 ends[1] = trunk;
                 break;
