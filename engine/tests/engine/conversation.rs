@@ -287,3 +287,20 @@ fn talk_about(pet: &str) -> Vec<u8> {
     hear(&mut talk, 8);
     talk.snapshot().unwrap()
 }
+
+/// The samples come from a ring of 48 slots that has wrapped, and from the turn after it.
+#[test]
+fn every_released_snapshot_still_opens() {
+    let tiny = chatty();
+    tiny.set("config.json", "num_hidden_layers", 1.into());
+    tiny.set("config.json", "max_position_embeddings", 64.into());
+    let mut talk = begin(&load(&tiny, Device::Cpu), 0);
+    for part in ["conversation", "journal"] {
+        let path = format!("{}/tests/snapshots/v1.{part}", env!("CARGO_MANIFEST_DIR"));
+        talk.restore(&std::fs::read(path).unwrap()).unwrap();
+    }
+    let transcript = talk.transcript().unwrap();
+    assert!(transcript.starts_with("<s>s:be kind</s>") && !transcript.contains("quick"), "{transcript}");
+    assert!(transcript.ends_with("lazy dog, twice.</s><s>a:</s><s>u:Why?</s><s>a:"), "{transcript}");
+    assert!(talk.is_open() && hear(&mut talk, 3).0.tokens > 0);
+}
