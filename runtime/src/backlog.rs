@@ -40,6 +40,7 @@ impl Deferred {
 }
 
 impl Backlog {
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.len
     }
@@ -60,8 +61,7 @@ impl Backlog {
         if self.len == 0 {
             return None;
         }
-        let is_held = |event| state.active.iter().any(|&active| table.states[active].defers.contains(event));
-        let free = self.queues.iter_mut().filter(|(event, queue)| !queue.is_empty() && !is_held(event));
+        let free = self.queues.iter_mut().filter(|(event, queue)| !queue.is_empty() && !state.defers(table, **event));
         let (_, oldest) = free.min_by_key(|(_, queue)| queue[0].step)?;
         let deferred = oldest.pop_front()?;
         self.shares[deferred.origin.share()] -= 1;

@@ -36,6 +36,7 @@ impl FromValue for bool {
 macro_rules! whole_numbers {
     ($($number:ty),*) => {$(
         impl ToValue for $number {
+            #[inline]
             fn to_value(&self, ty: &Type, _: &Parts) -> Option<Value> {
                 match ty {
                     Type::Whole(..) => i64::try_from(*self).ok().map(Value::Whole),

@@ -21,14 +21,8 @@ pub(crate) struct Effort(Cell<usize>);
 impl Effort {
     #[inline]
     pub(crate) fn spend(&self, cost: usize) -> Fallible<()> {
-        if self.affords(cost) { Ok(()) } else { Err(FaultKind::Overwork.into()) }
-    }
-
-    /// Spends, and says whether that was within the limit.
-    #[inline]
-    pub(crate) fn affords(&self, cost: usize) -> bool {
         self.0.set(self.0.get().saturating_add(cost));
-        self.0.get() <= MAX_EFFORT
+        if self.0.get() <= MAX_EFFORT { Ok(()) } else { Err(FaultKind::Overwork.into()) }
     }
 
     /// Begins again, and gives what had been spent.

@@ -2,7 +2,8 @@
 
 use crate::effort::{Effort, GLANCE, ITEM};
 use crate::fault::Fallible;
-use crate::table::{Comparison, Expr, Logic, Parts};
+use crate::formula::Formulas;
+use crate::table::{Comparison, Expr, Logic, Parts, Table};
 use crate::{
     Arena, Binary, EventId, ExprId, Fault, FaultKind, Id, LocalId, MAX_VALUE_BYTES, RunState, Seam, StateId, Test,
     Type, Unary, Value,
@@ -13,8 +14,17 @@ use alloc::vec::Vec;
 
 /// The value of an expression between steps, where there is no event, answer or block to read from.
 pub fn evaluate(parts: &Parts, state: &RunState, expr: ExprId, mut seam: Seam<'_>) -> Result<Value, Box<Fault>> {
-    Evaluator { parts, state, frame: &Frame::default(), bound: None, seam: seam.reborrow() }.value(expr)
+    Evaluator::new(parts, &NO_FORMULAS, state, &Frame::default(), seam.reborrow()).value(expr)
 }
+
+impl Table {
+    /// The same as [`evaluate`], and quicker.
+    pub fn evaluate(&self, state: &RunState, expr: ExprId, mut seam: Seam<'_>) -> Result<Value, Box<Fault>> {
+        Evaluator::new(self, &self.index.formulas, state, &Frame::default(), seam.reborrow()).value(expr)
+    }
+}
+
+static NO_FORMULAS: Formulas = Formulas::NONE;
 
 /// What expressions can read only during a step.
 #[derive(Clone, Debug, Default)]
@@ -26,11 +36,24 @@ pub(crate) struct Frame {
     pub(crate) event_args: Vec<Value>,
     /// The event that is being handled.
     pub(crate) current: Option<Occurrence>,
-    /// The states that were active before the step.
+    /// The states that were active before the step, unless they still are.
     pub(crate) was: Vec<StateId>,
+    /// No state has been left or entered.
+    pub(crate) is_unmoved: bool,
     /// The confidence and entropy of the answer that is being handled.
     pub(crate) reading: Option<(Value, Value)>,
     pub(crate) effort: Effort,
+}
+
+impl Frame {
+    /// Notes the active states, before the first of them changes.
+    #[inline(always)]
+    pub(crate) fn keep_active(&mut self, state: &RunState) {
+        if core::mem::take(&mut self.is_unmoved) {
+            self.was.clear();
+            self.was.extend_from_slice(&state.active);
+        }
+    }
 }
 
 /// One time that an event came.
@@ -43,66 +66,60 @@ pub(crate) struct Occurrence {
 }
 
 /// The occurrence that `got e` has picked, and those picked further out.
-pub(crate) struct Binding<'a> {
+struct Binding<'a> {
     occurrence: Occurrence,
     outer: Option<&'a Binding<'a>>,
 }
 
 pub(crate) struct Evaluator<'a> {
-    pub(crate) parts: &'a Parts,
-    pub(crate) state: &'a RunState,
-    pub(crate) frame: &'a Frame,
-    pub(crate) bound: Option<&'a Binding<'a>>,
-    pub(crate) seam: Seam<'a>,
+    parts: &'a Parts,
+    formulas: &'a Formulas,
+    state: &'a RunState,
+    frame: &'a Frame,
+    /// The innermost of `bound`, or else the event that is being handled.
+    nearest: &'a Option<Occurrence>,
+    bound: Option<&'a Binding<'a>>,
+    seam: Seam<'a>,
 }
 
-impl Evaluator<'_> {
+impl<'a> Evaluator<'a> {
+    #[inline(always)]
+    pub(crate) fn new(
+        parts: &'a Parts,
+        formulas: &'a Formulas,
+        state: &'a RunState,
+        frame: &'a Frame,
+        seam: Seam<'a>,
+    ) -> Self {
+        Self { parts, formulas, state, frame, nearest: &frame.current, bound: None, seam }
+    }
+
     /// The value of an expression.
     #[inline(always)]
     pub(crate) fn value(&mut self, id: ExprId) -> Fallible<Value> {
-        match self.plain_whole(id) {
+        match self.formulas.whole(id, self.state, self.frame, self.nearest) {
             Some(number) => Ok(Value::Whole(number)),
-            None => self.compute(id).map_err(|fault| located(fault, id)),
+            None => self.value_in_full(id),
         }
     }
 
-    /// The value of plain arithmetic on known whole numbers, which is most of what machines work out
-    /// and stays in registers here. Anything else, a fault too, is left to `compute`.
+    /// The same, where the formula has given nothing.
     #[inline(always)]
-    fn plain_whole(&self, id: ExprId) -> Option<i64> {
-        let expr = &self.parts.exprs[id].expr;
-        self.stored(expr).map_or_else(|| self.plain_arithmetic(expr), Value::as_whole)
-    }
-
-    fn plain_arithmetic(&self, expr: &Expr) -> Option<i64> {
-        match *expr {
-            Expr::Named(_, body) if self.frame.effort.affords(GLANCE) => self.plain_whole(body),
-            Expr::Binary(op, left, right) => op.on_wholes(self.plain_whole(left)?, self.plain_whole(right)?),
-            Expr::Max(ref all) => all.iter().try_fold(i64::MIN, |most, &id| Some(most.max(self.plain_whole(id)?))),
-            _ => None,
-        }
-    }
-
-    /// The value of an expression that only reads one.
-    #[inline(always)]
-    fn stored<'v>(&'v self, expr: &'v Expr) -> Option<&'v Value> {
-        match *expr {
-            Expr::Const(ref value) => Some(value),
-            Expr::Var(var) => Some(&self.state.vars[var]),
-            Expr::Local(local) => self.frame.locals.get(local.index()),
-            Expr::Field(event, field) => self.field(event, field as usize),
-            _ => None,
-        }
+    pub(crate) fn value_in_full(&mut self, id: ExprId) -> Fallible<Value> {
+        self.compute(id).map_err(|fault| located(fault, id))
     }
 
     fn compute(&mut self, id: ExprId) -> Fallible<Value> {
-        let typed = &self.parts.exprs[id];
+        let (typed, state, frame) = (&self.parts.exprs[id], self.state, self.frame);
         match &typed.expr {
-            Expr::Const(_) | Expr::Var(_) | Expr::Local(_) | Expr::Field(..) => present(self.stored(&typed.expr)),
-            Expr::Named(_, body) => self.frame.effort.spend(GLANCE).and_then(|()| self.value(*body)),
-            Expr::Now => Ok(self.state.now.clone()),
-            Expr::Confidence => present(self.frame.reading.as_ref().map(|(confidence, _)| confidence)),
-            Expr::Entropy => present(self.frame.reading.as_ref().map(|(_, entropy)| entropy)),
+            Expr::Const(value) => Ok(value.clone()),
+            Expr::Var(var) => Ok(state.vars[*var].clone()),
+            Expr::Local(local) => present(frame.locals.get(local.index())),
+            Expr::Field(event, field) => present(self.field(*event, *field as usize)),
+            Expr::Named(_, body) => frame.effort.spend(GLANCE).and_then(|()| self.value(*body)),
+            Expr::Now => Ok(state.now.clone()),
+            Expr::Confidence => present(frame.reading.as_ref().map(|(confidence, _)| confidence)),
+            Expr::Entropy => present(frame.reading.as_ref().map(|(_, entropy)| entropy)),
             Expr::Active(state) => Ok(self.active_child(*state)),
             Expr::If(condition, then, otherwise) => {
                 let branch = if self.holds(*condition)? { then } else { otherwise };
@@ -166,54 +183,49 @@ impl Evaluator<'_> {
         Ok(result)
     }
 
-    /// Whether a condition holds. The simplest are judged here, without a call.
+    /// Whether a condition holds.
     #[inline(always)]
     pub(crate) fn holds(&mut self, id: ExprId) -> Fallible<bool> {
-        match self.parts.exprs[id].expr {
-            Expr::In(state) => Ok(self.state.is_in(state)),
-            Expr::Got(event) => Ok(self.frame.events.iter().any(|occurrence| occurrence.event == event)),
-            Expr::Compare(comparison, left, right) => self.compare(comparison, left, right),
-            _ => self.judge(id),
+        match self.formulas.whole(id, self.state, self.frame, self.nearest) {
+            Some(truth) => Ok(truth > 0),
+            None => self.judge(id),
         }
     }
 
-    fn judge(&mut self, id: ExprId) -> Fallible<bool> {
+    /// The same, where the formula has given nothing.
+    pub(crate) fn judge(&mut self, id: ExprId) -> Fallible<bool> {
+        let (run, frame) = (self.state, self.frame);
         Ok(match self.parts.exprs[id].expr {
-            Expr::Named(_, body) => self.frame.effort.spend(GLANCE).and_then(|()| self.holds(body))?,
-            Expr::Was(state) => self.frame.was.binary_search(&state).is_ok(),
+            Expr::Named(_, body) => frame.effort.spend(GLANCE).and_then(|()| self.holds(body))?,
+            Expr::In(state) => run.is_in(state),
+            Expr::Was(state) if frame.is_unmoved => run.is_in(state),
+            Expr::Was(state) => frame.was.binary_search(&state).is_ok(),
+            Expr::Got(event) => frame.events.iter().any(|occurrence| occurrence.event == event),
+            Expr::Compare(comparison, left, right) => self.compare(comparison, left, right)?,
             Expr::ForEach(event, body) => !self.some_occurrence(event, body, false)?,
             Expr::ForSome(event, body) => self.some_occurrence(event, body, true)?,
             Expr::Not(operand) => !self.holds(operand)?,
             Expr::Logic(Logic::And, left, right) => self.holds(left)? && self.holds(right)?,
             Expr::Logic(Logic::Or, left, right) => self.holds(left)? || self.holds(right)?,
             Expr::Logic(Logic::Implies, left, right) => !self.holds(left)? || self.holds(right)?,
-            Expr::Matches(text, pattern) => {
-                let text = self.value(text)?;
-                self.frame.effort.spend(text.size())?;
-                self.seam.matches(self.parts, pattern, &text)?
-            }
-            _ => {
-                let truth = self.value(id)?;
-                self.seam.test(Test::Less, &Value::Whole(0), &truth)?
-            }
+            _ => self.judge_value(id)?,
         })
     }
 
-    fn compare(&mut self, comparison: Comparison, left: ExprId, right: ExprId) -> Fallible<bool> {
-        let (test, is_turned, wanted) = match comparison {
-            Comparison::Equal => (Test::Equal, false, true),
-            Comparison::Unequal => (Test::Equal, false, false),
-            Comparison::Less => (Test::Less, false, true),
-            Comparison::AtLeast => (Test::Less, false, false),
-            Comparison::Greater => (Test::Less, true, true),
-            Comparison::AtMost => (Test::Less, true, false),
-            Comparison::Within => return self.is_within(left, right),
-        };
-        let (first, second) = if is_turned { (right, left) } else { (left, right) };
-        if let Some(answer) = self.plain_whole(first).and_then(|first| test.on_wholes(first, self.plain_whole(second)?))
-        {
-            return Ok(answer == wanted);
+    #[inline(never)]
+    fn judge_value(&mut self, id: ExprId) -> Fallible<bool> {
+        if let Expr::Matches(text, pattern) = self.parts.exprs[id].expr {
+            let text = self.value(text)?;
+            self.frame.effort.spend(text.size())?;
+            return self.seam.matches(self.parts, pattern, &text);
         }
+        let truth = self.value(id)?;
+        self.seam.test(Test::Less, &Value::Whole(0), &truth)
+    }
+
+    #[inline(never)]
+    fn compare(&mut self, comparison: Comparison, left: ExprId, right: ExprId) -> Fallible<bool> {
+        let Some((test, is_turned, wanted)) = comparison.as_test() else { return self.is_within(left, right) };
         let (left, right) = (self.value(left)?, self.value(right)?);
         self.frame.effort.read(if left.size() < right.size() { &left } else { &right })?;
         let (first, second) = if is_turned { (&right, &left) } else { (&left, &right) };
@@ -240,7 +252,8 @@ impl Evaluator<'_> {
         self.frame.effort.spend(self.frame.events.len() * GLANCE)?;
         for &occurrence in self.frame.events.iter().filter(|occurrence| occurrence.event == event) {
             let binding = Binding { occurrence, outer: self.bound };
-            let mut inner = Evaluator { bound: Some(&binding), seam: self.seam.reborrow(), ..*self };
+            let mut inner =
+                Evaluator { nearest: &Some(occurrence), bound: Some(&binding), seam: self.seam.reborrow(), ..*self };
             if inner.holds(body)? == wanted {
                 return Ok(true);
             }
@@ -264,8 +277,9 @@ impl Evaluator<'_> {
     }
 
     fn active_child(&self, state: StateId) -> Value {
-        let child =
-            self.state.active.iter().map(|&id| &self.parts.states[id]).find(|child| child.parent == Some(state));
+        let active = &self.state.active;
+        let next = active.get(active.partition_point(|&other| other <= state));
+        let child = next.map(|&id| &self.parts.states[id]).filter(|child| child.parent == Some(state));
         child.map_or("", |child| &child.name).into()
     }
 

@@ -118,9 +118,15 @@ impl<I: Id, T> Arena<I, T> {
     }
 }
 
+impl<I, T> Arena<I, T> {
+    pub(crate) const fn new() -> Self {
+        Self { items: Vec::new(), id: PhantomData }
+    }
+}
+
 impl<I, T> Default for Arena<I, T> {
     fn default() -> Self {
-        Self { items: Vec::new(), id: PhantomData }
+        Self::new()
     }
 }
 

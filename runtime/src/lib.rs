@@ -17,6 +17,7 @@ pub mod duration;
 mod effort;
 mod eval;
 mod fault;
+mod formula;
 mod ids;
 pub mod json;
 mod machine;

@@ -5,6 +5,7 @@ mod resume;
 pub use resume::Suspended;
 
 use crate::backlog::Backlog;
+use crate::by_name::Misfit;
 use crate::json::Line;
 use crate::{
     Answer, Cause, Content, Deferred, EventId, FaultKind, Input, MAX_TRANSITIONS, Origin, Outcome, ProbeId, Record,
@@ -20,7 +21,7 @@ pub trait Listener {
     /// A step has been taken. Its ops and requests are the listener's to carry out.
     fn record(&mut self, record: &Record<'_>);
 
-    /// An answer that takes no time on the machine's clock. It is asked for whenever nothing else is due.
+    /// An answer that takes no time on the machine's clock. It is asked for while a request is open and nothing else is due.
     fn answer_now(&mut self, _state: &RunState) -> Option<(Request, Answer)> {
         None
     }
@@ -67,16 +68,19 @@ impl Machine {
     }
 
     /// The table that it runs.
+    #[inline]
     pub fn table(&self) -> &Arc<Table> {
         &self.table
     }
 
     /// Where the run stands.
+    #[inline]
     pub fn state(&self) -> &RunState {
         &self.state
     }
 
     /// Microseconds since the run began.
+    #[inline]
     pub fn now(&self) -> i64 {
         self.state.now.as_whole().unwrap_or_default()
     }
@@ -146,10 +150,14 @@ impl Machine {
     }
 
     /// Takes an event, with a value for every field.
+    #[inline(always)]
     pub fn send(&mut self, line: u64, event: EventId, args: &[Value], listener: &mut impl Listener) {
-        match self.flaw_in(event, args) {
+        match self.misfit(event, args) {
             None => self.take_event(line, event, args, listener),
-            Some(flaw) => self.fail(line, Cause::Event(event, args), &Outcome::Invalid(flaw), listener),
+            Some(misfit) => {
+                let outcome = Outcome::Invalid(misfit.describe(&self.table, event));
+                self.fail(line, Cause::Event(event, args), &outcome, listener);
+            }
         }
         self.settle(line, listener);
     }
@@ -178,6 +186,7 @@ impl Machine {
     }
 
     /// Takes a line that could not be read.
+    #[cold]
     pub fn reject(&mut self, line: u64, text: &str, reason: String, listener: &mut impl Listener) {
         self.fail(line, Cause::Unreadable(text), &Outcome::Invalid(reason), listener);
         self.settle(line, listener);
@@ -206,20 +215,28 @@ impl Machine {
         self.state.now = until.max(self.now()).into();
     }
 
-    fn flaw_in(&self, event: EventId, args: &[Value]) -> Option<String> {
-        let (event, parts) = (&self.table.events[event], &self.table);
-        let (name, fields) = (&event.signature.name, &event.signature.fields);
+    #[inline]
+    fn misfit(&self, event: EventId, args: &[Value]) -> Option<Misfit> {
+        let event = &self.table.events[event];
+        let fields = &event.signature.fields;
         if event.internal {
-            return Some(format!("`{name}` is internal, so only the machine may raise it"));
+            return Some(Misfit::Internal);
         }
         if args.len() != fields.len() {
-            return Some(format!("`{name}` has {} fields, not {}", fields.len(), args.len()));
+            return Some(Misfit::Count(args.len()));
         }
-        let (field, _) = fields.iter().zip(args).find(|(field, arg)| !field.ty.admits(arg, parts))?;
-        Some(format!("`{name}.{}` must be of type `{}`", field.name, field.ty.name(parts)))
+        (0..args.len()).find(|&field| !fields[field].ty.admits(&args[field], &self.table)).map(Misfit::Field)
     }
 
+    #[inline(always)]
     fn settle(&mut self, line: u64, listener: &mut impl Listener) {
+        let RunState { timers, requests, now, .. } = &self.state;
+        if self.backlog.len() > 0 || !requests.is_empty() || timers.iter().any(|timer| timer.deadline == *now) {
+            self.take_what_is_due(line, listener);
+        }
+    }
+
+    fn take_what_is_due(&mut self, line: u64, listener: &mut impl Listener) {
         // Timers of no duration can arm each other for ever without time passing.
         let (mut fired, most) = (0, MAX_TRANSITIONS + self.state.timers.len());
         while !self.halted && listener.is_listening() {
@@ -250,9 +267,10 @@ impl Machine {
         }
     }
 
+    #[inline(always)]
     fn take_event(&mut self, line: u64, event: EventId, args: &[Value], listener: &mut impl Listener) {
         let mut outcome = self.step(Input::Event(event, args));
-        if outcome == Outcome::Deferred {
+        if matches!(outcome, Outcome::Deferred) {
             if self.backlog.is_full(self.origin) {
                 outcome = Outcome::Fault(FaultKind::Backlog.into());
             } else {
@@ -297,6 +315,7 @@ impl Machine {
         }
     }
 
+    #[inline]
     fn step(&mut self, input: Input<'_>) -> Outcome {
         if self.halted {
             self.stepper.clear();
@@ -306,26 +325,36 @@ impl Machine {
     }
 
     /// Records a failure that happened outside the step.
+    #[cold]
     fn fail(&mut self, line: u64, cause: Cause<'_>, outcome: &Outcome, listener: &mut impl Listener) {
         self.stepper.clear();
         self.conclude(line, cause, outcome, listener);
     }
 
     /// Records a step, and lets the machine hear of it if it failed.
+    #[inline]
     fn conclude(&mut self, line: u64, cause: Cause<'_>, outcome: &Outcome, listener: &mut impl Listener) {
-        let is_heard = outcome.is_failure() && !self.is_over() && self.table.is_handled(EventId::ERROR);
-        let reason = is_heard.then(|| self.record(line, cause, outcome).reason()).flatten();
         self.tell(line, cause, outcome, listener);
-        if let Some(reason) = reason {
+        if outcome.is_failure() {
+            self.raise_error(line, cause, outcome, listener);
+        }
+    }
+
+    #[cold]
+    fn raise_error(&mut self, line: u64, cause: Cause<'_>, outcome: &Outcome, listener: &mut impl Listener) {
+        let is_heard = !self.is_over() && self.table.is_handled(EventId::ERROR);
+        if let Some(reason) = is_heard.then(|| self.record(line, cause, outcome).reason()).flatten() {
             self.take_event(line, EventId::ERROR, &[reason.into()], listener);
         }
     }
 
+    #[inline]
     fn tell(&mut self, line: u64, cause: Cause<'_>, outcome: &Outcome, listener: &mut impl Listener) {
         listener.record(&self.record(line, cause, outcome));
         self.steps += 1;
     }
 
+    #[inline]
     fn record<'a>(&'a self, line: u64, cause: Cause<'a>, outcome: &'a Outcome) -> Record<'a> {
         let (report, state, table) = (self.stepper.report(), &self.state, &*self.table);
         Record { step: self.steps, line, origin: &self.origin, cause, outcome, report, state, table }

@@ -3,7 +3,7 @@
 use crate::table::{Table, Trigger};
 use crate::{
     Answer, EventId, Fallback, HandlerId, Origin, Outcome, ProbeId, Refusal, Report, Request, RunState, Seam, StateId,
-    Taken, Type, Value, evaluate,
+    Taken, Type, Value,
 };
 use alloc::format;
 use alloc::string::{String, ToString};
@@ -64,7 +64,7 @@ impl<'a> Record<'a> {
     pub fn values(&self) -> impl Iterator<Item = (&'a str, Option<Value>, &'a Type)> + Clone + use<'a> {
         let (table, state) = (self.table, self.state);
         table.public.iter().map(move |(name, expr)| {
-            (name.as_str(), evaluate(table, state, *expr, Seam::default()).ok(), &table.exprs[*expr].ty)
+            (name.as_str(), table.evaluate(state, *expr, Seam::default()).ok(), &table.exprs[*expr].ty)
         })
     }
 
@@ -79,6 +79,7 @@ impl<'a> Record<'a> {
     }
 
     /// The questions that the step asks.
+    #[inline]
     pub fn requests(&self) -> impl Iterator<Item = Request> + use<'a> {
         let (table, line) = (self.table, self.line);
         self.report.requests().filter_map(move |(open, args)| {

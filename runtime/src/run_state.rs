@@ -1,8 +1,8 @@
 //! All that a run remembers between two steps.
 
 use crate::fault::Fallible;
-use crate::table::Table;
-use crate::{Arena, HandlerId, Seam, StateId, Test, Value, VarId};
+use crate::table::{Table, first_not};
+use crate::{Arena, EventId, HandlerId, Id, Seam, StateId, Test, Value, VarId};
 use alloc::vec::Vec;
 
 /// Where a run stands.
@@ -85,8 +85,18 @@ impl RunState {
     /// Whether the state is active.
     #[inline]
     pub fn is_in(&self, state: StateId) -> bool {
-        // Among a few, a plain look is quicker.
-        if self.active.len() <= 6 { self.active.contains(&state) } else { self.active.binary_search(&state).is_ok() }
+        self.active.get(self.position_from(state.index())) == Some(&state)
+    }
+
+    /// The position of the first active state whose id is at least this.
+    #[inline(always)]
+    pub(crate) fn position_from(&self, index: usize) -> usize {
+        first_not(&self.active, |state| state.index() < index)
+    }
+
+    /// Whether an active state keeps the event for later.
+    pub(crate) fn defers(&self, table: &Table, event: EventId) -> bool {
+        self.active.iter().any(|&state| table.states[state].defers.contains(&event))
     }
 
     /// Whether the request still waits for its answer.

@@ -32,6 +32,7 @@ impl Type {
     pub const INT: Self = Self::Whole(i64::MIN, i64::MAX);
 
     /// The least and the greatest value, for the types that [`Value::Whole`] holds.
+    #[inline]
     pub fn bounds(&self, parts: &Parts) -> Option<(i64, i64)> {
         match *self {
             Self::Bool => Some((0, 1)),
@@ -43,9 +44,16 @@ impl Type {
     }
 
     /// Whether the value is one of this type.
+    #[inline]
     pub fn admits(&self, value: &Value, parts: &Parts) -> bool {
+        match *value {
+            Value::Whole(number) => self.bounds(parts).is_some_and(|(min, max)| min <= number && number <= max),
+            _ => self.admits_other(value, parts),
+        }
+    }
+
+    fn admits_other(&self, value: &Value, parts: &Parts) -> bool {
         match (self, value) {
-            (_, Value::Whole(number)) => self.bounds(parts).is_some_and(|(min, max)| (min..=max).contains(number)),
             (Self::Float, Value::Float(number)) => number.is_finite(),
             (Self::Text, Value::Text(_)) => true,
             (Self::List(item), Value::List(list)) => list.iter().all(|value| item.admits(value, parts)),

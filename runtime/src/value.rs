@@ -37,6 +37,15 @@ impl Value {
         if let Self::Whole(number) = self { Some(*number) } else { None }
     }
 
+    /// Becomes equal to `other`. A number is copied as one, which the processor forwards sooner than a whole value.
+    #[inline(always)]
+    pub(crate) fn set(&mut self, other: &Self) {
+        match (self, other) {
+            (Self::Whole(own), Self::Whole(number)) => *own = *number,
+            (own, _) => *own = other.clone(),
+        }
+    }
+
     /// The float inside, if it is one.
     pub fn as_float(&self) -> Option<f64> {
         if let Self::Float(number) = self { Some(*number) } else { None }

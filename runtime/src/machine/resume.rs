@@ -59,10 +59,9 @@ impl Machine {
 
     /// The invariants that would not hold after a step in which nothing came and nothing moved.
     pub fn broken_invariants(&self) -> Vec<PropertyId> {
-        let frame = Frame { was: self.state.active.clone(), ..Frame::default() };
+        let frame = Frame { is_unmoved: true, ..Frame::default() };
         let holds = |expr| {
-            Evaluator { parts: &self.table, state: &self.state, frame: &frame, bound: None, seam: Seam::default() }
-                .holds(expr)
+            Evaluator::new(&self.table, &self.table.index.formulas, &self.state, &frame, Seam::default()).holds(expr)
         };
         let broken = self.table.index.invariants.iter().filter(|&&(_, expr)| holds(expr) != Ok(true));
         broken.map(|&(property, _)| property).collect()

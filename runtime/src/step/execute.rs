@@ -6,42 +6,58 @@ use crate::eval::Occurrence;
 use crate::fault::Fallible;
 use crate::table::Statement;
 use crate::value::{MAX_CONTEXT_BYTES, SMALL_BYTES};
-use crate::{BlockId, ExprId, FaultKind, Value};
+use crate::{BlockId, ExprId, FaultKind, Value, VarId};
 use core::ops::Range;
 
 impl Step<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn execute(&mut self, block: Option<BlockId>) -> Fallible<()> {
-        block.map_or(Ok(()), |block| self.execute_block(block))
-    }
-
-    fn execute_block(&mut self, block: BlockId) -> Fallible<()> {
+        let Some(block) = block else { return Ok(()) };
         self.work.frame.effort.spend(self.table.blocks[block].len() * GLANCE)?;
         for statement in &self.table.blocks[block] {
-            self.execute_one(statement)?;
+            match *statement {
+                Statement::Assign(var, value) => self.assign(var, value)?,
+                _ => self.execute_one(statement)?,
+            }
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn execute_one(&mut self, statement: &Statement) -> Fallible<()> {
-        match statement {
-            Statement::Assign(var, value) => {
-                let value = self.evaluator().value(*value)?;
+    fn assign(&mut self, var: VarId, value: ExprId) -> Fallible<()> {
+        let Some(number) = self.whole(value) else { return self.assign_in_full(var, value) };
+        self.work.undo.assign_whole(self.state, var, number);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn assign_in_full(&mut self, var: VarId, value: ExprId) -> Fallible<()> {
+        match self.evaluator().value_in_full(value)? {
+            Value::Whole(number) => self.work.undo.assign_whole(self.state, var, number),
+            value => {
                 let is_large = value.size() > SMALL_BYTES;
-                self.work.undo.assign(self.state, *var, value);
+                self.work.undo.assign(self.state, var, value);
                 if is_large && self.state.vars.iter().map(Value::size).sum::<usize>() > MAX_CONTEXT_BYTES {
                     return Err(FaultKind::ContextTooLarge.into());
                 }
             }
+        }
+        Ok(())
+    }
+
+    fn execute_one(&mut self, statement: &Statement) -> Fallible<()> {
+        match statement {
+            Statement::Assign(var, value) => self.assign(*var, *value)?,
             Statement::Let(local, value) => self.work.frame.locals[*local] = self.evaluator().value(*value)?,
             Statement::If(branches, otherwise) => {
+                let mut chosen = *otherwise;
                 for &(condition, block) in branches {
-                    if self.evaluator().holds(condition)? {
-                        return self.execute(Some(block));
+                    if self.holds(condition)? {
+                        chosen = Some(block);
+                        break;
                     }
                 }
-                self.execute(*otherwise)?;
+                self.execute(chosen)?;
             }
             Statement::Raise(event, args) => {
                 self.work.frame.effort.spend((2 + args.len()) * ITEM)?;

@@ -10,9 +10,11 @@ pub use report::{Fallback, Input, Outcome, Refusal, Reply, Report, Taken, Verdic
 
 use crate::eval::{Evaluator, Frame, Occurrence};
 use crate::fault::Fallible;
+use crate::table::Span;
 use crate::value::SMALL_BYTES;
-use crate::{EventId, FaultKind, HandlerId, RunState, Seam, StateId, Table, Value};
+use crate::{EventId, ExprId, FaultKind, Id, RunState, Seam, StateId, Table, Value};
 use alloc::vec::Vec;
+use select::Pick;
 use undo::Undo;
 
 /// A step that takes more transitions than this is endless.
@@ -25,9 +27,11 @@ pub struct Stepper {
     frame: Frame,
     undo: Undo,
     /// The handlers that run together next.
-    picked: Vec<HandlerId>,
+    picked: Vec<Pick>,
     /// The ancestors that an earlier leaf has looked at, outermost first.
     searched: Vec<StateId>,
+    /// What the picked handlers have left.
+    left: Vec<Span>,
     entering: Vec<StateId>,
 }
 
@@ -43,11 +47,12 @@ impl Stepper {
     /// A stepper for this table.
     pub fn new(table: &Table) -> Self {
         let frame = Frame { locals: table.locals.map(|_| Value::Whole(0)), ..Frame::default() };
-        let (picked, searched, entering) = Default::default();
-        Self { report: Report::default(), frame, undo: Undo::default(), picked, searched, entering }
+        let (report, picked, searched, left, entering) = Default::default();
+        Self { report, frame, undo: Undo::new(table), picked, searched, left, entering }
     }
 
     /// What the last step did.
+    #[inline]
     pub fn report(&self) -> &Report {
         &self.report
     }
@@ -66,12 +71,13 @@ impl Stepper {
         self.frame.events.clear();
         self.frame.event_args.clear();
         self.frame.current = None;
-        self.frame.was.clone_from(&state.active);
+        self.frame.is_unmoved = true;
+        self.undo.mark(state);
         let mut step = Step { table, state, work: self, seam: seam.reborrow() };
         match step.run(input) {
             Ok(outcome) => outcome,
             Err(fault) => {
-                self.undo.roll_back(state, &self.frame.was);
+                self.undo.roll_back(state, &self.frame);
                 self.report.withdraw_output();
                 Outcome::Fault(fault)
             }
@@ -85,86 +91,111 @@ impl Stepper {
 }
 
 impl Step<'_> {
+    #[inline(always)]
     fn run(&mut self, input: Input<'_>) -> Fallible<Outcome> {
-        let outcome = match input {
-            Input::Start => {
-                self.work.undo.mark(self.state);
-                self.enter_machine()?;
-                Outcome::Handled
-            }
-            Input::Event(event, args) => {
-                self.work.undo.mark(self.state);
-                self.take_event(event, args)?
-            }
+        let refusal = match input {
+            Input::Start => self.enter_machine().map(|()| None)?,
+            Input::Event(event, args) => self.take_event(event, args)?,
             Input::Timer => {
                 let Some(next) = self.state.next_timer(&mut self.seam)? else {
                     return Ok(Outcome::Refused(Refusal::NoHandler));
                 };
-                let timer = self.state.timers.remove(next);
-                self.state.now = timer.deadline;
-                self.work.report.timer = Some(timer.handler);
-                self.work.undo.mark(self.state);
-                self.take_timer(timer.handler)?
+                self.take_timer(next)?
             }
             Input::Answer(request, reply) => {
                 let Some(position) = self.state.requests.iter().position(|open| open.id == request) else {
                     return Ok(Outcome::Refused(Refusal::Stale));
                 };
                 let asker = self.state.requests.remove(position).state;
-                self.work.undo.mark(self.state);
-                self.pick_arm(asker, reply)?;
-                self.take_picked(None)?;
-                Outcome::Handled
+                let arm = self.pick_arm(asker, reply)?;
+                self.take_handler(arm, None).map(|()| None)?
             }
         };
-        if matches!(outcome, Outcome::Handled) {
-            self.settle(usize::from(matches!(input, Input::Event(..))))?;
-            self.send_requests()?;
+        if refusal.is_none() {
+            let heard = usize::from(matches!(input, Input::Event(..)));
+            if self.table.index.has_always || self.work.frame.events.len() > heard || self.state.finished {
+                self.settle(heard)?;
+            }
+            if self.state.next_request != self.work.undo.next_request {
+                self.send_requests()?;
+            }
         }
-        self.verify()?;
-        Ok(outcome)
+        if !(self.table.index.invariants.is_empty() && self.table.index.public_lets.is_empty()) {
+            self.verify()?;
+        }
+        Ok(match (refusal, input) {
+            (None, _) => Outcome::Handled,
+            (_, Input::Event(event, _)) if self.state.defers(self.table, event) => Outcome::Deferred,
+            (Some(refusal), _) => Outcome::Refused(refusal),
+        })
     }
 
-    fn take_event(&mut self, event: EventId, args: &[Value]) -> Fallible<Outcome> {
+    #[inline(always)]
+    fn take_event(&mut self, event: EventId, args: &[Value]) -> Fallible<Option<Refusal>> {
         let occurrence = Occurrence { event, first_arg: 0, addressee: None };
         self.work.frame.events.push(occurrence);
-        self.work.frame.event_args.extend_from_slice(args);
-        let Some(refusal) = self.offer(occurrence)? else { return Ok(Outcome::Handled) };
-        let is_deferred = self.state.active.iter().any(|&state| self.table.states[state].defers.contains(&event));
-        Ok(if is_deferred { Outcome::Deferred } else { Outcome::Refused(refusal) })
-    }
-
-    fn take_timer(&mut self, handler: HandlerId) -> Fallible<Outcome> {
-        if !self.guard_holds(handler)? {
-            return Ok(Outcome::Refused(Refusal::NoGuard));
+        for arg in args {
+            self.work.frame.event_args.push_mut(Value::Whole(0)).set(arg);
         }
-        self.pick_only(handler);
-        self.take_picked(None)?;
-        Ok(Outcome::Handled)
-    }
-
-    /// Runs the handlers that take an event, or says why none did.
-    fn offer(&mut self, occurrence: Occurrence) -> Fallible<Option<Refusal>> {
         self.work.frame.current = Some(occurrence);
-        let had_handler = self.pick_for_event(occurrence)?;
-        if self.work.picked.is_empty() {
-            return Ok(Some(if had_handler { Refusal::NoGuard } else { Refusal::NoHandler }));
+        self.offer(event, Some(event))
+    }
+
+    #[inline(never)]
+    fn take_timer(&mut self, position: usize) -> Fallible<Option<Refusal>> {
+        let timer = self.state.timers.remove(position);
+        self.state.now = timer.deadline;
+        self.work.report.timer = Some(timer.handler);
+        if !self.guard_holds(timer.handler)? {
+            return Ok(Some(Refusal::NoGuard));
         }
-        self.take_picked(Some(occurrence.event))?;
-        Ok(None)
+        self.take_handler(timer.handler, None).map(|()| None)
+    }
+
+    /// Runs the handlers that are listed under an event, or says why none did.
+    #[inline(always)]
+    fn offer(&mut self, listed: EventId, event: Option<EventId>) -> Fallible<Option<Refusal>> {
+        let (&[.., leaf], false) = (&self.state.active[..], self.table.index.has_regions) else {
+            return self.offer_to_regions(listed, event);
+        };
+        let (mut had_handler, position) = (false, self.state.active.len() - 1);
+        match self.pick_upwards(leaf, 0, listed, |_, _| had_handler = true)? {
+            Some(handler) => self.take_one(Pick { handler, position }, event).map(|()| None),
+            None => Ok(Some(refusal(had_handler))),
+        }
+    }
+
+    #[inline(never)]
+    fn offer_to_regions(&mut self, listed: EventId, event: Option<EventId>) -> Fallible<Option<Refusal>> {
+        let mut picked = core::mem::take(&mut self.work.picked);
+        picked.clear();
+        let outcome = self.pick_for_leaves(listed, &mut picked).and_then(|had_handler| match picked[..] {
+            [] => Ok(Some(refusal(had_handler))),
+            [only] => self.take_one(only, event).map(|()| None),
+            _ => self.take(&picked, event).map(|()| None),
+        });
+        self.work.picked = picked;
+        outcome
     }
 
     /// Takes `always` handlers, then raised events from this position on, until nothing is left.
+    #[inline(never)]
     fn settle(&mut self, mut next_event: usize) -> Fallible<()> {
+        let index = &self.table.index;
         while !self.state.finished {
-            if self.table.index.has_always && self.pick_always()? {
-                self.take_picked(None)?;
+            if index.has_always && self.offer(index.always, None)?.is_none() {
                 continue;
             }
             let Some(&occurrence) = self.work.frame.events.get(next_event) else { return Ok(()) };
             next_event += 1;
-            if self.offer(occurrence)?.is_some() {
-                self.work.report.refused.push(occurrence.event);
+            self.work.frame.current = Some(occurrence);
+            let event = occurrence.event;
+            let is_taken = match occurrence.addressee {
+                Some(state) => self.offer_to(state, event)?,
+                None => self.offer(event, Some(event))?.is_none(),
+            };
+            if !is_taken {
+                self.work.report.refused.push(event);
             }
         }
         self.finish()?;
@@ -173,12 +204,22 @@ impl Step<'_> {
         Ok(())
     }
 
+    /// Runs one state's handler for an event, and says whether it has one that takes it.
+    fn offer_to(&mut self, state: StateId, event: EventId) -> Fallible<bool> {
+        if !self.state.is_in(state) {
+            return Ok(false);
+        }
+        let handler = self.pick_upwards(state, state.index(), event, |_, _| {})?;
+        handler.map_or(Ok(false), |handler| self.take_handler(handler, Some(event)).map(|()| true))
+    }
+
     /// Asks the questions of the states that this step entered and did not leave again.
+    #[inline(never)]
     fn send_requests(&mut self) -> Fallible<()> {
         let mut position = self.state.requests.partition_point(|request| request.id < self.work.undo.next_request);
         while let Some(&request) = self.state.requests.get(position) {
             let decide = self.table.states[request.state].decide.as_ref().ok_or(FaultKind::Malformed)?;
-            if decide.guard.map_or(Ok(true), |guard| self.evaluator().holds(guard))? {
+            if decide.guard.map_or(Ok(true), |guard| self.holds(guard))? {
                 let args = self.output_args(&decide.args)?;
                 self.work.report.requests.push((request, args));
                 position += 1;
@@ -190,25 +231,43 @@ impl Step<'_> {
     }
 
     /// Checks the invariants, and that every `pub` value can be reported.
+    #[inline(never)]
     fn verify(&mut self) -> Fallible<()> {
         let index = &self.table.index;
         let has_moved = self.work.undo.has_assigned() || !self.work.report.entered.is_empty();
         for &(property, expr) in if has_moved { &index.invariants } else { &index.momentary_invariants } {
-            if !self.evaluator().holds(expr)? {
+            if !self.holds(expr)? {
                 return Err(FaultKind::Invariant(property).into());
             }
         }
         index.public_lets.iter().try_for_each(|&expr| self.evaluator().value(expr).map(drop))
     }
 
-    #[inline]
-    fn evaluator(&mut self) -> Evaluator<'_> {
-        Evaluator {
-            parts: self.table,
-            state: self.state,
-            frame: &self.work.frame,
-            bound: None,
-            seam: self.seam.reborrow(),
+    /// As [`Evaluator::holds`], without making one where a formula serves.
+    #[inline(always)]
+    fn holds(&mut self, condition: ExprId) -> Fallible<bool> {
+        match self.whole(condition) {
+            Some(truth) => Ok(truth > 0),
+            None => self.judge(condition),
         }
     }
+
+    #[inline(never)]
+    fn judge(&mut self, condition: ExprId) -> Fallible<bool> {
+        self.evaluator().judge(condition)
+    }
+
+    #[inline(always)]
+    fn whole(&self, expr: ExprId) -> Option<i64> {
+        self.table.index.formulas.whole(expr, self.state, &self.work.frame, &self.work.frame.current)
+    }
+
+    #[inline(always)]
+    fn evaluator(&mut self) -> Evaluator<'_> {
+        Evaluator::new(self.table, &self.table.index.formulas, self.state, &self.work.frame, self.seam.reborrow())
+    }
+}
+
+fn refusal(had_handler: bool) -> Refusal {
+    if had_handler { Refusal::NoGuard } else { Refusal::NoHandler }
 }

@@ -86,6 +86,7 @@ pub enum Outcome {
 
 impl Outcome {
     /// Its name in records.
+    #[inline]
     pub fn name(&self) -> &'static str {
         match self {
             Self::Handled => "handled",
@@ -97,6 +98,7 @@ impl Outcome {
     }
 
     /// Whether the input was invalid or the step faulted.
+    #[inline]
     pub fn is_failure(&self) -> bool {
         matches!(self, Self::Invalid(_) | Self::Fault(_))
     }
@@ -149,15 +151,18 @@ pub struct Report {
 
 impl Report {
     /// The ops for the host to carry out, in order, with their arguments.
+    #[inline]
     pub fn ops(&self) -> impl Iterator<Item = (OpId, &[Value])> + Clone {
         self.ops.iter().map(|(op, args)| (*op, &self.args[args.clone()]))
     }
 
     /// The questions for a model, in order, with their arguments.
+    #[inline]
     pub fn requests(&self) -> impl Iterator<Item = (OpenRequest, &[Value])> {
         self.requests.iter().map(|(request, args)| (*request, &self.args[args.clone()]))
     }
 
+    #[inline]
     pub(super) fn withdraw_output(&mut self) {
         self.refused.clear();
         self.ops.clear();
@@ -165,6 +170,7 @@ impl Report {
         self.args.clear();
     }
 
+    #[inline]
     pub(super) fn clear(&mut self) {
         self.withdraw_output();
         self.transitions.clear();

@@ -1,94 +1,81 @@
 //! Picks the handlers that take an event, a chance for `always`, or an answer.
 
-use super::{Fallback, Reply, Step, Verdict};
-use crate::eval::Occurrence;
+use super::{Fallback, Reply, Step, Stepper, Verdict};
 use crate::fault::Fallible;
-use crate::table::Trigger;
-use crate::{FaultKind, HandlerId, StateId, Test};
+use crate::table::{Listeners, StateIndex, Trigger, first_not};
+use crate::{EventId, FaultKind, HandlerId, Id, StateId, Table, Test};
+use alloc::vec::Vec;
+
+/// A handler that is about to run.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pick {
+    pub(super) handler: HandlerId,
+    /// The position among the active states of its source, or of a state inside that.
+    pub(super) position: usize,
+}
 
 impl Step<'_> {
-    /// Picks for an event, and says whether any handler was there to try.
-    pub(super) fn pick_for_event(&mut self, occurrence: Occurrence) -> Fallible<bool> {
-        let table = self.table;
-        let mut had_handler = false;
-        self.pick(|state| {
-            let on = &table.index.states[state].on;
-            let hears = occurrence.addressee.is_none_or(|addressee| addressee == state);
-            let first = if hears { on.partition_point(|&(event, _)| event < occurrence.event) } else { on.len() };
-            had_handler |= on.get(first).is_some_and(|&(event, _)| event == occurrence.event);
-            on[first..].iter().take_while(move |&&(event, _)| event == occurrence.event).map(|&(_, handler)| handler)
-        })?;
-        Ok(had_handler)
-    }
-
-    /// Picks the `always` handlers that hold, and says whether there are any.
-    pub(super) fn pick_always(&mut self) -> Fallible<bool> {
-        let table = self.table;
-        self.pick(|state| table.index.states[state].always.iter().copied())?;
-        Ok(!self.work.picked.is_empty())
-    }
-
-    /// Lets each active leaf pick the first candidate whose guard holds, in itself or its nearest ancestor.
-    fn pick<Candidates: Iterator<Item = HandlerId>>(
-        &mut self,
-        mut candidates: impl FnMut(StateId) -> Candidates,
-    ) -> Fallible<()> {
-        let table = self.table;
-        self.work.picked.clear();
+    /// Lets each active leaf pick, and says whether any handler was there to try.
+    pub(super) fn pick_for_leaves(&mut self, event: EventId, picked: &mut Vec<Pick>) -> Fallible<bool> {
+        let states = &self.table.index.states;
+        let Listeners { start, end } = self.table.index.listeners[event];
+        let (mut next, mut had_handler) = (self.state.position_from(start), false);
         self.work.searched.clear();
-        'leaves: for position in 0..self.state.active.len() {
-            let leaf = self.state.active[position];
-            if !table.children(leaf).is_empty() {
+        while let Some(&leaf) = self.state.active.get(next).filter(|state| state.index() < end) {
+            next += 1;
+            if !states[leaf].children.is_empty() {
                 continue;
             }
             // An ancestor that an earlier leaf has searched would only give the same handler again.
-            while self.work.searched.pop_if(|searched| !table.contains(*searched, leaf)).is_some() {}
-            let (known, stop) = (self.work.searched.len(), self.work.searched.last().copied());
-            for state in table.lineage(leaf).take_while(|&state| Some(state) != stop) {
-                if position + 1 < self.state.active.len() {
-                    self.work.searched.insert(known, state);
+            while self.work.searched.pop_if(|searched| states[*searched].end <= leaf.index()).is_some() {}
+            let known = self.work.searched.len();
+            let outermost = self.work.searched.last().map_or(start, |searched| searched.index() + 1);
+            let handler = self.pick_upwards(leaf, outermost, event, |work, state| {
+                had_handler = true;
+                if state != leaf {
+                    work.searched.insert(known, state);
                 }
-                for handler in candidates(state) {
-                    if self.guard_holds(handler)? {
-                        self.admit(handler);
-                        continue 'leaves;
-                    }
-                }
+            })?;
+            if let Some(handler) = handler.filter(|&handler| picked.is_empty() || prevails(self.table, handler, picked))
+            {
+                picked.push(Pick { handler, position: next - 1 });
             }
         }
-        Ok(())
+        Ok(had_handler)
     }
 
-    /// Of two handlers that would leave the same state, the one inside the other's state wins, else the earlier.
-    fn admit(&mut self, handler: HandlerId) {
-        let (table, picked) = (self.table, &mut self.work.picked);
-        if let Some(span) = table.index.spans[handler] {
-            let source = table.handlers[handler].source;
-            // The picked spans are disjoint and in order, so only the last few can overlap this one.
-            let mut rivals = picked
-                .iter()
-                .enumerate()
-                .rev()
-                .filter_map(|(position, &rival)| Some((position, rival, table.index.spans[rival]?)))
-                .take_while(|&(_, _, other)| span.overlaps(other));
-            if let Some((position, rival, _)) = rivals.next() {
-                let rival_source = table.handlers[rival].source;
-                if rivals.next().is_some() || rival_source == source || !table.contains(rival_source, source) {
-                    return;
+    /// The first handler whose guard holds, in a state or its nearest ancestor, up to the id `outermost`.
+    /// `tried` hears of each state that has handlers for the event.
+    #[inline(always)]
+    pub(super) fn pick_upwards(
+        &mut self,
+        innermost: StateId,
+        outermost: usize,
+        event: EventId,
+        mut tried: impl FnMut(&mut Stepper, StateId),
+    ) -> Fallible<Option<HandlerId>> {
+        let (states, mut next) = (&self.table.index.states, Some(innermost));
+        while let Some(id) = next.filter(|id| id.index() >= outermost) {
+            let StateIndex { on, parent, .. } = &states[id];
+            let first = first_not(on, |&(other, _)| other < event);
+            let mut place = first;
+            while let Some(&(_, handler)) = on.get(place).filter(|&&(other, _)| other == event) {
+                if place == first {
+                    tried(self.work, id);
                 }
-                picked.remove(position);
+                if self.guard_holds(handler)? {
+                    return Ok(Some(handler));
+                }
+                place += 1;
             }
+            next = *parent;
         }
-        picked.push(handler);
-    }
-
-    pub(super) fn pick_only(&mut self, handler: HandlerId) {
-        self.work.picked.clear();
-        self.work.picked.push(handler);
+        Ok(None)
     }
 
     /// Picks the first arm that fits.
-    pub(super) fn pick_arm(&mut self, asker: StateId, reply: &Reply) -> Fallible<()> {
+    #[inline(never)]
+    pub(super) fn pick_arm(&mut self, asker: StateId, reply: &Reply) -> Fallible<HandlerId> {
         let table = self.table;
         self.work.frame.reading = Some((reply.confidence.clone(), reply.entropy.clone()));
         let (mut was_below, mut was_vetoed) = (false, false);
@@ -117,16 +104,36 @@ impl Step<'_> {
                 _ => false,
             };
             if fits && self.guard_holds(arm)? {
-                self.pick_only(arm);
-                return Ok(());
+                return Ok(arm);
             }
             was_vetoed |= fits && matches!(table.handlers[arm].trigger, Trigger::Choice(..));
         }
         Err(FaultKind::Malformed.into())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn guard_holds(&mut self, handler: HandlerId) -> Fallible<bool> {
-        self.table.handlers[handler].guard.map_or(Ok(true), |guard| self.evaluator().holds(guard))
+        let Some(guard) = self.table.index.routes[handler].guard else { return Ok(true) };
+        self.holds(guard)
     }
+}
+
+/// Of two handlers that would leave the same state, the one inside the other's state wins, else the earlier.
+/// An earlier one that loses is dropped.
+fn prevails(table: &Table, handler: HandlerId, picked: &mut Vec<Pick>) -> bool {
+    let Some(span) = table.index.routes[handler].span else { return true };
+    // The picked spans are disjoint and in order, so only the last few can overlap this one.
+    let mut rivals = picked
+        .iter()
+        .enumerate()
+        .rev()
+        .filter_map(|(place, rival)| Some((place, rival.handler, table.index.routes[rival.handler].span?)))
+        .take_while(|&(_, _, other)| span.overlaps(other));
+    let Some((place, rival, _)) = rivals.next() else { return true };
+    let (source, rival_source) = (table.handlers[handler].source, table.handlers[rival].source);
+    let wins = rivals.next().is_none() && rival_source != source && table.contains(rival_source, source);
+    if wins {
+        picked.remove(place);
+    }
+    wins
 }

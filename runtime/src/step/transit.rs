@@ -1,67 +1,157 @@
 //! Takes the picked handlers: exits, then their blocks, then entries.
+//!
+//! Closing the gap after each state that is left would cost the square of the regions. So the next
+//! active state is repeated in its place, which keeps the list sorted, until an entry takes that place.
 
-use super::{MAX_TRANSITIONS, Step, Taken};
+use super::{MAX_TRANSITIONS, Pick, Step, Stepper, Taken};
 use crate::eval::Occurrence;
 use crate::fault::Fallible;
-use crate::table::{Span, StateKind};
-use crate::{Binary, EventId, FaultKind, Id, OpenRequest, RunState, StateId, Table, Timer, Value};
-use alloc::vec::Vec;
+use crate::table::{EntryPlan, Route, Span, StateKind};
+use crate::{Binary, EventId, FaultKind, HandlerId, Id, OpenRequest, RunState, StateId, Table, Timer, Value};
+use core::ops::Range;
+
+/// How far one round of exits and entries has got in the list of active states.
+#[derive(Default)]
+struct Progress {
+    /// No state is entered before this position.
+    position: usize,
+    /// How many places hold a repeat.
+    spare: usize,
+    /// A state that has been left may have had a timer or a request.
+    may_cancel: bool,
+}
 
 impl Step<'_> {
-    pub(super) fn take_picked(&mut self, event: Option<EventId>) -> Fallible<()> {
-        let table = self.table;
+    /// Takes one handler alone.
+    #[inline(always)]
+    pub(super) fn take_one(&mut self, pick: Pick, event: Option<EventId>) -> Fallible<()> {
+        let (route, mut progress) = (&self.table.index.routes[pick.handler], Progress::default());
+        if route.span.is_some() && route.hop.is_none() {
+            return self.take(&[pick], event);
+        }
+        self.note_taken(&[pick], event)?;
+        if route.hop.is_some() {
+            self.work.frame.keep_active(self.state);
+            self.vacate(pick.position, &mut progress);
+        }
+        self.execute(route.block)?;
+        if let Some(target) = route.hop {
+            self.occupy(target, &mut progress);
+        }
+        Ok(())
+    }
+
+    /// Takes a handler of an active state.
+    #[inline(never)]
+    pub(super) fn take_handler(&mut self, handler: HandlerId, event: Option<EventId>) -> Fallible<()> {
+        let position = self.state.position_from(self.table.handlers[handler].source.index());
+        self.take_one(Pick { handler, position }, event)
+    }
+
+    /// Takes handlers together.
+    #[inline(never)]
+    pub(super) fn take(&mut self, picked: &[Pick], event: Option<EventId>) -> Fallible<()> {
+        let routes = &*self.table.index.routes;
+        let route_of = |pick: &Pick| &routes[pick.handler.index()];
+        self.note_taken(picked, event)?;
+        let mut progress = Progress::default();
+        for pick in picked.iter().rev() {
+            if let Some(span) = route_of(pick).span {
+                self.leave(span, pick.position, &mut progress)?;
+            }
+        }
+        if progress.may_cancel {
+            self.cancel_waits(picked);
+        }
+        for pick in picked {
+            self.execute(route_of(pick).block)?;
+        }
+        for pick in picked {
+            let Route { span: Some(span), entering, .. } = route_of(pick) else { continue };
+            match entering {
+                Some(entering) => self.enter(entering, &mut progress)?,
+                None => progress = self.plan_and_enter(*span, &self.table.handlers[pick.handler].targets, progress)?,
+            }
+        }
+        if progress.spare > 0 {
+            self.state.active.dedup();
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn note_taken(&mut self, picked: &[Pick], event: Option<EventId>) -> Fallible<()> {
         if self.work.report.transitions.len() >= MAX_TRANSITIONS {
-            return Err(FaultKind::Endless(self.work.picked[0]).into());
+            return Err(FaultKind::Endless(picked[0].handler).into());
         }
-        let picks = 0..self.work.picked.len();
-        for pick in picks.clone() {
-            self.work.report.transitions.push(Taken { handler: self.work.picked[pick], event });
-        }
-        for pick in picks.clone().rev() {
-            if let Some(span) = table.index.spans[self.work.picked[pick]] {
-                self.leave(span)?;
-            }
-        }
-        for pick in picks.clone() {
-            self.execute(table.handlers[self.work.picked[pick]].block)?;
-        }
-        for pick in picks {
-            let handler = self.work.picked[pick];
-            if let Some(span) = table.index.spans[handler] {
-                self.arrive(span.top, span.leaves_top, &table.handlers[handler].targets)?;
-            }
+        for pick in picked {
+            self.work.report.transitions.push(Taken { handler: pick.handler, event });
         }
         Ok(())
     }
 
     pub(super) fn enter_machine(&mut self) -> Fallible<()> {
-        self.arrive(StateId::ROOT, true, &[])
+        self.work.frame.keep_active(self.state);
+        let whole = Span { top: StateId::ROOT, leaves_top: true, end: self.table.states.len() };
+        self.plan_and_enter(whole, &[], Progress::default()).map(drop)
     }
 
     /// Ends the run. The last state stays active for the record, but its `exit` runs.
     pub(super) fn finish(&mut self) -> Fallible<()> {
+        self.work.undo.keep_waits(self.state);
         self.state.timers.clear();
         self.state.requests.clear();
         self.execute(self.state.active.last().and_then(|&last| self.table.states[last].exit))
     }
 
-    fn leave(&mut self, span: Span) -> Fallible<()> {
+    #[inline(always)]
+    fn leave(&mut self, span: Span, near: usize, progress: &mut Progress) -> Fallible<()> {
         let table = self.table;
-        let position_of = |index| self.state.active.partition_point(|state| state.index() < index);
-        let leaving = position_of(span.start())..position_of(span.end);
+        self.work.frame.keep_active(self.state);
+        let leaving = positions_of(span, &self.state.active, near);
         if table.index.history_count > 0 {
             leaving.clone().for_each(|position| self.record_history(position));
         }
+        progress.position = leaving.start;
         for position in leaving.rev() {
-            self.execute(table.states[self.state.active[position]].exit)?;
-            self.state.active.remove(position);
+            let state = self.state.active[position];
+            if !table.index.states[state].leaves_quietly {
+                progress.may_cancel = true;
+                self.execute(table.states[state].exit)?;
+            }
+            self.vacate(position, progress);
         }
-        let stays = |state: StateId| !(span.start()..span.end).contains(&state.index());
-        self.state.timers.retain(|timer| stays(table.handlers[timer.handler].source));
-        self.state.requests.retain(|request| stays(request.state));
         Ok(())
     }
 
+    /// Makes the state at this position inactive.
+    #[inline(always)]
+    fn vacate(&mut self, position: usize, progress: &mut Progress) {
+        progress.position = position;
+        if let Some([own, next, ..]) = self.state.active.get_mut(position..) {
+            *own = *next;
+            progress.spare += 1;
+        } else {
+            self.state.active.truncate(position);
+        }
+    }
+
+    /// Stops the timers and the requests of the states that have been left.
+    #[inline(never)]
+    fn cancel_waits(&mut self, picked: &[Pick]) {
+        let (table, Stepper { undo, left, .. }) = (self.table, &mut *self.work);
+        undo.keep_waits(self.state);
+        left.clear();
+        left.extend(picked.iter().filter_map(|pick| table.index.routes[pick.handler].span));
+        let stays = |state: StateId| {
+            let around = left.get(left.partition_point(|span| span.end <= state.index()));
+            around.is_none_or(|span| state.index() < span.start())
+        };
+        self.state.timers.retain(|timer| stays(table.handlers[timer.handler].source));
+        self.state.requests.retain(|request| stays(request.state));
+    }
+
+    #[inline(never)]
     fn record_history(&mut self, position: usize) {
         let (table, parent) = (self.table, self.state.active[position]);
         for &history in &table.index.states[parent].histories {
@@ -79,20 +169,51 @@ impl Step<'_> {
         }
     }
 
-    fn arrive(&mut self, top: StateId, enters_top: bool, targets: &[StateId]) -> Fallible<()> {
-        self.work.entering.clear();
-        plan_entry(self.table, self.state, top, targets, &mut self.work.entering);
-        for position in usize::from(!enters_top)..self.work.entering.len() {
-            self.enter(self.work.entering[position])?;
+    #[inline(never)]
+    fn plan_and_enter(&mut self, span: Span, targets: &[StateId], mut progress: Progress) -> Fallible<Progress> {
+        let (table, mut entering) = (self.table, core::mem::take(&mut self.work.entering));
+        entering.clear();
+        let plan = EntryPlan { parts: table, states: &table.index.states, history: Some(&self.state.history) };
+        let entered = plan.of(span, targets, &mut entering).map_or(Ok(()), |states| self.enter(states, &mut progress));
+        self.work.entering = entering;
+        entered.map(|()| progress)
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, entering: &[StateId], progress: &mut Progress) -> Fallible<()> {
+        for &id in entering {
+            while self.state.active.get(progress.position).is_some_and(|&other| other < id) {
+                progress.position += 1;
+            }
+            self.occupy(id, progress);
+            if !self.table.index.states[id].enters_quietly {
+                self.begin(id)?;
+            }
         }
         Ok(())
     }
 
-    fn enter(&mut self, id: StateId) -> Fallible<()> {
-        let (table, state) = (self.table, &self.table.states[id]);
-        let position = self.state.active.partition_point(|&other| other < id);
-        self.state.active.insert(position, id);
+    /// Makes a state active, at the position that has been reached.
+    #[inline(always)]
+    fn occupy(&mut self, id: StateId, progress: &mut Progress) {
+        let active = &mut self.state.active;
+        match active.get_mut(progress.position..) {
+            None | Some([]) => active.push(id),
+            Some([own, next, ..]) if own == next => {
+                *own = id;
+                progress.spare -= 1;
+            }
+            _ => active.insert(progress.position, id),
+        }
+        progress.position += 1;
         self.work.report.entered.push(id);
+    }
+
+    /// Does what a state does on entry.
+    #[inline(never)]
+    fn begin(&mut self, id: StateId) -> Fallible<()> {
+        let (table, state) = (self.table, &self.table.states[id]);
+        self.work.undo.keep_waits(self.state);
         self.execute(state.entry)?;
         for &(handler, delay) in &table.index.states[id].timers {
             let delay = self.evaluator().value(delay)?;
@@ -136,34 +257,10 @@ fn is_done(table: &Table, run: &RunState, state: StateId) -> bool {
     }
 }
 
-/// Lists a state and what is entered below it on the way to the targets, outer first, as written.
-fn plan_entry(table: &Table, run: &RunState, state: StateId, targets: &[StateId], entering: &mut Vec<StateId>) {
-    entering.push(state);
-    let children = table.children(state);
-    let Some(&first_child) = children.first() else { return };
-    let initial = &table.states[state].initial;
-    let asked = [targets_below(table, state, targets), initial];
-    let mut choices = asked.into_iter().map(|targets| through_history(table, run, state, targets));
-    let targets = choices.find(|targets| !targets.is_empty()).unwrap_or_default();
-    if table.states[state].kind == StateKind::Parallel {
-        return children.iter().for_each(|&region| plan_entry(table, run, region, targets, entering));
-    }
-    let towards = |&target: &StateId| children[..children.partition_point(|&child| child <= target)].last().copied();
-    plan_entry(table, run, targets.first().and_then(towards).unwrap_or(first_child), targets, entering);
-}
-
-/// What the targets stand for, if they name a history of this state: where it was left, or else the default.
-fn through_history<'a>(table: &'a Table, run: &'a RunState, state: StateId, targets: &'a [StateId]) -> &'a [StateId] {
-    match targets.first() {
-        Some(&history) if table.index.states[state].histories.contains(&history) => {
-            let remembered = &run.history[table.index.states[history].history_slot];
-            if remembered.is_empty() { &table.states[history].initial } else { remembered }
-        }
-        _ => targets,
-    }
-}
-
-fn targets_below<'a>(table: &Table, outer: StateId, targets: &'a [StateId]) -> &'a [StateId] {
-    let rest = &targets[targets.partition_point(|&target| target <= outer)..];
-    &rest[..rest.partition_point(|&target| table.contains(outer, target))]
+/// The positions of a span's active states, found from one that is among them or just before them.
+#[inline(always)]
+fn positions_of(span: Span, active: &[StateId], near: usize) -> Range<usize> {
+    let (before, after) = active.split_at(active.len().min(near + 1));
+    let start = before.iter().rposition(|state| state.index() < span.start()).map_or(0, |outside| outside + 1);
+    start..before.len() + after.iter().position(|state| state.index() >= span.end).unwrap_or(after.len())
 }

@@ -1,50 +1,76 @@
 //! What it takes to put a run back as it was before a step.
 
-use crate::{Id, OpenRequest, RequestId, RunState, StateId, Timer, Value, VarId};
+use crate::eval::Frame;
+use crate::{Arena, OpenRequest, RequestId, RunState, StateId, Table, Timer, Value, VarId};
 use alloc::vec::Vec;
 
-/// Timers and requests are few, so they are copied. The context and histories may be many, so
-/// only what the step overwrites is kept.
+/// Only what the step overwrites is kept: each var and history, and the timers and requests as a whole.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Undo {
+    has_waits: bool,
     timers: Vec<Timer>,
     requests: Vec<OpenRequest>,
     pub(super) next_request: RequestId,
-    vars: Vec<(VarId, Value)>,
+    /// The number of this step, and of the last one that assigned anything.
+    step: u64,
+    assigned_in: u64,
+    /// For each var, the last step that assigned it, and its value before that step.
+    vars: Arena<VarId, (u64, Value)>,
     /// The slot of each history that was overwritten, and where its old states start in `history_states`.
     history: Vec<(usize, usize)>,
     history_states: Vec<StateId>,
-    /// Which vars are in `vars`, so that a loop's every value is not kept.
-    is_kept: Vec<bool>,
 }
 
 impl Undo {
+    pub(super) fn new(table: &Table) -> Self {
+        Self { vars: table.vars.map(|_| (0, Value::Whole(0))), ..Self::default() }
+    }
+
+    /// Forgets the last step.
+    #[inline]
     pub(super) fn mark(&mut self, state: &RunState) {
-        self.timers.clone_from(&state.timers);
-        self.requests.clone_from(&state.requests);
+        self.has_waits = false;
         self.next_request = state.next_request;
-        self.is_kept.resize(state.vars.len(), false);
-        while let Some((var, _)) = self.vars.pop() {
-            self.is_kept[var.index()] = false;
-        }
+        self.step += 1;
         self.history.clear();
         self.history_states.clear();
     }
 
+    /// Notes the timers and the requests, before the first of them changes.
     #[inline]
-    pub(super) fn assign(&mut self, state: &mut RunState, var: VarId, value: Value) {
-        if value.as_whole().is_some_and(|number| state.vars[var].as_whole() == Some(number)) {
-            return;
+    pub(super) fn keep_waits(&mut self, state: &RunState) {
+        if !core::mem::replace(&mut self.has_waits, true) {
+            self.timers.clone_from(&state.timers);
+            self.requests.clone_from(&state.requests);
         }
-        let old = core::mem::replace(&mut state.vars[var], value);
-        if !core::mem::replace(&mut self.is_kept[var.index()], true) {
-            self.vars.push((var, old));
+    }
+
+    #[inline(never)]
+    pub(super) fn assign(&mut self, state: &mut RunState, var: VarId, value: Value) {
+        let (old, (step, kept)) = (core::mem::replace(&mut state.vars[var], value), &mut self.vars[var]);
+        self.assigned_in = self.step;
+        if core::mem::replace(step, self.step) != self.step {
+            *kept = old;
+        }
+    }
+
+    /// The same, without moving whole values about where only their numbers change.
+    #[inline(always)]
+    pub(super) fn assign_whole(&mut self, state: &mut RunState, var: VarId, number: i64) {
+        let (Value::Whole(own), (step, Value::Whole(kept))) = (&mut state.vars[var], &mut self.vars[var]) else {
+            return self.assign(state, var, Value::Whole(number));
+        };
+        if *own != number {
+            if core::mem::replace(step, self.step) != self.step {
+                *kept = *own;
+            }
+            (*own, self.assigned_in) = (number, self.step);
         }
     }
 
     /// Whether any var may have a new value.
     pub(super) fn has_assigned(&self) -> bool {
-        !self.vars.is_empty()
+        self.assigned_in == self.step
     }
 
     pub(super) fn remember(
@@ -58,15 +84,19 @@ impl Undo {
         history[slot].extend(states);
     }
 
-    pub(super) fn roll_back(&mut self, state: &mut RunState, was_active: &[StateId]) {
-        state.active.clear();
-        state.active.extend_from_slice(was_active);
-        state.timers.clone_from(&self.timers);
-        state.requests.clone_from(&self.requests);
+    #[cold]
+    pub(super) fn roll_back(&mut self, state: &mut RunState, frame: &Frame) {
+        if !frame.is_unmoved {
+            state.active.clone_from(&frame.was);
+        }
+        if self.has_waits {
+            state.timers.clone_from(&self.timers);
+            state.requests.clone_from(&self.requests);
+        }
         state.next_request = self.next_request;
         state.finished = false;
-        for (var, old) in &self.vars {
-            state.vars[*var] = old.clone();
+        for (var, (_, old)) in self.vars.entries().filter(|(_, (step, _))| *step == self.step) {
+            state.vars[var] = old.clone();
         }
         while let Some((slot, first)) = self.history.pop() {
             state.history[slot].clear();

@@ -1,6 +1,8 @@
 //! Compiled expressions and statements.
 
-use crate::{Binary, BlockId, EventId, ExprId, LocalId, NamedId, OpId, PatternId, StateId, Type, Unary, Value, VarId};
+use crate::{
+    Binary, BlockId, EventId, ExprId, LocalId, NamedId, OpId, PatternId, StateId, Test, Type, Unary, Value, VarId,
+};
 use alloc::string::String;
 use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
@@ -109,6 +111,21 @@ pub enum Comparison {
     AtLeast,
     /// `in`.
     Within,
+}
+
+impl Comparison {
+    /// The test that it asks, whether of its sides turned round, and the answer that it wants. `in` is no such test.
+    pub(crate) fn as_test(self) -> Option<(Test, bool, bool)> {
+        Some(match self {
+            Self::Equal => (Test::Equal, false, true),
+            Self::Unequal => (Test::Equal, false, false),
+            Self::Less => (Test::Less, false, true),
+            Self::AtLeast => (Test::Less, false, false),
+            Self::Greater => (Test::Less, true, true),
+            Self::AtMost => (Test::Less, true, false),
+            Self::Within => return None,
+        })
+    }
 }
 
 impl Expr {

@@ -1,27 +1,42 @@
 //! What the step looks up, worked out once from the parts.
 
-use super::{Expr, Handler, Parts, PropertyKind, StateKind, Trigger};
-use crate::{Arena, EventId, ExprId, HandlerId, Id, MAX_VALUE_BYTES, ProbeId, PropertyId, StateId, Value};
-use alloc::collections::BTreeMap;
+use super::{EntryPlan, Expr, Handler, Parts, PropertyKind, StateKind, Trigger};
+use crate::formula::Formulas;
+use crate::{
+    Arena, BlockId, EventId, ExprId, HandlerId, Id, MAX_VALUE_BYTES, ProbeId, PropertyId, StateId, Value, VarId,
+};
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::ops::Range;
+
+pub(crate) type Names<T> = hashbrown::HashMap<String, T, foldhash::fast::FixedState>;
+
+/// A range of ids that takes in every state with a handler for some event, and all their descendants.
+pub(crate) type Listeners = Range<usize>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Index {
     pub(crate) states: Arena<StateId, StateIndex>,
-    /// What each handler with an arrow leaves.
-    pub(crate) spans: Arena<HandlerId, Option<Span>>,
-    pub(crate) handled: Arena<EventId, bool>,
+    pub(crate) routes: Arena<HandlerId, Route>,
+    pub(crate) formulas: Formulas,
+    /// For each event, and then for `always`.
+    pub(crate) listeners: Arena<EventId, Listeners>,
+    /// An id after those of the events, under which the `always` handlers are listed.
+    pub(crate) always: EventId,
     /// Whether more than one state asks the probe.
     pub(crate) is_shared: Arena<ProbeId, bool>,
-    pub(crate) event_names: BTreeMap<String, EventId>,
-    pub(crate) state_names: BTreeMap<String, StateId>,
+    pub(crate) event_names: Names<EventId>,
+    pub(crate) state_names: Names<StateId>,
+    pub(crate) var_names: Names<VarId>,
+    /// What each `param` and `let` stands for.
+    pub(crate) named_exprs: Names<ExprId>,
     pub(crate) invariants: Vec<(PropertyId, ExprId)>,
     /// Those that read the step or the time, and so can break though no state or var has changed.
     pub(crate) momentary_invariants: Vec<(PropertyId, ExprId)>,
     /// Those that can fault.
     pub(crate) public_lets: Vec<ExprId>,
     pub(crate) has_always: bool,
+    pub(crate) has_regions: bool,
     pub(crate) history_count: usize,
 }
 
@@ -29,6 +44,11 @@ pub(crate) struct Index {
 pub(crate) struct StateIndex {
     /// One past the last descendant.
     pub(crate) end: usize,
+    pub(crate) parent: Option<StateId>,
+    /// Entering it does nothing but make it active.
+    pub(crate) enters_quietly: bool,
+    /// Leaving it does nothing but make it inactive.
+    pub(crate) leaves_quietly: bool,
     pub(crate) children: Vec<StateId>,
     pub(crate) histories: Vec<StateId>,
     /// For a history, its place in [`RunState::history`](crate::RunState::history).
@@ -36,9 +56,21 @@ pub(crate) struct StateIndex {
     pub(crate) handlers: Vec<HandlerId>,
     /// Sorted by event, and then as written.
     pub(crate) on: Vec<(EventId, HandlerId)>,
-    pub(crate) always: Vec<HandlerId>,
     pub(crate) timers: Vec<(HandlerId, ExprId)>,
     pub(crate) arms: Vec<HandlerId>,
+}
+
+/// What the step needs of a handler, in one place.
+#[derive(Clone, Debug)]
+pub(crate) struct Route {
+    pub(crate) guard: Option<ExprId>,
+    pub(crate) block: Option<BlockId>,
+    /// Nothing, if it has no arrow.
+    pub(crate) span: Option<Span>,
+    /// The states that it enters, where those are few and always the same.
+    pub(crate) entering: Option<Vec<StateId>>,
+    /// Its target, if it only goes from one leaf to another beside it, and neither has anything to do.
+    pub(crate) hop: Option<StateId>,
 }
 
 /// The states that a transition leaves: the active ones below `top`, and perhaps `top` itself.
@@ -47,6 +79,15 @@ pub(crate) struct Span {
     pub(crate) top: StateId,
     pub(crate) leaves_top: bool,
     pub(crate) end: usize,
+}
+
+/// As `partition_point`. Among a few items, a plain look is quicker.
+#[inline(always)]
+pub(crate) fn first_not<T>(sorted: &[T], is_before: impl Fn(&T) -> bool) -> usize {
+    if sorted.len() > 8 {
+        return sorted.partition_point(is_before);
+    }
+    sorted.iter().position(|item| !is_before(item)).unwrap_or(sorted.len())
 }
 
 impl Span {
@@ -65,6 +106,7 @@ impl Index {
         let mut history_count = 0;
         for (id, state) in parts.states.entries() {
             parts.lineage(id).for_each(|outer| states[outer].end = id.index() + 1);
+            states[id].parent = state.parent;
             match state.parent {
                 Some(parent) if state.kind.is_history() => {
                     states[parent].histories.push(id);
@@ -75,21 +117,29 @@ impl Index {
                 None => {}
             }
         }
-        let mut handled = parts.events.map(|_| false);
+        let mut listeners = parts.events.map(|_| 0..0);
+        let always = listeners.push(0..0);
         for (id, handler) in parts.handlers.entries() {
             let state = &mut states[handler.source];
             state.handlers.push(id);
+            let mut listen = |event| {
+                state.on.push((event, id));
+                let (known, start) = (&mut listeners[event], handler.source.index());
+                *known = if known.end == 0 { start } else { start.min(known.start) }..state.end.max(known.end);
+            };
             match &handler.trigger {
-                Trigger::On(events) => events.iter().for_each(|&event| {
-                    state.on.push((event, id));
-                    handled[event] = true;
-                }),
+                Trigger::On(events) => events.iter().copied().for_each(listen),
+                Trigger::Always => listen(always),
                 Trigger::After(delay) => state.timers.push((id, *delay)),
-                Trigger::Always => state.always.push(id),
                 _ => state.arms.push(id),
             }
         }
-        states.iter_mut().for_each(|state| state.on.sort_unstable());
+        for (state, written) in states.iter_mut().zip(parts.states.iter()) {
+            state.on.sort_unstable();
+            let waits = !state.timers.is_empty() || written.decide.is_some();
+            state.enters_quietly = !waits && written.entry.is_none() && written.kind != StateKind::Final;
+            state.leaves_quietly = !waits && written.exit.is_none() && state.histories.is_empty();
+        }
         let mut askers = parts.probes.map(|_| 0);
         parts.states.ids().filter_map(|state| parts.probe_of(state)).for_each(|probe| askers[probe] += 1);
         let invariants = parts.properties.entries().filter(|(_, property)| property.kind == PropertyKind::Invariant);
@@ -100,13 +150,18 @@ impl Index {
         let may_fault = containing(parts, |expr| !never_faults(expr, parts));
         let public = parts.public.iter().map(|&(_, expr)| expr);
         Self {
-            spans: parts.handlers.map(|handler| span_of(handler, parts, &states)),
-            has_always: states.iter().any(|state| !state.always.is_empty()),
+            routes: parts.handlers.map(|handler| Route::of(handler, parts, &states)),
+            formulas: Formulas::of(parts),
+            has_regions: parts.states.iter().any(|state| state.kind == StateKind::Parallel),
+            has_always: !listeners[always].is_empty(),
             states,
-            handled,
+            listeners,
+            always,
             is_shared: askers.map(|&count| count > 1),
             event_names: parts.events.entries().map(|(id, event)| (event.signature.name.clone(), id)).collect(),
             state_names: parts.states.entries().map(|(id, state)| (state.name.clone(), id)).collect(),
+            var_names: parts.vars.entries().map(|(id, var)| (var.name.clone(), id)).collect(),
+            named_exprs: parts.named.iter().map(|named| (named.name.clone(), named.expr)).collect(),
             momentary_invariants: invariants.iter().copied().filter(|&(_, expr)| is_momentary[expr]).collect(),
             invariants,
             public_lets: public.filter(|&expr| may_fault[expr]).collect(),
@@ -134,6 +189,21 @@ fn never_faults(expr: &Expr, parts: &Parts) -> bool {
                 && items.iter().all(|&item| parts.exprs[item].ty.bounds(parts).is_some())
         }
         _ => false,
+    }
+}
+
+impl Route {
+    fn of(handler: &Handler, parts: &Parts, states: &Arena<StateId, StateIndex>) -> Self {
+        let (span, plan) = (span_of(handler, parts, states), EntryPlan { parts, states, history: None });
+        let entering: Option<Vec<StateId>> =
+            span.and_then(|span| Some(plan.of(span, &handler.targets, &mut Vec::new())?.into()));
+        let source = &states[handler.source];
+        let hop = match entering.as_deref() {
+            Some(&[target]) if states[target].parent == source.parent && states[target].enters_quietly => Some(target),
+            _ => None,
+        };
+        let hop = hop.filter(|_| source.children.is_empty() && source.leaves_quietly);
+        Self { guard: handler.guard, block: handler.block, span, entering, hop }
     }
 }
 

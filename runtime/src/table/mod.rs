@@ -1,6 +1,7 @@
 //! The compiled form of a machine.
 
 mod code;
+mod entry;
 mod index;
 mod parts;
 mod pattern;
@@ -15,8 +16,9 @@ pub use validate::{MAX_CHOICES, MAX_NESTING};
 use crate::{EventId, HandlerId, Id, StateId};
 use alloc::string::String;
 use core::ops::Deref;
+pub(crate) use entry::EntryPlan;
 use index::Index;
-pub(crate) use index::Span;
+pub(crate) use index::{Listeners, Route, Span, StateIndex, first_not};
 
 /// A machine that is ready to run. Every way to make one validates it, so no step on it panics.
 #[derive(Clone, Debug)]
@@ -47,16 +49,19 @@ impl Table {
     }
 
     /// The event of this name.
+    #[inline]
     pub fn event_named(&self, name: &str) -> Option<EventId> {
         self.index.event_names.get(name).copied()
     }
 
     /// Whether `inner` is `outer` or lies inside it.
+    #[inline]
     pub fn contains(&self, outer: StateId, inner: StateId) -> bool {
         outer <= inner && inner.index() < self.index.states[outer].end
     }
 
     /// The children of a state that can be active: all but its histories.
+    #[inline]
     pub fn children(&self, state: StateId) -> &[StateId] {
         &self.index.states[state].children
     }
@@ -68,7 +73,7 @@ impl Table {
 
     /// Whether any state has a handler for the event.
     pub fn is_handled(&self, event: EventId) -> bool {
-        self.index.handled[event]
+        !self.index.listeners[event].is_empty()
     }
 }
 
