@@ -9,6 +9,7 @@ mod cycles;
 mod families;
 mod findings;
 mod flaw;
+mod footprints;
 mod hazards;
 mod knowledge;
 mod moves;

@@ -4,10 +4,12 @@ use super::precision::Precision;
 use super::subject::{Subject, is_input};
 use super::world::{INFINITY, Linear, World, ordinal};
 use afsmc_runtime::table::Probe;
-use afsmc_runtime::{EventId, Fallback, Input, Outcome, Reply, RunState, Seam, StateId, Stepper, Type, Value, Verdict};
+use afsmc_runtime::{
+    EventId, Fallback, Id, Input, Outcome, Reply, RunState, Seam, StateId, Stepper, Type, Value, Verdict,
+};
 
 /// One input, with its values left open.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Move {
     Start,
     Event(EventId),
@@ -74,13 +76,17 @@ pub(super) fn list_moves(
         return;
     }
     let heard = state.active.iter().flat_map(|&active| &subject.inputs_of[active]);
-    moves.extend(heard.chain(&subject.watched_inputs).map(|&event| Move::Event(event)));
-    moves.sort_unstable_by_key(|&event| (event == Move::Event(EventId::ERROR), event));
-    moves.dedup();
+    heard.chain(&subject.watched_inputs).for_each(|&event| moves.push(Move::Event(event)));
+    let rank = |made: &Move| if let Move::Event(event) = made { event.index().wrapping_sub(1) } else { 0 };
+    // `error` has the first id, and comes last.
+    if !moves.is_sorted_by(|one, next| rank(one) < rank(next)) {
+        moves.sort_unstable_by_key(rank);
+        moves.dedup();
+    }
     if subject.minds_refusals {
         // The inputs that nothing here mentions are all refused alike, so one stands for them.
-        let unheard =
-            table.events.ids().rev().find(|&event| is_input(table, event) && !moves.contains(&Move::Event(event)));
+        let is_heard = |event| moves.binary_search_by_key(&rank(&Move::Event(event)), rank).is_ok();
+        let unheard = table.events.ids().rev().find(|&event| is_input(table, event) && !is_heard(event));
         moves.extend(unheard.map(Move::Event));
     }
     if is_due {
@@ -99,12 +105,12 @@ pub(super) fn list_moves(
     }
     moves.extend(state.requests.iter().map(|request| Move::Answer(request.state)));
     let (has_timer, reads_now) = (!state.timers.is_empty(), subject.families.reads_now);
-    let waits = [
-        (Move::Timer, has_timer),
-        (Move::Wait, has_timer || reads_now),
-        (Move::LongWait, !has_timer && reads_now && !precision.merges_states()),
-    ];
-    moves.extend(waits.into_iter().filter(|&(_, is_possible)| is_possible).map(|(wait, _)| wait));
+    if has_timer {
+        moves.extend([Move::Timer, Move::Wait]);
+    } else if reads_now {
+        moves.push(Move::Wait);
+        moves.extend((!precision.merges_states()).then_some(Move::LongWait));
+    }
 }
 
 impl<'a> Mover<'a> {

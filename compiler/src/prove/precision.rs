@@ -28,7 +28,7 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    fn marks(self, family: &Family) -> &Marks {
+    pub(super) fn marks(self, family: &Family) -> &Marks {
         match self {
             Self::Whole => &family.wholes,
             Self::Float => &family.floats,

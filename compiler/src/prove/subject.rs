@@ -1,6 +1,8 @@
 //! The machine as the prover sees it: its slice, and what has been worked out about that.
 
 use super::families::Families;
+use super::picture::Layout;
+use super::precision::Precision;
 use super::slice::{Slice, slice};
 use afsmc_runtime::table::{Expr, PropertyKind, Trigger};
 use afsmc_runtime::{Arena, EventId, HandlerId, PropertyId, StateId, Table, Type, VarId};
@@ -28,6 +30,7 @@ pub(super) struct Subject {
     pub(super) minds_refusals: bool,
     pub(super) has_recoverable: bool,
     pub(super) gauges: Vec<Gauge>,
+    layout: Option<Layout>,
 }
 
 /// Something that cannot fall for ever, and so shows that a loop ends.
@@ -85,7 +88,8 @@ impl Subject {
             )
             .collect();
         let minds_refusals = live().any(|expr| matches!(expr, Expr::Got(_) | Expr::Was(_) | Expr::Now));
-        Self {
+        let subject = Self {
+            layout: None,
             whole: whole.clone(),
             goals: table.properties.ids().filter(|&property| kind_of(property) != PropertyKind::Invariant).collect(),
             lasting_histories: lasting_histories(table),
@@ -97,7 +101,13 @@ impl Subject {
             vars,
             families,
             slice,
-        }
+        };
+        Self { layout: Layout::of(&subject), ..subject }
+    }
+
+    /// How points are packed into numbers at a precision, if they are.
+    pub(super) fn layout(&self, precision: Precision) -> Option<&Layout> {
+        self.layout.as_ref().filter(|_| precision == Layout::PRECISION)
     }
 
     pub(super) fn table(&self) -> &Table {

@@ -10,7 +10,7 @@ use crate::prove::moves::Situation;
 use crate::prove::precision::{Kind, Precision};
 use crate::prove::subject::Subject;
 use crate::prove::world::{INFINITY, Linear, World};
-use afsmc_runtime::{Id, RunState, Seam, Test, Type, Value, evaluate};
+use afsmc_runtime::{Id, RunState, Type, Value};
 
 struct Capture<'a, 'w> {
     subject: &'a Subject,
@@ -32,6 +32,7 @@ impl Picture {
     /// Takes the picture of a situation. That may fork, since a key holds nothing open.
     ///
     /// A point's differences follow from its values, so they are worked out only if it is to be compared.
+    #[inline]
     pub(in crate::prove) fn capture(
         &mut self,
         subject: &Subject,
@@ -39,16 +40,22 @@ impl Picture {
         situation: &mut Situation<'_>,
         is_compared: bool,
     ) {
-        let (table, families, Situation { world, state }) = (subject.table(), &subject.families, situation);
-        self.labels.is_due =
-            state.timers.iter().any(|timer| Seam::to(world).test(Test::Less, &state.now, &timer.deadline) == Ok(false));
-        self.labels.goals.clear();
-        for &goal in &subject.goals {
-            let truth = evaluate(table, state, table.properties[goal].expr, Seam::to(world));
-            self.labels
-                .goals
-                .push(truth.is_ok_and(|truth| Seam::to(world).test(Test::Less, &Value::Whole(0), &truth) == Ok(true)));
+        self.code = subject.layout(precision).and_then(|layout| layout.pack(&situation.state, Value::as_whole));
+        self.is_point = true;
+        if self.code.is_none() || is_compared {
+            self.capture_in_full(subject, precision, situation, is_compared);
         }
+    }
+
+    fn capture_in_full(
+        &mut self,
+        subject: &Subject,
+        precision: Precision,
+        situation: &mut Situation<'_>,
+        is_compared: bool,
+    ) {
+        self.labels.read(subject, situation);
+        let (table, families, Situation { world, state }) = (subject.table(), &subject.families, situation);
         // Pinning a small value can narrow the others, so it comes before any bound is read.
         for &var in subject
             .vars
@@ -57,10 +64,11 @@ impl Picture {
         {
             world.pin(&world.linear(&state.vars[var]));
         }
+        self.code =
+            subject.layout(precision).and_then(|layout| layout.pack(state, |value| world.resolve(value).as_whole()));
         self.key.clear();
         self.bounds.clear();
         self.terms.clear();
-        self.is_point = true;
         self.key.push(u8::from(state.finished) | u8::from(self.labels.is_due) << 1);
         self.key.extend(self.labels.goals.iter().map(|&holds| u8::from(holds)));
         write_ids(&mut self.key, state.active.iter().copied().skip(1));

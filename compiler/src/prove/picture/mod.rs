@@ -2,19 +2,21 @@
 //!
 //! A picture has a key, which holds what is discrete, and a list of upper bounds on its numbers,
 //! their differences and the facts about its texts and lists. Of two pictures with one key, the one
-//! with no lower bound stands for every run that the other does.
+//! with no lower bound stands for every run that the other does. A point that fits a [`Layout`] is stored as its code.
 
 mod bytes;
 mod capture;
+mod layout;
 mod restore;
 
+pub(super) use layout::{Code, Layout};
 pub(super) use restore::{Labels, restore};
 
 use super::families::{Families, FamilyId};
 use super::precision::Kind;
 use super::subject::Subject;
 use super::world::{Linear, Question, World};
-use afsmc_runtime::{RunState, Seam, StateId, Type, Value, evaluate};
+use afsmc_runtime::{RunState, Seam, StateId, Type, Value};
 use bytes::{Reader, write_signed, write_unsigned};
 
 /// How a text or a list is kept.
@@ -30,10 +32,12 @@ pub(super) struct Picture {
     bounds: Vec<i128>,
     /// Every number has one value, and there is no open text or list, so it stands for one run's state.
     pub(super) is_point: bool,
-    pub(super) labels: Labels,
+    /// If it has one, and is not to be compared, nothing else of it is worked out.
+    pub(super) code: Option<Code>,
+    labels: Labels,
     terms: Terms,
     askers: Vec<StateId>,
-    /// The key and the bounds, as they are stored.
+    /// The key and the bounds as they are stored, unless it has a code.
     pub(super) bytes: Vec<u8>,
 }
 
@@ -62,8 +66,7 @@ fn kind_of_instants(families: &Families) -> Kind {
 
 /// Each of the machine's compared sums, as its left side less its right, and then the other way round.
 fn sum_gaps(subject: &Subject, state: &RunState, world: &mut World<'_>) -> Vec<Option<Linear>> {
-    let mut side =
-        |expr| evaluate(subject.table(), state, expr, Seam::to(world)).ok().map(|value| world.linear(&value));
+    let mut side = |expr| subject.table().evaluate(state, expr, Seam::to(world)).ok().map(|value| world.linear(&value));
     let gaps = subject.families.sums.iter().flat_map(|&(left, right)| {
         let sides = side(left).zip(side(right));
         [sides.as_ref().map(|(left, right)| left.minus(right)), sides.map(|(left, right)| right.minus(&left))]
@@ -141,7 +144,7 @@ impl Picture {
     pub(super) fn is_covered_by(&self, stored: &[u8]) -> bool {
         let (key, mut bounds, is_point) = unpack(stored);
         if is_point {
-            stored == self.bytes
+            self.code.map_or_else(|| stored == self.bytes, |code| code_of(stored) == Some(code))
         } else {
             key.rest() == self.key && self.bounds.iter().all(|&bound| bound <= bounds.signed())
         }
@@ -153,6 +156,17 @@ fn unpack(stored: &[u8]) -> (Reader<'_>, Reader<'_>, bool) {
     let mut reader = Reader::new(stored);
     let header = reader.unsigned() as usize;
     (Reader::new(reader.take(header / 2)), reader, header % 2 == 1)
+}
+
+/// How a code is stored: as a point with no key.
+pub(super) fn stored_code(code: Code) -> [u8; 9] {
+    let mut stored = [1; 9];
+    stored[1..].copy_from_slice(&code.to_le_bytes());
+    stored
+}
+
+pub(super) fn code_of(stored: &[u8]) -> Option<Code> {
+    Some(Code::from_le_bytes(stored.strip_prefix(&[1])?.try_into().ok()?))
 }
 
 /// Whether a stored picture stands for one run's state.

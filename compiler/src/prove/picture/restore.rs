@@ -3,14 +3,15 @@
 use super::bytes::Reader;
 use super::capture::is_enumerated;
 use super::{
-    KEPT_AS_AT_START, KEPT_WHOLE, KEPT_WITH_HEAD, Terms, has_numbers, kind_of, kind_of_instants, sum_gaps, unpack,
+    KEPT_AS_AT_START, KEPT_WHOLE, KEPT_WITH_HEAD, Terms, code_of, has_numbers, kind_of, kind_of_instants, sum_gaps,
+    unpack,
 };
 use crate::prove::families::{FamilyId, Kin};
 use crate::prove::moves::Situation;
 use crate::prove::precision::{Kind, Precision};
 use crate::prove::subject::Subject;
 use crate::prove::world::{INFINITY, Linear, World};
-use afsmc_runtime::{Id, OpenRequest, RequestId, RunState, StateId, Timer, Type, Value};
+use afsmc_runtime::{Id, OpenRequest, RequestId, RunState, Seam, StateId, Test, Timer, Type, Value};
 
 /// What holds in every run that a picture stands for.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +20,21 @@ pub(in crate::prove) struct Labels {
     pub(in crate::prove) is_due: bool,
     /// Whether the condition of each of [`Subject::goals`] holds.
     pub(in crate::prove) goals: Vec<bool>,
+}
+
+impl Labels {
+    /// Works them out, which may fork.
+    pub(super) fn read(&mut self, subject: &Subject, Situation { world, state }: &mut Situation<'_>) {
+        let table = subject.table();
+        self.is_due =
+            state.timers.iter().any(|timer| Seam::to(world).test(Test::Less, &state.now, &timer.deadline) == Ok(false));
+        self.goals.clear();
+        for &goal in &subject.goals {
+            let truth = table.evaluate(state, table.properties[goal].expr, Seam::to(world));
+            let holds = |truth| Seam::to(world).test(Test::Less, &Value::Whole(0), &truth) == Ok(true);
+            self.goals.push(truth.is_ok_and(holds));
+        }
+    }
 }
 
 struct Restore<'a, 'w> {
@@ -38,7 +54,15 @@ pub(in crate::prove) fn restore(
     situation: &mut Situation<'_>,
     labels: &mut Labels,
 ) {
-    let (table, families, Situation { world, state }) = (subject.table(), &subject.families, situation);
+    let (table, families, Situation { world, state }) = (subject.table(), &subject.families, &mut *situation);
+    world.clear();
+    state.timers.clear();
+    state.requests.clear();
+    state.history.iter_mut().for_each(Vec::clear);
+    if let Some((layout, code)) = subject.layout(precision).zip(code_of(stored)) {
+        layout.unpack(table, code, state);
+        return labels.read(subject, situation);
+    }
     let (mut key, bounds, is_point) = unpack(stored);
     let flags = key.unsigned();
     (state.finished, labels.is_due) = (flags & 1 != 0, flags & 2 != 0);
@@ -47,16 +71,12 @@ pub(in crate::prove) fn restore(
     state.active.clear();
     state.active.extend(std::iter::once(StateId::ROOT).chain(read_ids::<StateId>(&mut key)));
     for states in &mut state.history {
-        states.clear();
         states.extend(read_ids::<StateId>(&mut key));
     }
-    state.timers.clear();
     state.timers.extend(read_ids(&mut key).map(|handler| Timer { handler, deadline: Value::Whole(0) }));
-    state.requests.clear();
     state.requests.extend(read_ids(&mut key).zip(0..).map(|(state, id)| OpenRequest { id: RequestId(id), state }));
     state.next_request = RequestId(state.requests.len() as u64);
 
-    world.clear();
     let mut restore = Restore { subject, precision, world, key, bounds, is_point, terms: Terms::default() };
     let (instants, time) = (kind_of_instants(families), (0, INFINITY));
     state.now = if families.reads_now { restore.number(time, families.time, instants) } else { Value::Whole(0) };

@@ -22,7 +22,7 @@ pub(in crate::prove) enum Token {
     Impossible,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(in crate::prove) struct Edge {
     pub(in crate::prove) by: Move,
     pub(in crate::prove) to: Node,

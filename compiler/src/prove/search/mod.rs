@@ -2,6 +2,7 @@
 
 mod gauges;
 mod graph;
+mod precedents;
 mod visited;
 
 pub(super) use graph::{Edge, Graph, Token};
@@ -10,12 +11,13 @@ pub(super) use visited::{Node, Visited};
 use super::Progress;
 use super::flaw::Flaw;
 use super::moves::{Ending, Move, Mover, Situation, list_moves};
-use super::picture::{Labels, Picture, is_point, restore};
+use super::picture::{Labels, Picture, code_of, is_point, restore};
 use super::precision::Precision;
 use super::subject::Subject;
 use super::witness::{Aim, Witness};
 use afsmc_runtime::table::{PropertyKind, Trigger};
 use afsmc_runtime::{Arena, HandlerId, Outcome, StateId};
+use precedents::Precedents;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
@@ -29,6 +31,7 @@ pub(super) struct Search<'a> {
     pub(super) subject: &'a Subject,
     pub(super) precision: Precision,
     pub(super) visited: Visited,
+    precedents: Option<Precedents<'a>>,
     /// Kept only where something will look at it.
     pub(super) graph: Option<Graph>,
     pub(super) coverage: Coverage,
@@ -83,13 +86,14 @@ impl<'a> Search<'a> {
         let table = subject.table();
         let may_not_wait = table.handlers.iter().any(|handler| matches!(handler.trigger, Trigger::After(_)));
         let needs_graph = wants_witnesses && (subject.has_recoverable || !table.probes.is_empty() || may_not_wait);
-        let (visited, sightings, labels, dead_ends) = Default::default();
+        let ((sightings, labels, dead_ends), layout) = (Default::default(), subject.layout(precision));
         let coverage = Coverage { entered: table.states.map(|_| false), taken: table.handlers.map(|_| false) };
         let graph = needs_graph.then(Graph::default);
         Self {
             subject,
             precision,
-            visited,
+            visited: Visited::new(layout),
+            precedents: layout.map(|layout| Precedents::new(subject, layout)),
             graph,
             coverage,
             sightings,
@@ -177,8 +181,18 @@ impl<'a> Search<'a> {
         }
         list_moves(subject, self.precision, &bench.from.state, bench.labels.is_due, moves);
         let mut goes_on = bench.from.state.finished;
+        let code = code_of(self.visited.get(node));
         for &made in moves.iter() {
-            goes_on |= self.follow(bench, Some(node), made, most_work);
+            goes_on |= match (code, made) {
+                (Some(code), Move::Event(event)) => {
+                    self.follow_precedent(bench, node, code, event).unwrap_or_else(|| {
+                        let goes_on = self.follow(bench, Some(node), made, most_work);
+                        self.set_precedent(&bench.tree, code, event);
+                        goes_on
+                    })
+                }
+                _ => self.follow(bench, Some(node), made, most_work),
+            };
             match &mut self.graph {
                 Some(graph) => graph.add_tree(&mut bench.tree, subject.has_recoverable),
                 None => bench.tree.clear(),

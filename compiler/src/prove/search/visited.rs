@@ -1,7 +1,7 @@
 //! The pictures that a search has met, numbered in the order of meeting.
 
 use crate::prove::moves::Move;
-use crate::prove::picture::Picture;
+use crate::prove::picture::{Code, Layout, Picture, stored_code};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
@@ -12,12 +12,18 @@ pub(in crate::prove) type Node = u32;
 /// A new picture is compared with this many of the oldest and the newest wide ones with its key.
 const MOST_COMPARED: usize = 24;
 
+/// Codes of up to so many bits index a vector, whose untouched pages take no memory.
+const WIDEST_INDEXED: u32 = 24;
+
 #[derive(Default)]
 pub(in crate::prove) struct Visited {
     bytes: Vec<u8>,
     nodes: Vec<Entry>,
     /// Each node with half of its hash, so that growing the table reads no picture.
     table: HashTable<(u32, Node)>,
+    /// One more than the node of each code, or else zero. Wider codes are in `hashed`.
+    indexed: Vec<Node>,
+    hashed: HashMap<Code, Node>,
     /// By the hash of their key, the nodes that stand for more than one run's state.
     wide: HashMap<u64, Vec<Node>>,
 }
@@ -34,13 +40,19 @@ fn spread(hash: u32) -> u64 {
 }
 
 impl Visited {
+    pub(super) fn new(layout: Option<&Layout>) -> Self {
+        let codes = layout.filter(|layout| layout.width <= WIDEST_INDEXED).map_or(0, |layout| 1 << layout.width);
+        Self { indexed: vec![0; codes], ..Self::default() }
+    }
+
     pub(in crate::prove) fn len(&self) -> usize {
         self.nodes.len()
     }
 
     /// About how much memory it takes.
     pub(super) fn size(&self) -> usize {
-        self.bytes.len() + self.nodes.len() * size_of::<Entry>() + self.table.capacity() * 9 + self.wide.len() * 64
+        let tables = self.table.capacity() * 9 + self.indexed.len() * 4 + self.hashed.capacity() * 17;
+        self.bytes.len() + self.nodes.len() * size_of::<Entry>() + tables + self.wide.len() * 64
     }
 
     pub(super) fn has_wide(&self) -> bool {
@@ -53,33 +65,60 @@ impl Visited {
     }
 
     /// The node of a picture reached from `parent`: an equal one, one that covers it if `merges`, or a new one.
+    #[inline]
     pub(super) fn find_or_add(&mut self, picture: &Picture, merges: bool, parent: Node, by: Move) -> Node {
+        let Some(code) = picture.code else { return self.find_or_add_bytes(picture, merges, parent, by) };
+        let known = self.find_code(code).or_else(|| self.find_cover(picture, merges, parent));
+        known.unwrap_or_else(|| self.add_code(code, parent, by))
+    }
+
+    fn find_or_add_bytes(&mut self, picture: &Picture, merges: bool, parent: Node, by: Move) -> Node {
         let hash = FixedState::default().hash_one(&picture.bytes) as u32;
-        if let Some(&(_, node)) =
-            self.table.find(spread(hash), |&(other, node)| other == hash && self.get(node) == picture.bytes)
-        {
-            return node;
+        let equal = self.table.find(spread(hash), |&(other, node)| other == hash && self.get(node) == picture.bytes);
+        if let Some(known) = equal.map(|&(_, node)| node).or_else(|| self.find_cover(picture, merges, parent)) {
+            return known;
         }
-        let node = self.nodes.len() as Node;
-        if self.has_wide() || !picture.is_point {
-            let key = FixedState::default().hash_one(picture.key());
-            let alike = self.wide.get(&key).map_or(&[][..], Vec::as_slice);
-            let (oldest, rest) = alike.split_at(alike.len().min(MOST_COMPARED));
-            let mut compared = [parent]
-                .into_iter()
-                .filter(|_| node > 0)
-                .chain(oldest.iter().chain(rest.iter().rev().take(MOST_COMPARED)).copied());
-            if merges && let Some(cover) = compared.find(|&other| picture.is_covered_by(self.get(other))) {
-                return cover;
-            }
-            if !picture.is_point {
-                self.wide.entry(key).or_default().push(node);
-            }
+        let node = self.add(&picture.bytes, parent, by);
+        if !picture.is_point {
+            self.wide.entry(FixedState::default().hash_one(picture.key())).or_default().push(node);
         }
-        self.bytes.extend_from_slice(&picture.bytes);
-        self.nodes.push(Entry { end: self.bytes.len() as u32, parent, by });
         self.table.insert_unique(spread(hash), (hash, node), |&(hash, _)| spread(hash));
         node
+    }
+
+    fn find_cover(&self, picture: &Picture, merges: bool, parent: Node) -> Option<Node> {
+        if !merges || !self.has_wide() {
+            return None;
+        }
+        let alike = self.wide.get(&FixedState::default().hash_one(picture.key())).map_or(&[][..], Vec::as_slice);
+        let (oldest, rest) = alike.split_at(alike.len().min(MOST_COMPARED));
+        let mut compared = [&parent].into_iter().chain(oldest).chain(rest.iter().rev().take(MOST_COMPARED)).copied();
+        compared.find(|&other| picture.is_covered_by(self.get(other)))
+    }
+
+    #[inline]
+    pub(super) fn find_code(&self, code: Code) -> Option<Node> {
+        match self.indexed.get(code as usize) {
+            Some(slot) => slot.checked_sub(1),
+            None => self.hashed.get(&code).copied(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn add_code(&mut self, code: Code, parent: Node, by: Move) -> Node {
+        let node = self.add(&stored_code(code), parent, by);
+        match self.indexed.get_mut(code as usize) {
+            Some(slot) => *slot = node + 1,
+            None => _ = self.hashed.insert(code, node),
+        }
+        node
+    }
+
+    #[inline]
+    fn add(&mut self, stored: &[u8], parent: Node, by: Move) -> Node {
+        self.bytes.extend_from_slice(stored);
+        self.nodes.push(Entry { end: self.bytes.len() as u32, parent, by });
+        self.nodes.len() as Node - 1
     }
 
     /// The node, then the one from which it was first reached, and so on back to the start.
