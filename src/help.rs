@@ -63,6 +63,13 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
             ),
         ],
     ),
+    (
+        "serve",
+        &[
+            ("Load the model once", "afsmc serve --socket engine.sock"),
+            ("Let a machine use it", "afsmc run shop.afsm --model unix:engine.sock"),
+        ],
+    ),
     ("probe", &[("Answer a file of prompts", "afsmc probe --input prompts.jsonl")]),
     ("explain", &[("Read about a finding", "afsmc explain dead-end"), ("List them all", "afsmc explain")]),
     (

@@ -13,6 +13,7 @@ mod model_options;
 mod new;
 mod probe;
 mod run;
+mod serve;
 mod talk_options;
 mod terminal;
 mod test;
@@ -38,13 +39,14 @@ enum Command {
     Eval(eval::Args),
     /// Ask the engine's bare primitive: which candidate follows a prompt
     Probe(probe::Args),
+    Serve(serve::Args),
     Explain(explain::Args),
     Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
     terminal::style_failures();
-    let matches = help::with_examples(Command::command()).get_matches();
+    let matches = help::with_examples(Command::command()).get_matches_from(serve::command_line());
     let outcome = match Command::from_arg_matches(&matches).unwrap_or_else(|mistake| mistake.exit()) {
         Command::New(args) => new::run(&args),
         Command::Check(args) => check::run(&args),
@@ -55,6 +57,7 @@ fn main() -> ExitCode {
         Command::Fmt(args) => fmt::run(&args),
         Command::Eval(args) => eval::run(&args),
         Command::Probe(args) => probe::run(args),
+        Command::Serve(args) => serve::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Completions(args) => completions::run(&args),
     };

@@ -13,7 +13,7 @@ use crate::terminal::warn;
 /// `--model`, and how each kind of model is run.
 #[derive(clap::Args)]
 pub(crate) struct ModelChoices {
-    /// A Hugging Face name, a folder, `ollama:NAME`, `openai:URL` or `none`; with ROLE, only for the probes that say `model ROLE`
+    /// A Hugging Face name, a folder, `ollama:NAME`, `openai:URL`, `unix:PATH` or `none`; with ROLE, only for the probes that say `model ROLE`
     ///
     /// [default: HuggingFaceTB/SmolLM2-360M-Instruct]
     #[arg(long = "model", value_name = "[ROLE=]SPEC")]

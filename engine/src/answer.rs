@@ -1,9 +1,12 @@
 //! What a probe gives back, and how scores become a choice.
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{EngineError, Result};
 
 /// The model's reply to a question.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Answer {
     /// One of the choices.
     Choice {
@@ -25,7 +28,8 @@ pub enum Answer {
 }
 
 /// A way to read a choice from a model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Reading {
     /// The probabilities of the choices' own words.
     Words,

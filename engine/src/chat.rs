@@ -15,6 +15,7 @@ use crate::tokenizer::Tokenizer;
 const PLACEHOLDER: &str = "\u{e000}message\u{e000}";
 
 /// A model's chat template. Without one, a blank line follows each message.
+#[derive(Clone)]
 pub(crate) struct Template {
     source: Option<String>,
     settings: Value,

@@ -79,6 +79,14 @@ pub enum EngineError {
     #[diagnostic(help("check that the server runs at that address"))]
     ServerFailed { url: String, cause: String },
 
+    #[error("{0}")]
+    #[diagnostic(help("give another path, in a folder that you may write to"))]
+    Serve(String),
+
+    #[error("the conversation on the server is lost: {0}")]
+    #[diagnostic(help("start `afsmc serve` again, or raise `--timeout`; then begin a new run"))]
+    ConversationLost(String),
+
     #[error("the saved conversation cannot be used: {0}")]
     #[diagnostic(help("use the model that saved it, and the same release or a later one"))]
     Snapshot(String),

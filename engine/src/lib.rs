@@ -4,6 +4,7 @@
 //! and [`Model::ask`] put a question to it; [`BareProbe`] scores prompts exactly as written.
 //! A [`Conversation`] generates on a ring of keys and values, and can be probed without a trace.
 //! A [`Server`] answers the same questions with a model that runs elsewhere.
+//! [`wire`] serves all this to other programs.
 
 mod answer;
 mod backend;
@@ -26,6 +27,7 @@ mod tokenizer;
 mod transformer;
 mod trie;
 mod weights;
+pub mod wire;
 mod wording;
 
 pub use answer::{Answer, Reading};

@@ -3,10 +3,11 @@
 use std::num::NonZeroUsize;
 use std::panic::resume_unwind;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use crate::backend::Backend;
+use crate::chat::Template;
 use crate::config::Config;
 use crate::conversation::Sampling;
 use crate::cpu::{Cpu, InstructionSet, Pool};
@@ -29,7 +30,8 @@ pub(crate) const MAX_CHOICES: usize = 255;
 #[derive(Clone)]
 pub struct Model {
     pub(crate) tokenizer: Arc<Tokenizer>,
-    pub(crate) folder: PathBuf,
+    folder: PathBuf,
+    template: Arc<OnceLock<Template>>,
     pub(crate) weights: Arc<Weights>,
     /// The folder for what is worked out once and kept.
     pub(crate) cache: PathBuf,
@@ -132,12 +134,20 @@ impl Model {
         for mark in ["\n", ".", ",", ":"] {
             endings.extend(tokenizer.after(Tokenizer::text, "a", mark)?.first());
         }
-        Ok(Self { tokenizer, folder, weights, cache, backend: backend.into(), endings })
+        Ok(Self { tokenizer, folder, template: Arc::default(), weights, cache, backend: backend.into(), endings })
     }
 
     /// Names the device that the model runs on, such as `CPU (avx2, 8 threads)`.
     pub fn device(&self) -> String {
         self.backend.describe()
+    }
+
+    /// The chat template. It is read when it is first needed, and kept whatever becomes of the folder.
+    pub(crate) fn template(&self) -> Result<&Template> {
+        match self.template.get() {
+            Some(template) => Ok(template),
+            None => Template::read(&self.folder).map(|template| self.template.get_or_init(|| template)),
+        }
     }
 
     pub(crate) fn new_sequence(&self) -> Sequence {

@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use serde::{Deserialize, Serialize};
+
 use crate::answer::{Answer, check_temperature};
-use crate::chat::Template;
 use crate::choosing::{Chooser, Study};
 use crate::error::{EngineError, Result};
 use crate::model::{MAX_CHOICES, Model, Progress};
@@ -11,7 +12,7 @@ use crate::sequence::Sequence;
 use crate::wording::Wording;
 
 /// What a probe asks.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Question {
     /// The question's wording.
     pub ask: String,
@@ -36,7 +37,8 @@ impl Question {
 }
 
 /// The kind of answer that a [`Question`] wants.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Reply {
     /// One of 2 to 255 choices.
     Choices(Vec<Choice>),
@@ -48,7 +50,7 @@ pub enum Reply {
 }
 
 /// One possible answer.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Choice {
     /// The word that the model answers with.
     pub name: String,
@@ -57,7 +59,7 @@ pub struct Choice {
 }
 
 /// Arguments with their right answer.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Example {
     /// One for each parameter.
     pub args: Vec<String>,
@@ -141,7 +143,7 @@ impl Model {
     fn wording(&self, question: &Question) -> Result<Arc<Wording>> {
         check_temperature(question.temperature)?;
         let (_, choices) = in_canonical_order(&question.reply)?;
-        let frame = Template::read(&self.folder)?.frame(&self.tokenizer)?;
+        let frame = self.template()?.frame(&self.tokenizer)?;
         Wording::new(self.tokenizer.clone(), frame, question, &choices).map(Arc::new)
     }
 }

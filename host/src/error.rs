@@ -101,7 +101,7 @@ pub enum HostError {
     /// The models given cannot share out the conversation so.
     #[error("{0}")]
     #[diagnostic(help(
-        "the main model holds the conversation and answers the probes in it, and must be a Hugging Face name or a folder; give other probes a server with `model ROLE` and `--model ROLE=SPEC`"
+        "the main model holds the conversation and answers the probes in it, and must be a Hugging Face name, a folder or, without `--store`, `unix:PATH`; give other probes a server with `model ROLE` and `--model ROLE=SPEC`"
     ))]
     Conversation(String),
     /// A probe cannot be measured as asked.

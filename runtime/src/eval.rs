@@ -249,7 +249,7 @@ impl<'a> Evaluator<'a> {
 
     #[inline(never)]
     fn some_occurrence(&mut self, event: EventId, body: ExprId, wanted: bool) -> Fallible<bool> {
-        self.frame.effort.spend(self.frame.events.len() * GLANCE)?;
+        self.frame.effort.spend(self.frame.events.len() * ITEM)?;
         for &occurrence in self.frame.events.iter().filter(|occurrence| occurrence.event == event) {
             let binding = Binding { occurrence, outer: self.bound };
             let mut inner =

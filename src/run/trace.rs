@@ -109,7 +109,7 @@ impl Trace {
                 }
             }
         };
-        let input = printable(&clipped(&input, WIDEST_INPUT));
+        let input = printable(clipped(&input, WIDEST_INPUT));
         let (seconds, millis) = (record.time() / SECOND, record.time() % SECOND / 1_000);
         let line = if record.line == 0 { String::new() } else { format!("#{}", record.line) };
         let place = format_args!("{seconds:>4}.{millis:03}s {line:>5}");

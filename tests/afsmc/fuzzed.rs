@@ -1,5 +1,7 @@
 //! The fuzzers' checks, on their seeds and on whatever they have found.
 
+#[path = "../../fuzz/checks/frames.rs"]
+mod frames;
 #[path = "../../fuzz/checks/input.rs"]
 mod input;
 #[path = "../../fuzz/checks/source.rs"]
@@ -24,6 +26,11 @@ fn no_source_breaks_the_compiler() {
 #[test]
 fn no_input_breaks_a_run() {
     check_seeds("input", input::check);
+}
+
+#[test]
+fn no_stream_breaks_the_frame_decoder() {
+    check_seeds("frames", frames::check);
 }
 
 #[test]

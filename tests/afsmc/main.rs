@@ -21,6 +21,8 @@ mod random;
 mod real_clock;
 mod run;
 mod semantics;
+#[cfg(unix)]
+mod serve;
 mod servers;
 mod shared_cases;
 mod support;

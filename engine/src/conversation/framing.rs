@@ -31,7 +31,7 @@ pub(super) struct Framing {
 
 impl Framing {
     pub(super) fn new(model: &Model) -> Result<Self> {
-        let (template, tokenizer) = (Template::read(&model.folder)?, &*model.tokenizer);
+        let (template, tokenizer) = (model.template()?.clone(), &*model.tokenizer);
         let [before, _, between, mut direct] =
             template.around(&["user", "assistant", "user"], Reply::Direct, tokenizer)?;
         let [_, mut thoughtful] = template.around(&["user"], Reply::Thoughtful, tokenizer)?;

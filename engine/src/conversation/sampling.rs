@@ -1,5 +1,7 @@
 //! Drawing the next token from the likeliest ones.
 
+use serde::{Deserialize, Serialize};
+
 use crate::answer::uniform;
 use crate::backend::Scored;
 use crate::error::{EngineError, Result};
@@ -8,7 +10,7 @@ use crate::error::{EngineError, Result};
 pub(super) const MOST_CANDIDATES: usize = 64;
 
 /// How a conversation generates.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Sampling {
     /// 0 takes the likeliest token.
     pub temperature: f32,

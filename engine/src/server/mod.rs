@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use self::dialect::{Completion, Dialect};
 use self::endpoint::{Endpoint, key_for, ollama_base, openai_base};
-use self::prompt::{Prompt, in_turns};
+pub(crate) use self::prompt::{Prompt, in_turns};
 use self::tally::{Names, Tally};
 use crate::answer::{Answer, Reading, check_temperature};
 use crate::error::{EngineError, Result};

@@ -11,7 +11,7 @@ const MOST_SHOWN: usize = 24;
 const MOST_SHOWN_BYTES: usize = 4000;
 
 /// A question's messages, open where its arguments go.
-pub(super) struct Prompt {
+pub(crate) struct Prompt {
     instructions: String,
     labels: Vec<String>,
     /// Each worked example's arguments and answer.
@@ -20,7 +20,7 @@ pub(super) struct Prompt {
 
 impl Prompt {
     /// `names` are those of the classes. The first `examples` that fit are shown.
-    pub(super) fn new(question: &Question, choices: &[&Choice], names: &[String], examples: &[Labelled]) -> Self {
+    pub(crate) fn new(question: &Question, choices: &[&Choice], names: &[String], examples: &[Labelled]) -> Self {
         let mut instructions = question.ask.clone();
         if !choices.is_empty() {
             instructions += "\nReply with exactly one of these names, and nothing else.";
@@ -46,7 +46,7 @@ impl Prompt {
     }
 
     /// The messages for `args`. A worked example with the arguments `hidden` is left out.
-    pub(super) fn messages(&self, args: &[String], hidden: Option<&[String]>) -> Vec<Value> {
+    pub(crate) fn messages(&self, args: &[String], hidden: Option<&[String]>) -> Vec<Value> {
         let turn = |role, content: &str| json!({"role": role, "content": content});
         if self.labels.is_empty() {
             return vec![turn("user", &self.instructions)];
@@ -65,7 +65,7 @@ impl Prompt {
 }
 
 /// One example of each class, then a second of each, and so on. `examples` are sorted by class.
-pub(super) fn in_turns<'a>(examples: &[Labelled<'a>]) -> Vec<Labelled<'a>> {
+pub(crate) fn in_turns<'a>(examples: &[Labelled<'a>]) -> Vec<Labelled<'a>> {
     let mut ranked = Vec::new();
     for class in examples.chunk_by(|a, b| a.0 == b.0) {
         // Multiples of the golden ratio spread evenly, so the first few do not all start alike.

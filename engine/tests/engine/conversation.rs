@@ -16,7 +16,7 @@ const TEMPLATE: &str = "{% if messages[0].role != 'system' %}<s>s:be</s>{% endif
     {% if add_generation_prompt %}<s>a:{% endif %}";
 
 /// A tiny model whose ring has 300 slots.
-fn chatty() -> Tiny {
+pub(crate) fn chatty() -> Tiny {
     let tiny = Tiny::new();
     tiny.set("tokenizer_config.json", "chat_template", TEMPLATE.into());
     tiny.set("config.json", "max_position_embeddings", 400.into());

@@ -9,3 +9,5 @@ mod loading;
 mod outside;
 mod questions;
 mod tiny;
+#[cfg(unix)]
+mod wire;

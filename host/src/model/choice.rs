@@ -2,10 +2,12 @@
 
 use super::Models;
 use super::engine::{Exam, Ready, examine};
+use super::socket::FarTalker;
 use super::talker::Talker;
 use crate::HostError;
 use crate::eval::Trial;
 use afsmc_compiler::{Needs, needs};
+use afsmc_engine::wire::Peer;
 use afsmc_engine::{DEFAULT_MODEL, LoadOptions, Model as BuiltIn, Progress, Server};
 use afsmc_runtime::{ProbeId, Table};
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,7 +21,7 @@ const NO_MODEL: &str = "none";
 pub struct ModelChoice {
     /// The role; the main model has none.
     pub role: Option<String>,
-    /// A Hugging Face name, a folder, `ollama:NAME`, `openai:URL`, or `none`.
+    /// A Hugging Face name, a folder, `ollama:NAME`, `openai:URL`, `unix:PATH`, or `none`.
     pub spec: String,
 }
 
@@ -69,6 +71,13 @@ impl Models {
                     return Err(HostError::Conversation(format!("`{spec}` cannot hold the machine's conversation")));
                 }
                 models.attach(&probes, Ready::new(server, table, &probes, &mut progress)?);
+            } else if let Some(peer) = Peer::open(spec, options)? {
+                let ready = Ready::new(peer, table, &probes, &mut progress)?;
+                if speaker == Some(spec) {
+                    models.attach(&probes, FarTalker::new(ready, options)?);
+                } else {
+                    models.attach(&probes, ready);
+                }
             } else {
                 let engine = BuiltIn::load(spec, options, progress(spec))?;
                 let ready = Ready::new(engine, table, &probes, &mut progress)?;
@@ -97,13 +106,14 @@ pub(crate) fn examine_with<Hear: FnMut(Progress)>(
         let flaw = format!("`{name}` cannot be measured without a model");
         return Err(HostError::Evaluation { flaw, advice: "leave out `--model none`".into() });
     }
-    match Server::open(spec, options)? {
-        Some(server) => examine(&server, (table, id), exam, progress(name), answered),
-        None => {
-            let engine = BuiltIn::load(spec, options, progress(spec))?;
-            examine(&engine, (table, id), exam, progress(name), answered)
-        }
-    }?;
+    if let Some(server) = Server::open(spec, options)? {
+        examine(&server, (table, id), exam, progress(name), answered)?;
+    } else if let Some(peer) = Peer::open(spec, options)? {
+        examine(&peer, (table, id), exam, progress(name), answered)?;
+    } else {
+        let engine = BuiltIn::load(spec, options, progress(spec))?;
+        examine(&engine, (table, id), exam, progress(name), answered)?;
+    }
     Ok(spec.into())
 }
 

@@ -5,6 +5,7 @@ mod choice;
 mod conversation;
 mod engine;
 mod server;
+mod socket;
 mod talker;
 mod text;
 mod translate;

@@ -1,7 +1,7 @@
 //! Lets a server answer probes.
 
 use super::engine::Engine;
-use super::translate::{content, question, unprepared};
+use super::translate::{content, question, unprepared, without_each_fold};
 use super::{ModelFailure, Question, unweighed};
 use crate::HostError;
 use afsmc_engine::{self as engine, Progress, Served, Server, ServerQuestion};
@@ -37,9 +37,7 @@ impl Engine for Server {
         mut progress: impl FnMut(Progress),
         mut test: impl FnMut(Remote, &[usize]) -> Result<(), HostError>,
     ) -> Result<(), HostError> {
-        let whole = question(probe);
-        folds.iter().try_for_each(|fold| {
-            let part = engine::Question { examples: whole.examples_without(fold).cloned().collect(), ..whole.clone() };
+        without_each_fold(probe, folds).try_for_each(|(part, fold)| {
             let question = self.prepare(&part, &mut progress).map_err(|source| unprepared(probe, source))?;
             test(Remote { question, decides: Vec::new() }, fold)
         })

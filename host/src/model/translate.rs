@@ -25,6 +25,17 @@ pub(super) fn question(probe: &Probe) -> engine::Question {
     }
 }
 
+/// For each fold, the probe's question without the examples at those places.
+pub(super) fn without_each_fold<'a>(
+    probe: &Probe,
+    folds: &'a [Vec<usize>],
+) -> impl Iterator<Item = (engine::Question, &'a [usize])> {
+    let whole = question(probe);
+    folds.iter().map(move |fold| {
+        (engine::Question { examples: whole.examples_without(fold).cloned().collect(), ..whole.clone() }, &fold[..])
+    })
+}
+
 pub(super) fn content(probe: &Probe, answer: engine::Answer) -> Content {
     match answer {
         engine::Answer::Text(text) => Content::Text(text),
