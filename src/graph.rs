@@ -126,7 +126,7 @@ fn run_on(definition: &Definition, path: &Path) -> Result<Trail, HostError> {
     let (summary, outcome) = run.execute(Models::default(), crate::run::open_input(Some(path))?, &mut follower);
     outcome?;
     let Follower { mut trail, failures } = follower;
-    trail.caption = format!("{}: {}\n{}", path.display(), counted(summary.steps as usize, "step"), failures.concat());
+    trail.caption = format!("{}: {}\n{}", path.display(), counted(summary.steps, "step"), failures.concat());
     Ok(trail)
 }
 
