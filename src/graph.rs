@@ -123,7 +123,7 @@ fn counterexample(table: &Table, finding: &Diagnostic) -> miette::Result<Trail> 
 fn run_on(definition: &Definition, path: &Path) -> Result<Trail, HostError> {
     let mut follower = Follower { trail: Trail::new(definition.table()), failures: Vec::new() };
     let run = Run::new(definition, Clock::Virtual, None)?;
-    let (summary, outcome) = run.execute(Models::default(), crate::run::open_input(Some(path))?, &mut follower);
+    let (summary, outcome) = run.execute_on(Models::default(), crate::run::open_input(Some(path))?, &mut follower);
     outcome?;
     let Follower { mut trail, failures } = follower;
     trail.caption = format!("{}: {}\n{}", path.display(), counted(summary.steps, "step"), failures.concat());

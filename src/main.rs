@@ -9,9 +9,12 @@ mod findings;
 mod fmt;
 mod graph;
 mod help;
+mod layout;
+mod log;
 mod model_options;
 mod new;
 mod probe;
+mod replay;
 mod run;
 mod serve;
 mod talk_options;
@@ -32,6 +35,8 @@ enum Command {
     New(new::Args),
     Check(check::Args),
     Run(run::Args),
+    Log(log::Args),
+    Replay(replay::Args),
     Test(test::Args),
     Build(build::Args),
     Graph(graph::Args),
@@ -51,6 +56,8 @@ fn main() -> ExitCode {
         Command::New(args) => new::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Log(args) => log::run(&args),
+        Command::Replay(args) => replay::run(&args),
         Command::Test(args) => test::run(&args),
         Command::Build(args) => build::run(&args),
         Command::Graph(args) => graph::run(&args),

@@ -46,7 +46,7 @@ pub(crate) struct ModelOptions {
     threads: Option<NonZeroUsize>,
 }
 
-fn seconds(text: &str) -> Result<f64, &'static str> {
+pub(crate) fn seconds(text: &str) -> Result<f64, &'static str> {
     let seconds = text.trim_end_matches('s').parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
     seconds.ok_or("give seconds, from 0.001 to 86400")
 }

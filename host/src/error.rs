@@ -1,6 +1,6 @@
 //! The ways in which a call can fail.
 
-use crate::Findings;
+use crate::{Findings, StoreError};
 use afsmc_engine::EngineError;
 use afsmc_runtime::NameError;
 use afsmc_runtime::table::TableError;
@@ -14,10 +14,10 @@ pub enum HostError {
     /// The machine's source has errors.
     #[error("{0}")]
     Mistakes(Findings),
-    /// An input was invalid, or led to a fault. Nothing of that step was kept.
+    /// An input was invalid or led to a fault, so that nothing of that step was kept; or an op failed unheard.
     #[error("{outcome}: {reason}")]
     Step {
-        /// `invalid` or `fault`.
+        /// `invalid`, `fault` or `error`.
         outcome: &'static str,
         /// Why.
         reason: String,
@@ -80,6 +80,19 @@ pub enum HostError {
         /// The events that could.
         candidates: String,
     },
+    /// A command was given for an op that the machine lacks.
+    #[error("the machine has no op `{name}` to bind")]
+    #[diagnostic(help("its ops are: {known}"))]
+    UnknownOp {
+        /// The name given.
+        name: String,
+        /// The ops that there are.
+        known: String,
+    },
+    /// A store cannot be used.
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Store(#[from] StoreError),
     /// A model was given for a role that no probe has.
     #[error("no probe says `model {role}`")]
     #[diagnostic(help("the machine's roles are: {known}"))]

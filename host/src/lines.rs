@@ -1,9 +1,10 @@
 //! Splits a stream into numbered lines, without ever waiting for more than it needs.
 
 use std::io::{self, BufRead, BufReader, Read};
+use std::ops::Range;
 
 /// The longest input line.
-const MAX_LINE_BYTES: usize = 16 << 20;
+pub(crate) const MAX_LINE_BYTES: usize = 16 << 20;
 
 /// A line that is not blank.
 #[derive(Debug)]
@@ -14,6 +15,8 @@ pub struct InputLine {
     pub text: String,
     /// Why it is not text.
     pub flaw: Option<String>,
+    /// Where it lies in the stream, with the first byte of its line end.
+    pub(crate) bytes: Range<u64>,
 }
 
 /// Reads lines with any line ends, and passes over blank ones and byte order marks.
@@ -22,6 +25,8 @@ pub struct LineReader<R> {
     input: BufReader<R>,
     unfinished: Vec<u8>,
     number: u64,
+    /// How many bytes have been consumed.
+    offset: u64,
     /// The last line ended with `\r`, so a `\n` now belongs to it.
     is_after_return: bool,
     /// The current line has been reported as too long, and the rest of it is being passed over.
@@ -31,13 +36,23 @@ pub struct LineReader<R> {
 impl<R: Read> LineReader<R> {
     /// A reader at the first line of `input`.
     pub fn new(input: R) -> Self {
+        Self::after(input, 0, 0, b'\n')
+    }
+
+    /// A reader whose `input` begins at this offset, after the line of this number, of which it gets the last byte read.
+    pub(crate) fn after(input: R, offset: u64, number: u64, last_byte: u8) -> Self {
         Self {
             input: BufReader::with_capacity(1 << 16, input),
             unfinished: Vec::new(),
-            number: 0,
-            is_after_return: false,
-            is_skipping: false,
+            number,
+            offset,
+            is_after_return: last_byte == b'\r',
+            is_skipping: !matches!(last_byte, b'\n' | b'\r'),
         }
+    }
+
+    pub(crate) fn input_mut(&mut self) -> &mut R {
+        self.input.get_mut()
     }
 
     /// Reads once, and gives the lines that this completes: perhaps none. At the end it gives nothing.
@@ -45,13 +60,13 @@ impl<R: Read> LineReader<R> {
         let mut lines = Vec::new();
         match self.input.fill_buf() {
             Ok([]) if self.unfinished.is_empty() => return Ok(None),
-            Ok([]) => lines.extend(self.finish_line()),
+            Ok([]) => lines.extend(self.finish_line(false)),
             Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
             _ => {}
         }
         while let Some(&first) = self.input.buffer().first() {
             if std::mem::take(&mut self.is_after_return) && first == b'\n' {
-                self.input.consume(1);
+                self.consume(1);
                 continue;
             }
             let buffer = self.input.buffer();
@@ -60,18 +75,24 @@ impl<R: Read> LineReader<R> {
             if !self.is_skipping {
                 self.unfinished.extend_from_slice(&buffer[..end.unwrap_or(buffer.len())]);
             }
-            self.input.consume(end.map_or(buffer.len(), |end| end + 1));
+            self.consume(end.map_or(buffer.len(), |end| end + 1));
             let is_too_long = self.unfinished.len() > MAX_LINE_BYTES;
             if (end.is_some() || is_too_long) && !self.is_skipping {
-                lines.extend(self.finish_line());
+                lines.extend(self.finish_line(end.is_some()));
             }
             self.is_skipping = (self.is_skipping || is_too_long) && end.is_none();
         }
         Ok(Some(lines))
     }
 
-    fn finish_line(&mut self) -> Option<InputLine> {
+    fn consume(&mut self, count: usize) {
+        self.input.consume(count);
+        self.offset += count as u64;
+    }
+
+    fn finish_line(&mut self, has_end: bool) -> Option<InputLine> {
         self.number += 1;
+        let place = self.offset - self.unfinished.len() as u64 - u64::from(has_end)..self.offset;
         let bytes = std::mem::take(&mut self.unfinished);
         let flawed = |bytes: &[u8], flaw: String| {
             (String::from_utf8_lossy(&bytes[..bytes.len().min(200)]).into_owned(), Some(flaw))
@@ -89,7 +110,12 @@ impl<R: Read> LineReader<R> {
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
-        (flaw.is_some() || !text.trim().is_empty()).then_some(InputLine { number: self.number, text, flaw })
+        (flaw.is_some() || !text.trim().is_empty()).then_some(InputLine {
+            number: self.number,
+            text,
+            flaw,
+            bytes: place,
+        })
     }
 }
 

@@ -21,11 +21,6 @@ pub trait Listener {
     /// A step has been taken. Its ops and requests are the listener's to carry out.
     fn record(&mut self, record: &Record<'_>);
 
-    /// An answer that takes no time on the machine's clock. It is asked for while a request is open and nothing else is due.
-    fn answer_now(&mut self, _state: &RunState) -> Option<(Request, Answer)> {
-        None
-    }
-
     /// Whether to go on with a long series of steps, such as the timers of a long wait.
     fn is_listening(&self) -> bool {
         true
@@ -258,9 +253,6 @@ impl Machine {
                         listener,
                     );
                 }
-            } else if let Some((request, answer)) = listener.answer_now(&self.state) {
-                self.take_answer(request.line, request.id, request.probe, &answer, listener);
-                fired = 0;
             } else {
                 return;
             }

@@ -1,19 +1,28 @@
 //! `afsmc run`.
 
 mod chart;
+mod chat;
+mod output;
 mod summary;
 mod trace;
+mod voice;
 
 use crate::findings::{Settings, exit_code};
-use crate::model_options::{ModelChoices, show_progress};
+use crate::model_options::{ModelChoices, seconds, show_progress};
 use crate::talk_options::TalkOptions;
 use crate::terminal::{Palette, warn};
-use afsmc_host::{Clock, HostError, Models, Run, Sink};
-use afsmc_runtime::Record;
-use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal, Read, Write};
+use afsmc_host::{Clock, Definition, HostError, Models, Root, Run, Source, Stop, Store};
+use afsmc_runtime::{OpId, Table};
+use chat::Chat;
+use output::{Output, View};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::iterator::Signals;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 use trace::Trace;
 
 /// Run a machine on a stream of input lines
@@ -30,8 +39,27 @@ pub(crate) struct Args {
     /// Take each line as plain text, the value of this event's one field
     #[arg(long, value_name = "EVENT")]
     text: Option<String>,
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    /// A second stream of JSON Lines, such as a FIFO, read beside the first
+    #[arg(long, value_name = "PATH")]
+    events: Option<PathBuf>,
+    /// How the run is printed [default: chat at a terminal, for `use std` with --text; otherwise human]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// Keep the run in this file, and go on from it if it exists
+    #[arg(long, value_name = "PATH")]
+    store: Option<PathBuf>,
+    /// Give up what the store holds under this name, if it does not fit the edited machine
+    #[arg(long, value_name = "NAME", requires = "store")]
+    forget: Vec<String>,
+    /// Run a shell command for each such op, with the op's JSON on its standard input; each line it prints is an input
+    #[arg(long = "op", value_name = "NAME=COMMAND", value_parser = binding)]
+    ops: Vec<(String, String)>,
+    /// How long an op's command may take
+    #[arg(long, value_name = "SECONDS", default_value_t = 60.0, value_parser = seconds)]
+    op_timeout: f64,
+    /// The folder below which `read` may open files [default: none]
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -45,75 +73,107 @@ pub(crate) struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum ClockName {
-    /// Only `wait` lines move it, and a model answers before the next line is read
+    /// Only `wait` lines move it, and models and ops answer before the next line is read
     Virtual,
-    /// The wall clock; timers and events go on while a model works
+    /// The wall clock; timers and events go on while a model or an op works
     Real,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
     /// A trace for people
-    #[default]
     Human,
+    /// What the machine says, and little else
+    Chat,
     /// One JSON record a step
     Json,
 }
 
+fn binding(text: &str) -> Result<(String, String), &'static str> {
+    let binding = text.split_once('=').filter(|(name, command)| !name.trim().is_empty() && !command.trim().is_empty());
+    binding.map(|(name, command)| (name.trim().into(), command.into())).ok_or("give an op's name, `=`, and a command")
+}
+
 pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
     let Some(definition) = args.settings.definition(&args.file)? else { return Ok(exit_code(false)) };
-    let clock = match (args.clock, &args.input) {
-        (Some(ClockName::Virtual), _) | (None, Some(_)) => Clock::Virtual,
-        (Some(ClockName::Real), _) | (None, None) => Clock::Real,
-    };
     // Whatever can be refused is refused before a model is downloaded.
-    let run = Run::new(&definition, clock, args.text.as_deref())?;
     let input = open_input(args.input.as_deref())?;
-    let mut models = Models::load(
-        definition.table(),
-        &args.models.choices,
-        &args.talk.add_to(args.models.load_options()),
-        show_progress,
-    )?;
+    let run = args.prepare(&definition)?;
+    let options = args.talk.add_to(args.models.load_options());
+    let mut models = Models::load(definition.table(), &args.models.choices, &options, show_progress)?;
     models.set_seed(args.seed);
-    if args.input.is_none() && io::stdin().is_terminal() {
-        let what =
-            args.text.as_ref().map_or("JSON or test lines, such as `send EVENT(..)` and `wait 5s`".into(), |event| {
-                format!("one `{event}` a line")
-            });
+
+    let is_typed = args.input.is_none() && io::stdin().is_terminal();
+    let view = args.view(definition.table(), is_typed);
+    if is_typed {
+        let what = args.text.as_ref().map(|event| format!("one `{event}` a line"));
+        let what = what.unwrap_or("JSON or test lines, such as `send EVENT(..)` and `wait 5s`".into());
         warn(&format!("Type {what}. Ctrl-D ends the run.\n"));
     }
-    let trace = (args.format == Format::Human).then(|| Trace::new(Palette::for_stdout()));
-    let mut output = Output { writer: BufWriter::with_capacity(1 << 16, io::stdout().lock()), trace };
-    let (summary, outcome) = run.execute(models, input, &mut output);
+    let mut output = Output::new(view, args.store.is_some());
+    stop_on_signals(run.stop());
+    let (summary, outcome) = run.execute_on(models, input, &mut output);
+    let ending = output.finish().map_err(HostError::Output);
     warn(&summary::text(&summary, definition.table()));
-    outcome?;
-    Ok(exit_code(summary.invalid + summary.faults == 0))
+    outcome.and(ending)?;
+    Ok(exit_code(summary.invalid + summary.faults + summary.unheard_errors == 0))
 }
 
-pub(crate) fn open_input(path: Option<&Path>) -> Result<Box<dyn Read + Send>, HostError> {
-    Ok(match path.filter(|&path| path != "-") {
-        Some(path) => Box::new(File::open(path).map_err(|source| HostError::Read { path: path.into(), source })?),
-        None => Box::new(io::stdin()),
-    })
+pub(crate) fn open_input(path: Option<&Path>) -> Result<Source, HostError> {
+    path.filter(|&path| path != "-").map_or_else(|| Ok(Source::reader(io::stdin())), Source::input)
 }
 
-/// Standard output, as a trace or else as JSON.
-struct Output<W> {
-    writer: W,
-    trace: Option<Trace>,
-}
-
-impl<W: Write> Sink for Output<W> {
-    fn record(&mut self, record: &Record<'_>) -> io::Result<()> {
-        if let Some(trace) = &mut self.trace {
-            return trace.write(record, &mut self.writer);
+impl Args {
+    fn prepare<'a>(&self, definition: &'a Definition) -> Result<Run<'a>, HostError> {
+        let clock = match (self.clock, &self.input) {
+            (Some(ClockName::Virtual), _) | (None, Some(_)) => Clock::Virtual,
+            (Some(ClockName::Real), _) | (None, None) => Clock::Real,
+        };
+        let mut run = Run::new(definition, clock, self.text.as_deref())?;
+        for (op, command) in &self.ops {
+            run.bind(op, command, Duration::from_secs_f64(self.op_timeout))?;
         }
-        serde_json::to_writer(&mut self.writer, record)?;
-        self.writer.write_all(b"\n")
+        if let Some(folder) = &self.root {
+            run.set_root(Root::new(folder)?);
+        }
+        if let Some(path) = &self.events {
+            run.read_events(Source::events(path)?);
+        }
+        if let Some(path) = &self.store {
+            // A limit on a file's size then fails a write as a full disk does, and does not kill the run.
+            let _ = signal_hook::flag::register(SIGXFSZ, Arc::<AtomicBool>::default());
+            run.set_store(Store::open_forgetting(path, definition, &self.forget)?);
+        }
+        Ok(run)
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        self.writer.flush()
+    fn view(&self, table: &Table, is_typed: bool) -> View {
+        let (palette, is_screen) = (Palette::for_stdout(), io::stdout().is_terminal());
+        let standard = |names: &[&str]| -> Vec<OpId> {
+            let is_standard =
+                |name: &str| table.uses_std && names.contains(&name) && self.ops.iter().all(|(op, _)| op != name);
+            table.ops.ids().filter(|&op| is_standard(&table.ops[op].name)).collect()
+        };
+        let is_chat = is_screen && table.uses_std && self.text.is_some();
+        match self.format.unwrap_or(if is_chat { Format::Chat } else { Format::Human }) {
+            Format::Json => View::Json,
+            Format::Human => View::Trace(Trace::new(palette, standard(&["emit", "ask_user"]))),
+            Format::Chat => {
+                let quiet = ["reflect", "resume", "yield", "emit", "ask_user", "note", "edit_cell", "recall", "read"];
+                View::Chat(Chat::new(palette, standard(&quiet), is_typed && is_screen))
+            }
+        }
     }
+}
+
+/// The first signal ends the run after its current step. A second one does not wait for that.
+fn stop_on_signals(stop: Stop) {
+    // Without handlers a signal ends the process as it would have before, which a store survives.
+    let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) else { return };
+    std::thread::spawn(move || {
+        let mut signals = signals.forever();
+        signals.next();
+        stop.request();
+        signals.next().map(signal_hook::low_level::emulate_default_handler)
+    });
 }

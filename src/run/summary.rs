@@ -12,11 +12,20 @@ pub(super) fn text(summary: &Summary, table: &Table) -> String {
     let mut totals = vec![counted(summary.steps, "step"), format!("{} refused", summary.refused)];
     totals.extend(counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| format!("{count} {what}")));
     totals.extend((summary.faults > 0).then(|| counted(summary.faults, "fault")));
+    totals.extend(
+        (summary.unheard_errors > 0).then(|| counted(summary.unheard_errors, "failed op") + " with no `on error`"),
+    );
     let mut lines = vec![String::new(), totals.join(", ")];
     let asked = summary.probes.entries().filter(|(_, probe)| probe.calls > 0);
     lines.extend(asked.map(|(id, probe)| format!("{}: {}", table.probes[id].signature.name, probe_text(probe))));
     if summary.was_cut_short {
         lines.push("the run ended early, because the machine could not go on from its last fault".into());
+    }
+    if summary.unfinished_ops > 0 {
+        lines.push(format!("{} unfinished", counted(summary.unfinished_ops, "op")));
+    }
+    if summary.left_events_unread {
+        lines.push("the input ended while `--events` was still being written; the rest of it was not read".into());
     }
     for &probe in &summary.still_asking {
         lines.push(format!("still waiting for an answer to `{}`", table.probes[probe].signature.name));

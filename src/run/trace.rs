@@ -1,95 +1,89 @@
 //! The trace for people: what came in, what moved, and what went out.
 
 use super::chart;
-use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, Palette, STATE, STRONG, printable};
+use super::voice::Voice;
+use crate::layout::{Layout, MARGIN, When};
+use crate::terminal::{GOOD, Palette, printable};
 use afsmc_compiler::listing::{args_text, trigger_text};
-use afsmc_runtime::duration::{SECOND, Seconds};
-use afsmc_runtime::{Cause, Content, Outcome, Record, Value, clipped};
-use std::fmt::Display;
+use afsmc_host::StoredStep;
+use afsmc_runtime::duration::Seconds;
+use afsmc_runtime::{Cause, Content, OpId, Outcome, Record, StateId, Stream, Value};
 use std::io::{self, Write};
 
-/// As wide as the time and the line number before each input.
-const MARGIN: &str = "                   ";
-/// An input is shown up to so many characters. What the machine puts out is shown whole.
-const WIDEST_INPUT: usize = 160;
-
 pub(super) struct Trace {
+    pub(super) voice: Voice,
     palette: Palette,
+    /// The ops whose text the voice shows, when their turn comes.
+    spoken_ops: Vec<OpId>,
     /// The `pub` values as last shown.
     values: Vec<Option<Value>>,
     /// The leaves after the last record.
-    leaves: Vec<afsmc_runtime::StateId>,
+    leaves: Vec<StateId>,
 }
 
 impl Trace {
-    pub(super) fn new(palette: Palette) -> Self {
-        Self { palette, values: Vec::new(), leaves: Vec::new() }
+    pub(super) fn new(palette: Palette, spoken_ops: Vec<OpId>) -> Self {
+        let voice = Voice::new(palette, format!("{MARGIN}┆ "), format!("{MARGIN}│ "));
+        Self { voice, palette, spoken_ops, values: Vec::new(), leaves: Vec::new() }
+    }
+
+    pub(super) fn write_resumed(&self, standing: &StoredStep, out: &mut impl Write) -> io::Result<()> {
+        Layout { out, palette: self.palette }.stored(standing, None)
     }
 
     pub(super) fn write(&mut self, record: &Record<'_>, out: &mut impl Write) -> io::Result<()> {
         let (table, palette) = (record.table, self.palette);
-        self.write_input(record, out)?;
-        let mut detail = |text: &dyn Display| writeln!(out, "{MARGIN}{text}");
+        self.voice.end_line(out)?;
+        let mut layout = Layout { out, palette };
+        self.write_input(record, &mut layout)?;
         if let Cause::Answer(probe, asker, answer) = record.cause {
-            chart::rows(table, probe, asker, &answer.content, palette).iter().try_for_each(|row| detail(row))?;
+            chart::rows(table, probe, asker, &answer.content, palette).iter().try_for_each(|row| layout.detail(row))?;
         }
-        if let Some(reason) = record.reason() {
-            let style = if record.outcome.is_failure() { BAD } else { DOUBTFUL };
-            let undone = if matches!(record.outcome, Outcome::Fault(_)) { "; the step is undone" } else { "" };
-            detail(&format_args!("{}: {}{undone}", palette.paint(style, record.outcome.name()), printable(&reason)))?;
-        }
+        record.reason().iter().try_for_each(|reason| layout.outcome(record.outcome.name(), reason))?;
         for (position, taken) in record.transitions().iter().enumerate() {
-            let source = palette.paint(STATE, taken.source(table));
             let trigger = match (record.fallback(), taken.event) {
                 (Some(cause), _) if position == 0 => format!("else: {}", cause.name()),
                 (_, Some(_)) => format!("on {}", taken.trigger(table)),
                 _ => trigger_text(table, taken.handler),
             };
-            match taken.targets(table) {
-                Some(targets) => detail(&format_args!(
-                    "{source} → {}  {}",
-                    palette.paint(STATE, targets),
-                    palette.paint(FAINT, trigger)
-                ))?,
-                None => detail(&format_args!("{source} stays  {}", palette.paint(FAINT, trigger)))?,
-            }
+            layout.arrow(taken.source(table), taken.targets(table), &trigger)?;
         }
-        for &event in &record.report.refused {
-            detail(&format_args!(
-                "{}: nothing took the raised `{}`",
-                palette.paint(DOUBTFUL, "refused"),
-                table.events[event].signature.name
-            ))?;
-        }
+        record.report.refused.iter().try_for_each(|&event| layout.untaken(&table.events[event].signature.name))?;
         if self.has_moved_unseen(record) {
-            detail(&format_args!("now in {}", palette.paint(STATE, record.states().collect::<Vec<_>>().join(" + "))))?;
+            layout.now_in(&record.states().collect::<Vec<_>>().join(" + "))?;
         }
-        for (op, args) in record.report.ops() {
-            detail(&format_args!(
-                "{} {}",
-                palette.paint(GOOD, "do"),
-                args_text(table, &table.ops[op], args.iter().map(Some))
-            ))?;
+        for (op, args) in record.report.ops().filter(|(op, _)| !self.spoken_ops.contains(op)) {
+            layout.op(&args_text(table, &table.ops[op], args.iter().map(Some)))?;
         }
         let changes = self.changed_values(record);
         if !changes.is_empty() {
-            detail(&changes.join(", "))?;
+            layout.detail(changes.join(", "))?;
         }
         if record.state.finished
             && *record.outcome == Outcome::Handled
             && !matches!(record.cause, Cause::Wait(_) | Cause::Remark(_))
         {
-            detail(&palette.paint(GOOD, "finished"))?;
+            layout.detail(palette.paint(GOOD, "finished"))?;
         }
         Ok(())
     }
 
-    fn write_input(&self, record: &Record<'_>, out: &mut impl Write) -> io::Result<()> {
+    fn write_input(&self, record: &Record<'_>, layout: &mut Layout<'_, impl Write>) -> io::Result<()> {
         let table = record.table;
         let mut took = None;
         let input = match record.cause {
             Cause::Start => format!("start {}", table.name()),
-            Cause::Event(event, args) => args_text(table, &table.events[event].signature, args.iter().map(Some)),
+            Cause::Event(event, args) => {
+                let signature = &table.events[event].signature;
+                let was_streamed = self.voice.has_generated()
+                    && record.origin.reply_to.is_some()
+                    && ["paused", "finished"].contains(&signature.name.as_str());
+                args_text(
+                    table,
+                    signature,
+                    args.iter().map(|arg| Some(arg).filter(|arg| !was_streamed || arg.as_text().is_none())),
+                )
+            }
             Cause::Timer(handler) => format!("timer of {}", table.states[table.handlers[handler].source].name),
             Cause::Wait(micros) => format!("waited {}", Seconds(micros)),
             Cause::Unreadable(text) | Cause::Remark(text) => text.trim().into(),
@@ -109,18 +103,9 @@ impl Trace {
                 }
             }
         };
-        let input = printable(clipped(&input, WIDEST_INPUT));
-        let (seconds, millis) = (record.time() / SECOND, record.time() % SECOND / 1_000);
-        let line = if record.line == 0 { String::new() } else { format!("#{}", record.line) };
-        let place = format_args!("{seconds:>4}.{millis:03}s {line:>5}");
-        let palette = self.palette;
-        writeln!(
-            out,
-            "{}  {}{}",
-            palette.paint(FAINT, place),
-            palette.paint(STRONG, input),
-            palette.paint(FAINT, took.unwrap_or_default())
-        )
+        let when =
+            When { micros: record.time(), line: record.line, is_of_events: record.origin.stream == Stream::Events };
+        layout.heading(when, &input, &took.unwrap_or_default())
     }
 
     /// Whether the active leaves have changed, and the last arrow does not already say to what.

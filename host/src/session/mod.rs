@@ -1,18 +1,30 @@
-//! A running machine with its models.
+//! A running machine with its models, its standard ops and its store.
 
+mod agenda;
 mod background;
+mod begin;
 mod observer;
 mod op;
+mod sink;
+mod stop;
 mod summary;
+mod work;
 
+pub(crate) use agenda::Asked;
+pub(crate) use begin::Caller;
+pub use begin::Setup;
 pub use op::Op;
+pub use sink::{Sink, Speech};
+pub use stop::Stop;
 pub use summary::{ProbeSummary, Summary};
 
-use crate::{Definition, HostError, Models};
-use afsmc_runtime::{FromValue, Machine, Record, ToValue};
-use background::Background;
+use crate::store::Prompt;
+use crate::{Definition, HostError, Models, Root, StoreError};
+use afsmc_runtime::json::Line;
+use afsmc_runtime::{Cause, FromValue, Listener, Machine, Origin, Outcome, ToValue};
+use background::Workplace;
+use crossbeam_channel::Select;
 use observer::Observer;
-use std::io;
 use std::time::Duration;
 
 /// A running machine. Its clock moves only when it is told to wait.
@@ -21,15 +33,20 @@ use std::time::Duration;
 pub struct Session<S = ()> {
     pub(crate) machine: Machine,
     pub(crate) observer: Observer<S>,
-    pub(crate) background: Option<Background>,
-    /// How many inputs there have been.
-    line: u64,
+    pub(crate) models: Workplace,
+    /// The number of the last input.
+    pub(crate) line: u64,
+    pub(crate) stop: Stop,
+    root: Option<Root>,
+    /// The notes of a run without a store, once it has any.
+    notes: Option<rusqlite::Connection>,
 }
 
 /// When a model's answer comes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Answering {
     /// Within the call that led to the question.
+    #[default]
     AtOnce,
     /// Models work on a thread of their own, so no call waits for one. Each call first takes the answer that is ready.
     InBackground,
@@ -44,33 +61,6 @@ pub enum Response {
     Deferred,
     /// Nothing took it, for this reason.
     Refused(String),
-}
-
-/// Where a session's records go. `()` drops them.
-pub trait Sink {
-    /// Takes a record. It may hold it back until the next `flush`.
-    fn record(&mut self, record: &Record<'_>) -> io::Result<()>;
-
-    /// The run is about to wait, for input, a timer or a model.
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl Sink for () {
-    fn record(&mut self, _: &Record<'_>) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl<S: Sink + ?Sized> Sink for &mut S {
-    fn record(&mut self, record: &Record<'_>) -> io::Result<()> {
-        (**self).record(record)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        (**self).flush()
-    }
 }
 
 impl Session {
@@ -88,31 +78,27 @@ impl<S: Sink> Session<S> {
         answering: Answering,
         sink: S,
     ) -> Result<Self, HostError> {
-        let mut session = Self::begin(definition, models, answering, sink, Some(Vec::new()));
+        Self::open(definition, models, Setup { answering, ..Setup::default() }, sink)
+    }
+
+    /// Starts a machine with a root or a store, or goes on with the run that the store holds.
+    pub fn open(definition: &Definition, models: Models, setup: Setup, sink: S) -> Result<Self, HostError> {
+        let mut session = Self::begin(definition, models, setup, Caller::Program, sink)?;
+        session.catch_up(0);
         session.conclude().map(|_| session)
     }
 
-    /// Starts a machine, even one whose start is a fault. Ops are kept in `ops`, if that is given.
-    pub(crate) fn begin(
-        definition: &Definition,
-        models: Models,
-        answering: Answering,
-        sink: S,
-        ops: Option<Vec<Op>>,
-    ) -> Self {
-        let table = definition.table();
-        let mut observer = Observer::new(table.clone(), &models, sink, ops);
-        let mut background = None;
-        match answering {
-            Answering::AtOnce => observer.instant_models = Some(models),
-            Answering::InBackground => background = Some(Background::spawn(models, table.clone())),
-        }
-        Self { machine: Machine::start(table.clone(), &mut observer), observer, background, line: 0 }
+    /// Ends a stored session, and marks the ops that have been taken as finished. Dropping it does not mark them.
+    pub fn close(mut self) -> Result<(), HostError> {
+        self.flush(None);
+        self.observer.take_failure()
     }
 
     /// Sends an event, with its fields in their order. Those at the end may be left to their defaults.
     pub fn send(&mut self, event: &str, fields: &[&dyn ToValue]) -> Result<Response, HostError> {
-        self.input(|machine, line, observer| machine.send_named(line, event, fields, observer))
+        self.input(|session, line| {
+            session.give(Origin::default(), |machine, observer| machine.send_named(line, event, fields, observer));
+        })
     }
 
     /// Sends anything that serialises as an input line, such as an enum with `#[serde(tag = "event")]`.
@@ -124,13 +110,19 @@ impl<S: Sink> Session<S> {
 
     /// Sends a line of JSON, as `afsmc run` reads them.
     pub fn feed(&mut self, json: &str) -> Result<Response, HostError> {
-        self.input(|machine, line, observer| machine.feed(line, json, observer))
+        self.input(|session, line| match Line::parse(session.machine.table(), json) {
+            Ok(Line::Wait(micros)) => session.pass_time(line, micros),
+            Ok(input) => session.give(Origin::default(), |machine, observer| machine.apply(line, &input, observer)),
+            Err(reason) => {
+                session.give(Origin::default(), |machine, observer| machine.reject(line, json, reason, observer));
+            }
+        })
     }
 
     /// Moves the machine's clock forwards, and fires each timer on the way. It does not sleep.
     pub fn wait(&mut self, duration: Duration) -> Result<(), HostError> {
         let micros = duration.as_micros().try_into().unwrap_or(i64::MAX);
-        self.input(|machine, line, observer| machine.wait(line, micros, observer)).map(drop)
+        self.input(|session, line| session.pass_time(line, micros)).map(drop)
     }
 
     /// The same, up to this time since the start. The clock never moves back.
@@ -143,26 +135,88 @@ impl<S: Sink> Session<S> {
         self.machine.next_deadline().map(|micros| Duration::from_micros(micros.unsigned_abs()))
     }
 
-    /// Blocks until the models in the background have answered every open question.
+    /// Blocks until the models in the background have answered every open question, and finished every op.
     pub fn await_answers(&mut self) -> Result<(), HostError> {
         self.observer.effects.clear();
-        while self.take_answer(true) {}
+        self.work_off();
+        while self.models.is_busy() && !self.observer.has_failed() {
+            self.flush(None);
+            let mut sleep = Select::new();
+            self.models.wake(&mut sleep);
+            sleep.ready();
+            self.work_off();
+        }
         self.conclude().map(drop)
     }
 
-    fn input(&mut self, give: impl FnOnce(&mut Machine, u64, &mut Observer<S>)) -> Result<Response, HostError> {
-        self.observer.effects.clear();
-        if self.take_answer(false) {
-            // The input must not be lost because an answer went wrong, so that is reported after it.
-            self.observer.effects.outcomes.clear();
+    fn input(&mut self, give: impl FnOnce(&mut Self, u64)) -> Result<Response, HostError> {
+        if self.observer.has_lost_store {
+            return Err(StoreError::Lost.into());
         }
+        self.observer.effects.clear();
+        self.work_off();
+        // The input must not be lost because an answer went wrong, so that is reported after it.
+        self.observer.effects.outcomes.clear();
         self.line += 1;
-        give(&mut self.machine, self.line, &mut self.observer);
+        give(self, self.line);
         self.conclude()
     }
 
+    /// Gives the machine something from outside, which a replay must give it again.
+    #[inline]
+    pub(crate) fn give(&mut self, origin: Origin, give: impl FnOnce(&mut Machine, &mut Observer<S>)) {
+        self.machine.set_origin(origin);
+        self.observer.prompt = Prompt::Input;
+        give(&mut self.machine, &mut self.observer);
+    }
+
+    fn pass_time(&mut self, line: u64, micros: i64) {
+        let Some(end) = self.machine.now().checked_add(micros) else {
+            return self.give(Origin::default(), |machine, observer| machine.wait(line, micros, observer));
+        };
+        while self.machine.now() < end && self.observer.is_listening() {
+            self.advance(line, Origin::default(), self.next_stop(end));
+            self.work_off();
+        }
+        self.end_wait(line, Origin::default(), micros);
+    }
+
+    /// The next timer's time, or `end` if that is sooner. What a timer asks for is done before time moves on.
+    pub(crate) fn next_stop(&self, end: i64) -> i64 {
+        self.machine.next_deadline().map_or(end, |deadline| deadline.min(end))
+    }
+
+    pub(crate) fn advance(&mut self, line: u64, origin: Origin, until: i64) {
+        self.machine.set_origin(origin);
+        self.machine.advance(line, until, &mut self.observer);
+    }
+
+    pub(crate) fn end_wait(&mut self, line: u64, origin: Origin, micros: i64) {
+        self.give(origin, |machine, observer| machine.note(line, Cause::Wait(micros), &Outcome::Handled, observer));
+    }
+
+    #[inline]
+    fn work_off(&mut self) {
+        while self.work(&mut |session| session.flush(None)) {}
+    }
+
+    /// Stores the steps so far with a run's place in its input, and only then puts them out.
+    pub(crate) fn flush(&mut self, place: Option<&str>) {
+        let Self { machine, observer, line, .. } = self;
+        let questions = std::mem::take(&mut observer.agenda.questions);
+        observer.with_store(|store| store.commit(machine, &questions, *line, place));
+        observer.agenda.questions = questions;
+        observer.with_sink(Sink::flush);
+        if observer.is_listening() {
+            observer.with_store(|store| store.finish_handed_ops());
+        }
+    }
+
     fn conclude(&mut self) -> Result<Response, HostError> {
-        self.ask();
+        self.work_off();
+        if self.observer.is_storing() {
+            self.flush(None);
+        }
         self.observer.take_failure()?;
         let effects = &mut self.observer.effects;
         match (effects.failure.take(), effects.outcomes.first()) {
@@ -173,29 +227,16 @@ impl<S: Sink> Session<S> {
         }
     }
 
-    /// Gives the models in the background the oldest open question, unless they are at work.
-    pub(crate) fn ask(&mut self) {
-        if let Some(background) = self.background.as_mut().filter(|background| !background.is_busy()) {
-            self.observer.next_question(self.machine.state()).into_iter().for_each(|request| background.ask(request));
-        }
-    }
-
-    /// Takes an answer from the background, if one is ready or `blocks`. Says whether it took one.
-    pub(crate) fn take_answer(&mut self, blocks: bool) -> bool {
-        self.ask();
-        let Some((request, answer, failure)) =
-            self.background.as_mut().and_then(|background| background.answer(blocks))
-        else {
-            return false;
-        };
-        self.machine.answer(&request, &answer, &mut self.observer);
-        self.observer.fail(failure);
-        true
-    }
-
     /// The ops that the machine has asked for since this was last called, in order.
+    ///
+    /// Of the standard ops that the session carries out, only `emit` and `ask_user` are among them. With a store, they
+    /// count as finished once the next input has been taken, and until then a resumed session gives them again.
     pub fn take_ops(&mut self) -> Vec<Op> {
-        self.observer.ops.as_mut().map(std::mem::take).unwrap_or_default()
+        let ops = self.observer.ops.as_mut().filter(|_| !self.observer.has_lost_store).map(std::mem::take);
+        if let Some(store) = &mut self.observer.store {
+            ops.iter().flatten().for_each(|op| store.hand_over(op.number));
+        }
+        ops.unwrap_or_default()
     }
 
     /// The value of a `var`, a `let` or a `param`.
@@ -215,7 +256,10 @@ impl<S: Sink> Session<S> {
 
     /// The counts so far.
     pub fn summary(&self) -> Summary {
-        self.observer.summary.with_what_waits(&self.machine)
+        Summary {
+            unfinished_ops: self.observer.agenda.unfinished_ops(),
+            ..self.observer.summary.with_what_waits(&self.machine)
+        }
     }
 
     /// The sink that it was started with.

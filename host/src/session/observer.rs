@@ -1,57 +1,90 @@
-//! Hears every step of a session: passes its record on, counts it, and queues its ops and questions.
+//! Hears every step of a session: stores its record, passes it on, counts it, and queues its ops and questions.
 
-use super::{Op, Sink, Summary};
+use super::agenda::{Agenda, Asked};
+use super::{Op, Sink, Speech, Summary};
+use crate::ops::Duty;
+use crate::store::{Prompt, Store, StoreError};
 use crate::{HostError, Models};
 use afsmc_compiler::Effects;
-use afsmc_runtime::{Answer, Arena, Listener, ProbeId, Record, Request, RunState, Table};
-use std::collections::VecDeque;
+use afsmc_runtime::{Listener, OpNumber, Record, Table};
 use std::sync::Arc;
 
 pub(crate) struct Observer<S> {
     pub(crate) effects: Effects,
+    pub(crate) agenda: Agenda,
+    /// What prompts the next record.
+    pub(super) prompt: Prompt,
     pub(super) sink: S,
     pub(super) summary: Summary,
     /// The ops that nobody has taken yet, if anybody will.
     pub(super) ops: Option<Vec<Op>>,
-    /// The models, if they answer at once.
-    pub(super) instant_models: Option<Models>,
+    pub(crate) store: Option<Store>,
+    /// The store has failed, so the machine is ahead of it for good.
+    pub(super) has_lost_store: bool,
     table: Arc<Table>,
-    has_model: Arena<ProbeId, bool>,
-    /// The questions that no model has begun on, oldest first.
-    questions: VecDeque<Request>,
     /// The reason to stop.
     failure: Option<HostError>,
 }
 
 impl<S: Sink> Observer<S> {
-    pub(super) fn new(table: Arc<Table>, models: &Models, sink: S, ops: Option<Vec<Op>>) -> Self {
-        let has_model = table.probes.ids().map(|probe| models.answers(probe)).collect();
-        let (effects, questions) = Default::default();
+    pub(super) fn new(table: Arc<Table>, models: &Models, sink: S, ops: Option<Vec<Op>>, store: Option<Store>) -> Self {
         Self {
-            effects,
+            effects: Effects::default(),
+            agenda: Agenda::new(&table, models),
+            prompt: Prompt::Machine,
             sink,
             summary: Summary::new(&table),
             ops,
-            instant_models: None,
+            store,
+            has_lost_store: false,
             table,
-            has_model,
-            questions,
             failure: None,
         }
     }
 
-    pub(crate) fn has_model(&self, probe: ProbeId) -> bool {
-        self.has_model[probe]
+    pub(crate) fn is_storing(&self) -> bool {
+        self.store.is_some()
     }
 
-    /// The oldest question that is still open.
-    pub(super) fn next_question(&mut self, state: &RunState) -> Option<Request> {
-        std::iter::from_fn(|| self.questions.pop_front()).find(|request| state.is_open(request.id))
+    /// Does something with the store, if there is one. A failure ends the run, and nothing more is stored or put out.
+    pub(crate) fn with_store<T>(&mut self, action: impl FnOnce(&mut Store) -> Result<T, StoreError>) -> Option<T> {
+        match action(self.store.as_mut()?) {
+            Ok(result) => return Some(result),
+            Err(failure) => self.failure = Some(failure.into()),
+        }
+        (self.store, self.has_lost_store) = (None, true);
+        None
     }
 
-    pub(crate) fn flush(&mut self) {
-        let failure = self.sink.flush().err();
-        self.fail(failure.map(HostError::Output));
+    pub(crate) fn with_sink(&mut self, action: impl FnOnce(&mut S) -> std::io::Result<()>) {
+        if !self.has_lost_store
+            && let Err(failure) = action(&mut self.sink)
+        {
+            self.fail(Some(HostError::Output(failure)));
+        }
+    }
+
+    pub(super) fn say(&mut self, speech: Speech<'_>) {
+        self.with_sink(|sink| sink.say(speech));
+    }
+
+    /// Puts an op where it will be dealt with.
+    pub(super) fn queue(&mut self, op: Op) {
+        let duty = self.agenda.duties[op.op];
+        match (&mut self.ops, duty) {
+            (Some(ops), Duty::Report) => return ops.push(op),
+            (None, Duty::Report) => return self.put_out(&op),
+            (Some(ops), _) if duty.is_output() => ops.push(op.clone()),
+            _ => {}
+        }
+        self.agenda.ops.push_back(op);
+    }
+
+    /// The sink has the op, which is all there is to do, unless a program is to take it.
+    pub(super) fn put_out(&mut self, op: &Op) {
+        if let (Some(store), None) = (&mut self.store, &self.ops) {
+            store.hand_over(op.number);
+        }
     }
 
     pub(crate) fn fail(&mut self, failure: Option<HostError>) {
@@ -67,37 +100,39 @@ impl<S: Sink> Observer<S> {
     pub(crate) fn has_failed(&self) -> bool {
         self.failure.is_some()
     }
+
+    fn queue_ops(&mut self, record: &Record<'_>) {
+        for (position, (op, args)) in (0..).zip(record.report.ops()) {
+            if self.agenda.duties[op] != Duty::Report || self.ops.is_some() || self.is_storing() {
+                let (number, table) = (OpNumber { step: record.step, position }, self.table.clone());
+                let op = Op { table, op, args: args.into(), number, line: record.line, stream: record.origin.stream };
+                self.with_store(|store| store.add_op(&op));
+                self.queue(op);
+            }
+        }
+    }
 }
 
 impl<S: Sink> Listener for Observer<S> {
     fn record(&mut self, record: &Record<'_>) {
-        if let Err(failure) = self.sink.record(record) {
-            self.fail(Some(HostError::Output(failure)));
-        }
+        let prompt = std::mem::replace(&mut self.prompt, Prompt::Machine);
+        self.with_store(|store| store.add_step(record, prompt));
+        self.with_sink(|sink| sink.record(record));
         self.summary.count(record);
         self.effects.add(record);
-        if let Some(ops) = &mut self.ops {
-            ops.extend(Op::all_of(record, &self.table));
+        self.queue_ops(record);
+        for request in record.requests() {
+            if self.agenda.has_model[request.probe] || self.is_storing() {
+                // While a model is slow, cancelled questions must not pile up.
+                self.agenda.questions.retain(|older| record.state.is_open(older.request.id));
+                let (step, stream) = (record.step, record.origin.stream);
+                self.agenda.questions.push(Asked { request, step, stream, is_begun: false });
+            }
         }
-        for request in record.requests().filter(|request| self.has_model[request.probe]) {
-            // While a model is slow, cancelled questions must not pile up.
-            self.questions.retain(|older| record.state.is_open(older.id));
-            self.questions.push_back(request);
-        }
-    }
-
-    fn answer_now(&mut self, state: &RunState) -> Option<(Request, Answer)> {
-        // After a lasting failure, a machine that asks again at once would never come to rest.
-        self.instant_models.as_ref().filter(|_| self.failure.is_none())?;
-        let request = self.next_question(state)?;
-        self.flush();
-        let (answer, failure) = self.instant_models.as_mut()?.ask(&self.table, &request);
-        self.fail(failure);
-        Some((request, answer))
     }
 
     /// Steps whose records cannot be written are not taken. A model's failure stops no timer.
     fn is_listening(&self) -> bool {
-        !matches!(self.failure, Some(HostError::Output(_)))
+        !self.has_lost_store && !matches!(self.failure, Some(HostError::Output(_)))
     }
 }

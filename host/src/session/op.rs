@@ -1,20 +1,25 @@
 //! Something that a machine asks its host to do.
 
 use crate::HostError;
-use afsmc_runtime::{FromValue, NameError, OpId, Record, Table, Value};
+use afsmc_runtime::{FromValue, NameError, OpId, OpNumber, Origin, Stream, Table, Value};
 use std::sync::Arc;
 
 /// An op, with its arguments.
 #[derive(Clone)]
 pub struct Op {
-    table: Arc<Table>,
-    op: OpId,
-    args: Vec<Value>,
+    pub(crate) table: Arc<Table>,
+    pub(crate) op: OpId,
+    pub(crate) args: Vec<Value>,
+    pub(crate) number: OpNumber,
+    /// The input line that led to it.
+    pub(crate) line: u64,
+    pub(crate) stream: Stream,
 }
 
 impl Op {
-    pub(super) fn all_of<'a>(record: &Record<'a>, table: &'a Arc<Table>) -> impl Iterator<Item = Self> + use<'a> {
-        record.report.ops().map(|(op, args)| Self { table: table.clone(), op, args: args.into() })
+    /// Its id. A resumed run gives an unfinished op the same one again.
+    pub fn id(&self) -> OpNumber {
+        self.number
     }
 
     /// Its name.
@@ -28,6 +33,11 @@ impl Op {
         let (declared, value) =
             found.ok_or_else(|| NameError::Unknown { kind: "field", name: format!("{}.{field}", self.name()) })?;
         Ok(self.table.show(value, &declared.ty).read(field)?)
+    }
+
+    /// Where its replies come from.
+    pub(crate) fn replies(&self) -> Origin {
+        Origin { stream: self.stream, reply_to: Some(self.number) }
     }
 }
 

@@ -15,12 +15,18 @@ pub struct Summary {
     pub invalid: usize,
     /// Steps that were undone.
     pub faults: usize,
+    /// Ops that failed while the machine had no handler for `error`.
+    pub unheard_errors: usize,
     /// Each probe's counts.
     pub probes: Arena<ProbeId, ProbeSummary>,
     /// The line and the event of each input that is still deferred, oldest first.
     pub still_deferred: Vec<(u64, EventId)>,
     /// The probes that still wait for an answer.
     pub still_asking: Vec<ProbeId>,
+    /// The ops that have not been carried out yet.
+    pub unfinished_ops: usize,
+    /// The run ended while its events' pipe was still being filled.
+    pub left_events_unread: bool,
     /// A fault at the start or in the `error` step ended the run.
     pub was_cut_short: bool,
 }
@@ -53,7 +59,11 @@ impl Summary {
         match record.outcome {
             Outcome::Handled => {}
             Outcome::Deferred => self.deferred += 1,
-            Outcome::Refused(_) => self.refused += 1,
+            Outcome::Refused(_) => {
+                self.refused += 1;
+                let is_error = matches!(record.cause, Cause::Event(EventId::ERROR, _));
+                self.unheard_errors += usize::from(is_error && record.origin.reply_to.is_some());
+            }
             Outcome::Invalid(_) => self.invalid += 1,
             Outcome::Fault(_) => self.faults += 1,
         }

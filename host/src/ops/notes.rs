@@ -1,0 +1,146 @@
+//! The ops `note`, `edit_cell` and `recall`, on an FTS5 index.
+//!
+//! FTS5's own ranking visits every note that has one of the words, which for a common word is most of them. So
+//! `recall` asks the index for a bounded number of candidates, and weighs those itself.
+
+use rusqlite::{Connection, OptionalExtension, Result, params};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashSet};
+
+/// A cell is a note with a name. Part of the store's format.
+pub(crate) const SCHEMA: &str = "
+    CREATE TABLE notes (id INTEGER PRIMARY KEY, cell TEXT UNIQUE, text TEXT NOT NULL);
+    CREATE VIRTUAL TABLE words USING fts5 (
+        text, content = '', columnsize = 0, tokenize = 'porter unicode61 remove_diacritics 2');";
+
+/// How many of a query's distinct words count.
+const MOST_WORDS: usize = 256;
+/// How many notes are taken for a word, the newest first. A word that has more is common.
+const SAMPLE: usize = 32;
+/// How many common words are also looked for together.
+const MOST_JOINED: usize = 5;
+/// How much of a candidate is read for the common words that its samples missed.
+const READ_BYTES: usize = 1_000;
+const MOST_NOTES: usize = 10_000;
+const MOST_BYTES: usize = 16 << 20;
+
+/// Notes that last as long as the run.
+pub(crate) fn in_memory() -> Result<Connection> {
+    let notes = Connection::open_in_memory()?;
+    notes.execute_batch(SCHEMA).map(|()| notes)
+}
+
+pub(crate) fn add(notes: &Connection, cell: Option<&str>, text: &str) -> Result<()> {
+    let id = notes.prepare_cached("INSERT INTO notes (cell, text) VALUES (?, ?)")?.insert(params![cell, text])?;
+    notes.prepare_cached("INSERT INTO words (rowid, text) VALUES (?, ?)")?.execute(params![id, spaced(text)]).map(drop)
+}
+
+pub(crate) fn edit_cell(notes: &Connection, name: &str, value: &str) -> Result<()> {
+    let mut remove = notes.prepare_cached("DELETE FROM notes WHERE cell = ? RETURNING id, text")?;
+    let old: Option<(i64, String)> = remove.query_one([name], |row| row.try_into()).optional()?;
+    if let Some((id, text)) = old {
+        let mut forget = notes.prepare_cached("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)")?;
+        forget.execute(params![id, spaced(&text)])?;
+    }
+    add(notes, Some(name), &format!("{name}: {value}"))
+}
+
+/// A word of the query that some note has.
+struct Word {
+    text: String,
+    /// The rarer, the more.
+    weight: f64,
+    is_common: bool,
+}
+
+/// The best matches, one a line: those with the most and the rarest of the words, then the shortest, then the newest.
+pub(crate) fn recall(notes: &Connection, query: &str, limit: i64) -> Result<String> {
+    let limit = limit.clamp(0, MOST_NOTES as i64) as usize;
+    let sample = SAMPLE.max(limit);
+    let (words, candidates) = search(notes, query, sample)?;
+    let weigh = |found: &[usize]| -> f64 { found.iter().map(|&word| words[word].weight).sum() };
+    let mut best: Vec<_> = candidates.into_iter().map(|(id, found)| (weigh(&found), id, found)).collect();
+    best.sort_by(|one, other| other.0.total_cmp(&one.0).then(other.1.cmp(&one.1)));
+
+    let mut fetch = notes.prepare_cached("SELECT text FROM notes WHERE id = ?")?;
+    let (mut ranked, mut bytes) = (Vec::new(), 0);
+    for (_, id, mut found) in best.into_iter().take(sample) {
+        let text: String = fetch.query_one([id], |row| row.get(0))?;
+        bytes += text.len() + 1;
+        if bytes > MOST_BYTES && !ranked.is_empty() {
+            break;
+        }
+        let start = spaced(&text[..text.floor_char_boundary(READ_BYTES)]).to_lowercase();
+        let mut length = 0;
+        for own in split(&start) {
+            found.extend(words.iter().position(|word| word.is_common && word.text == own));
+            length += 1;
+        }
+        found.sort_unstable();
+        found.dedup();
+        ranked.push((weigh(&found), length, id, text));
+    }
+    ranked.sort_by(|one, other| other.0.total_cmp(&one.0).then(one.1.cmp(&other.1)).then(other.2.cmp(&one.2)));
+    Ok(Vec::from_iter(ranked.into_iter().take(limit).map(|(.., text)| text)).join("\n"))
+}
+
+/// For each note, the positions of the words that it is known to have, ascending.
+type Candidates = BTreeMap<i64, Vec<usize>>;
+
+fn search(notes: &Connection, query: &str, sample: usize) -> Result<(Vec<Word>, Candidates)> {
+    // A limit that is bound would make SQLite prepare the statement again each time.
+    let mut matching = notes.prepare_cached("SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC")?;
+    let mut newest =
+        |phrases: &str| -> Result<Vec<i64>> { matching.query_map([phrases], |row| row.get(0))?.take(sample).collect() };
+    let count: f64 = notes.prepare_cached("SELECT ifnull(max(id), 0) FROM notes")?.query_one([], |row| row.get(0))?;
+    let (query, mut seen) = (spaced(query).to_lowercase(), HashSet::new());
+    let (mut words, mut candidates) = (Vec::new(), Candidates::new());
+    // A word is only letters and digits, so in quotes it cannot be taken for FTS5's syntax.
+    for text in split(&query).filter(|&text| seen.insert(text)).take(MOST_WORDS) {
+        let ids = newest(&format!("\"{text}\""))?;
+        let Some(&oldest) = ids.last() else { continue };
+        let is_common = ids.len() == sample;
+        let share = ids.len() as f64 / if is_common { count - oldest as f64 + 1.0 } else { count };
+        ids.into_iter().for_each(|id| candidates.entry(id).or_default().push(words.len()));
+        words.push(Word { text: text.into(), weight: (1.0 + 1.0 / share).ln(), is_common });
+    }
+
+    // An old note may have several common words, and be among the newest for none of them.
+    let mut common: Vec<usize> = (0..words.len()).filter(|&word| words[word].is_common).collect();
+    common.sort_by(|&one, &other| words[other].weight.total_cmp(&words[one].weight));
+    let mut joined = Vec::from_iter(common.first().copied());
+    for &word in common.iter().take(MOST_JOINED).skip(1) {
+        joined.push(word);
+        let phrases = Vec::from_iter(joined.iter().map(|&word| format!("\"{}\"", words[word].text)));
+        let ids = newest(&phrases.join(" AND "))?;
+        for &id in &ids {
+            let found = candidates.entry(id).or_default();
+            found.extend(&joined);
+            found.sort_unstable();
+            found.dedup();
+        }
+        match ids.len() {
+            0 => drop(joined.pop()),
+            found if found < sample => break,
+            _ => {}
+        }
+    }
+    Ok((words, candidates))
+}
+
+fn split(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+/// Chinese and Japanese have no spaces, so each of their characters counts as a word.
+fn spaced(text: &str) -> Cow<'_, str> {
+    let stands_alone = |character: char| ('\u{3040}'..='\u{9fff}').contains(&character);
+    if !text.contains(stands_alone) {
+        return text.into();
+    }
+    let with_spaces = |character| {
+        let space = stands_alone(character).then_some(' ');
+        space.into_iter().chain([character]).chain(space)
+    };
+    text.chars().flat_map(with_spaces).collect()
+}

@@ -1,0 +1,65 @@
+//! What a run is in the middle of, besides the machine: a wait, a typed `repeat`, a command. Part of the store's format.
+
+use super::decode::{Underway, Wait};
+use crate::Fields;
+use afsmc_compiler::Effects;
+use afsmc_runtime::Table;
+use serde::{Deserialize, Serialize};
+
+/// How many of the last line's ops are stored for an `expect do`.
+const MOST_OPS: usize = 1_000;
+const OUTCOMES: [&str; 5] = ["handled", "deferred", "refused", "invalid", "fault"];
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Place {
+    /// On the real clock, the microseconds of Unix time at which the run's time was zero.
+    pub(super) epoch: Option<i64>,
+    /// The input's, then the events'.
+    pub(super) streams: [Remainder; 2],
+    pub(super) is_events_turn: bool,
+    /// The id of the op whose command is running, and what is left of its last line.
+    pub(super) command: Option<(String, Remainder)>,
+    /// The input has said that it gives the replies.
+    pub(super) gives_replies: bool,
+    pub(super) effects: StoredEffects,
+}
+
+/// What is left to do of the lines that a stream has given.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Remainder {
+    pub(super) wait: Option<Wait>,
+    pub(super) typed: Underway,
+}
+
+/// What the last line led to, for an `expect` that follows it.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct StoredEffects {
+    outcomes: Vec<String>,
+    reason: Option<String>,
+    failure: Option<(String, String)>,
+    ops: Vec<(String, Fields)>,
+}
+
+impl StoredEffects {
+    pub(super) fn of(effects: &Effects, table: &Table) -> Self {
+        let ops = effects.ops.iter().take(MOST_OPS).map(|(op, args)| (&table.ops[*op], args));
+        Self {
+            outcomes: effects.outcomes.iter().map(|&outcome| outcome.into()).collect(),
+            reason: effects.reason.clone(),
+            failure: effects.failure.clone().map(|(outcome, reason)| (outcome.into(), reason)),
+            ops: ops.map(|(op, args)| (op.name.clone(), Fields::of(table, op, args))).collect(),
+        }
+    }
+
+    pub(super) fn restore(self, table: &Table, effects: &mut Effects) {
+        let outcome = |name: &String| OUTCOMES.into_iter().find(|outcome| outcome == name);
+        let op = |(name, args): &(String, Fields)| {
+            let op = table.ops.ids().find(|&op| table.ops[op].name == *name)?;
+            Some((op, args.read(table, &table.ops[op]).ok()?))
+        };
+        effects.outcomes = self.outcomes.iter().filter_map(outcome).collect();
+        effects.reason = self.reason;
+        effects.failure = self.failure.and_then(|(name, reason)| Some((outcome(&name)?, reason)));
+        effects.ops = self.ops.iter().filter_map(op).collect();
+    }
+}

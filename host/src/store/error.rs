@@ -1,0 +1,88 @@
+//! The ways in which a store can fail.
+
+use miette::Diagnostic;
+use rusqlite::ErrorCode;
+use std::path::{Path, PathBuf};
+
+/// Why a store cannot be opened, read or written. In every case it keeps what it held.
+#[derive(Debug, thiserror::Error, Diagnostic)]
+pub enum StoreError {
+    /// The file could not be opened or made.
+    #[error("cannot open the store `{}`", path.display())]
+    #[diagnostic(help("check the path, and that you may write the file and its folder"))]
+    Open {
+        /// The file.
+        path: PathBuf,
+        /// Why.
+        source: std::io::Error,
+    },
+    /// The file is something else.
+    #[error("`{}` is not an afsmc store", .0.display())]
+    #[diagnostic(help("it has been left as it is; `run --store` makes a store at a path that is free"))]
+    NotAStore(PathBuf),
+    /// A later release wrote it.
+    #[error("the store `{}` has the newer format version {version}", path.display())]
+    #[diagnostic(help("this release reads up to version {}; use the one that wrote it", super::file::VERSION))]
+    Newer {
+        /// The file.
+        path: PathBuf,
+        /// Its format version.
+        version: i32,
+    },
+    /// Another run is writing it.
+    #[error("the store `{}` is in use by another run", .0.display())]
+    #[diagnostic(help("end that run first; `afsmc log` can read the store meanwhile"))]
+    InUse(PathBuf),
+    /// The stored run cannot go on in this machine.
+    #[error("the run in `{}` does not fit this machine:\n- {}", path.display(), flaws.join("\n- "))]
+    #[diagnostic(help(
+        "the store is untouched. Undo the edit, or start a new store. `--forget NAME` gives up what is stored \
+         for a var, a history, a deferred event or an unfinished op"
+    ))]
+    Misfit {
+        /// The file.
+        path: PathBuf,
+        /// Each thing that does not fit.
+        flaws: Vec<String>,
+    },
+    /// The disk took no more.
+    #[error("cannot write the store `{}`: the disk is full, or failing", path.display())]
+    #[diagnostic(help("every step that was printed is stored; make room, and run it again to go on"))]
+    Full {
+        /// The file.
+        path: PathBuf,
+        /// What SQLite says.
+        source: Box<dyn std::error::Error + Send + Sync>,
+    },
+    /// It does not hold what a store must, or SQLite failed in another way.
+    #[error("cannot use the store `{}`", path.display())]
+    #[diagnostic(help("check that you may write it and its folder; if it is damaged, go back to a copy"))]
+    Unusable {
+        /// The file.
+        path: PathBuf,
+        /// Why.
+        source: Box<dyn std::error::Error + Send + Sync>,
+    },
+    /// A session was given a store that had been opened for another machine.
+    #[error("the store was opened for another machine")]
+    #[diagnostic(help("give `Store::open` and the session the same definition"))]
+    OtherMachine,
+    /// A session was used after its store had failed.
+    #[error("the session's store has failed")]
+    #[diagnostic(help("open the store again, to go on from its last step"))]
+    Lost,
+}
+
+impl StoreError {
+    pub(super) fn of(path: &Path, failure: rusqlite::Error) -> Self {
+        let path = path.into();
+        match failure.sqlite_error_code() {
+            Some(ErrorCode::NotADatabase) => Self::NotAStore(path),
+            Some(ErrorCode::DatabaseBusy) => Self::InUse(path),
+            Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+                Self::Full { path, source: failure.to_string().into() }
+            }
+            _ => Self::Unusable { path, source: failure.to_string().into() },
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! `afsmc replay`.
+
+use crate::findings::{Settings, exit_code};
+use crate::layout::Layout;
+use crate::log::Format;
+use crate::terminal::{BAD, GOOD, Palette, STRONG};
+use afsmc_compiler::counted;
+use afsmc_host::{HostError, Replay, StoreReader};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Give a machine a stored run's inputs again, with no model and no op, and show the first step that differs
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A source file or a built table: the one that ran, or an edited one
+    file: PathBuf,
+    /// A file that `run --store` has written. It is only read
+    #[arg(long, value_name = "STORE")]
+    store: PathBuf,
+    /// How the result is printed
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
+    let Some(definition) = args.settings.definition(&args.file)? else { return Ok(exit_code(false)) };
+    let replay = StoreReader::open(&args.store)?.replay(&definition)?;
+    let out = &mut io::stdout().lock();
+    match args.format {
+        Format::Human => draw(&replay, out),
+        Format::Json => serde_json::to_writer(&mut *out, &replay).map_err(Into::into).and_then(|()| writeln!(out)),
+    }
+    .map_err(HostError::Output)?;
+    Ok(exit_code(replay.difference.is_none()))
+}
+
+fn draw(replay: &Replay, out: &mut impl Write) -> io::Result<()> {
+    let (palette, step) = (Palette::for_stdout(), replay.same_steps);
+    let Some(difference) = &replay.difference else {
+        return writeln!(out, "{} replayed, {}", counted(step as usize, "step"), palette.paint(GOOD, "all as stored"));
+    };
+    let fields =
+        if difference.fields.is_empty() { String::new() } else { format!(" in its {}", difference.fields.join(", ")) };
+    writeln!(out, "{}{fields}", palette.paint(BAD, format_args!("step {step} differs")))?;
+    let before = difference.before.as_ref();
+    if let Some(before) = before {
+        writeln!(out, "\n{}", palette.paint(STRONG, "the step before:"))?;
+        Layout { out, palette }.stored(before, None)?;
+    }
+    for (title, step) in [("stored:", &difference.stored), ("replayed:", &difference.replayed)] {
+        writeln!(out, "\n{}", palette.paint(STRONG, title))?;
+        let mut layout = Layout { out, palette };
+        match step {
+            Some(step) => layout.stored(step, before.filter(|_| !difference.fields.contains(&"values")))?,
+            None => layout.detail("no such step")?,
+        }
+    }
+    Ok(())
+}
