@@ -36,6 +36,11 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
                 "Read JSON Lines, and print a record for each step",
                 "afsmc run shop.afsm --input events.jsonl --format json",
             ),
+            ("Keep the run, and go on from it next time", "afsmc run shop.afsm --text message --store shop.run"),
+            (
+                "Carry out an op with a command, which reads it as JSON",
+                "afsmc run shop.afsm --op 'hand_over=./mail.sh'",
+            ),
             ("Give the model's answers yourself", "afsmc run shop.afsm --model none"),
         ],
     ),
@@ -43,12 +48,24 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
         "test",
         &[("Run the tests", "afsmc test shop.afsm"), ("Accept a change to the table", "afsmc test shop.afsm --update")],
     ),
+    (
+        "log",
+        &[
+            ("Print the last ten steps", "afsmc log shop.run --last 10"),
+            ("Print every record", "afsmc log shop.run --format json"),
+        ],
+    ),
+    (
+        "replay",
+        &[("See whether an edited machine would have done the same", "afsmc replay shop.afsm --store shop.run")],
+    ),
     ("build", &[("Prove it, and write its table", "afsmc build shop.afsm -o shop.table")]),
     (
         "graph",
         &[
             ("Draw it", "afsmc graph shop.afsm --format svg > shop.svg"),
             ("Mark the run that breaks a rule", "afsmc graph shop.afsm --format svg --counterexample > bug.svg"),
+            ("Mark where a stored run has been", "afsmc graph shop.afsm --format svg --store shop.run > run.svg"),
             ("Let Graphviz lay it out", "afsmc graph shop.afsm --format dot | dot -Tpdf > shop.pdf"),
         ],
     ),

@@ -14,4 +14,4 @@ mod trail;
 
 pub use diagram::Diagram;
 pub use layout::TooLarge;
-pub use trail::Trail;
+pub use trail::{Trail, TrailByName};

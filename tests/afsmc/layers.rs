@@ -1,6 +1,6 @@
 //! What each crate must not know.
 
-use crate::support::read;
+use crate::support::{read, root};
 
 #[test]
 fn no_crate_depends_on_what_it_must_not_know() {
@@ -18,4 +18,23 @@ fn no_crate_depends_on_what_it_must_not_know() {
     }
     assert!(read("examples/runtime-only/Cargo.toml").contains("[dependencies]\nafsmc-runtime.workspace = true\n\n["));
     assert!(read("runtime/src/lib.rs").contains("#![no_std]"));
+}
+
+/// Otherwise `cargo install --git URL` would ask which package is meant.
+#[test]
+fn only_the_command_has_a_binary() {
+    let mut folders = vec![root().to_owned()];
+    while let Some(folder) = folders.pop() {
+        if folder != root() && folder.join("Cargo.toml").exists() {
+            let manifest = read(folder.join("Cargo.toml"));
+            let has_main = folder.join("src/main.rs").exists() || folder.join("src/bin").exists();
+            assert!(
+                !manifest.contains("[[bin]]") && (!has_main || manifest.contains("autobins = false")),
+                "{folder:?}"
+            );
+        }
+        let is_ours = |name: &str| !name.starts_with('.') && !["target", "node_modules"].contains(&name);
+        let entries = folder.read_dir().unwrap().flatten().filter(|entry| entry.file_type().unwrap().is_dir());
+        folders.extend(entries.filter(|entry| is_ours(&entry.file_name().to_string_lossy())).map(|entry| entry.path()));
+    }
 }

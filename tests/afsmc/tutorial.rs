@@ -18,7 +18,7 @@ fn the_tutorial_is_true_until_it_needs_a_model() {
 #[test]
 #[ignore = "needs the default model"]
 fn the_tutorial_is_true_to_its_end() {
-    assert!(follow(true) >= 7);
+    assert!(follow(true) >= 9);
 }
 
 /// Gives how many commands it ran.

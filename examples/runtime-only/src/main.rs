@@ -2,7 +2,7 @@
 //!
 //! ```sh
 //! afsmc build examples/robot.afsm -o robot.table
-//! cargo run --release -p runtime-only robot.table
+//! cargo run --release -p runtime-only --example runtime-only robot.table
 //! ```
 
 use afsmc_runtime::{Machine, Record, Table};

@@ -76,3 +76,24 @@ fn a_run_that_is_not_there_is_refused_with_the_reason() {
         assert!(output.status == 2 && output.out.is_empty() && output.err.contains(reason), "{arguments}: {output:?}");
     }
 }
+
+#[test]
+fn a_stored_run_is_marked_by_its_steps_and_survives_an_edit() {
+    let source = DOOR.replace("  on knock {", "  on knock if knocks > 3 { }\n  on knock {");
+    let folder = Folder::with(&[("m.afsm", &source), ("other.afsm", "machine other\nfinal f")]);
+    for input in ["send knock\nsend push(false)\n", "send push(true)\n"] {
+        assert_eq!(folder.afsmc("run m.afsm --store s --clock virtual", input).status, 0);
+    }
+    let (marked, last, caption) = marks(&folder, "--store s");
+    let knocks = ["[1?] on knock if knocks > 3", "[1?] on knock"];
+    assert_eq!(marked, ["shut", knocks[0], knocks[1], "ajar", "[3] on push if push.hard", "[2] on push"]);
+    assert_eq!((last, caption), (vec!["ajar".into()], "s: 4 steps\n".into()));
+
+    folder.write("m.afsm", source.replace("on push -> shut", ""));
+    assert!(marks(&folder, "--store s").2.contains("not shown: 1 transition"));
+    for (arguments, reason) in [("other.afsm --store s", "lacks"), ("m.afsm --store missing", "missing")] {
+        let output = folder.afsmc(&format!("graph {arguments} --format svg"), "");
+        assert!(output.status == 2 && output.err.contains(reason), "{output:?}");
+    }
+    assert!(!folder.0.path().join("missing").exists());
+}

@@ -1,5 +1,9 @@
 //! Where a run has been.
 
+mod by_name;
+
+pub use by_name::TrailByName;
+
 use afsmc_runtime::{Arena, HandlerId, Record, StateId, Table};
 
 /// A handler that ran on more inputs than this shows how often it did, in place of their numbers.
@@ -20,6 +24,8 @@ struct Uses {
     count: u64,
     /// The first few inputs that led to it.
     inputs: Vec<u64>,
+    /// Some of those times, it may have been another handler.
+    is_unsure: bool,
 }
 
 /// How far a state is part of a run.
@@ -83,12 +89,13 @@ impl Trail {
 
     /// `[1, 3]` or `[12×]`, if the handler ran.
     pub(crate) fn badge(&self, handler: HandlerId) -> Option<String> {
-        let Uses { count, inputs } = &self.uses[handler];
+        let Uses { count, inputs, is_unsure } = &self.uses[handler];
+        let doubt = if *is_unsure { "?" } else { "" };
         let name = |&input: &u64| if input == 0 { "start".into() } else { input.to_string() };
         match inputs.len() {
             0 => None,
-            1..=MOST_NUMBERS => Some(format!("[{}]", inputs.iter().map(name).collect::<Vec<_>>().join(", "))),
-            _ => Some(format!("[{count}×]")),
+            1..=MOST_NUMBERS => Some(format!("[{}{doubt}]", inputs.iter().map(name).collect::<Vec<_>>().join(", "))),
+            _ => Some(format!("[{count}×{doubt}]")),
         }
     }
 }
