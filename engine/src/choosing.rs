@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::answer::Answer;
 use crate::error::{EngineError, Result};
-use crate::fit::{Depth, Labelled, Ladder, Lesson, Observation, Observer, cached, labelled, meanings};
+use crate::fit::{Depth, Labelled, Ladder, Lesson, Observation, Observer, labelled, meanings};
+use crate::kept::{FITS, cached};
 use crate::model::{Model, Progress};
 use crate::question::{Choice, Question, in_canonical_order};
 use crate::sequence::Sequence;
@@ -98,7 +99,9 @@ impl<'a> Study<'a> {
             let prompt = self.wording.with(self.examples[0].1)?;
             let (model, examples) = (self.model, self.examples.clone());
             let key = (model.weights.fingerprint(), format!("{:?}", model.weights.config()), prompt, &examples);
-            cached(&model.cache, &key, || self.observe(progress).map(|notes| Some(self.learn(&notes, &examples))))?
+            Some(cached(&model.cache, FITS, &key, || {
+                self.observe(progress).map(|notes| self.learn(&notes, &examples))
+            })?)
         };
         let learned = fitted.map_or_else(|| self.measure_bias().map(|prior| Learned { prior, ladder: None }), Ok)?;
         Ok(self.reader(learned))

@@ -6,11 +6,13 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
+use afsmc_simd::InstructionSet;
+
 use crate::backend::Backend;
 use crate::chat::Template;
 use crate::config::Config;
 use crate::conversation::Sampling;
-use crate::cpu::{Cpu, InstructionSet, Pool};
+use crate::cpu::{Cpu, Pool};
 use crate::error::Result;
 use crate::files::{user_cache, variable};
 use crate::gpu::Gpu;
@@ -116,13 +118,12 @@ pub enum Progress {
 impl Model {
     /// Loads the model in the folder `spec`, or else the one with that Hugging Face name.
     pub fn load(spec: &str, options: &LoadOptions, mut progress: impl FnMut(Progress)) -> Result<Self> {
-        let instructions = InstructionSet::select(options.instructions)?;
-        let pool = Arc::new(Pool::new(options.threads, instructions)?);
+        let pool = Arc::new(Pool::new(options.threads, options.instructions)?);
         let folder = options.hub.locate(spec, &mut progress)?;
         let config = Config::read(&folder)?;
         let cache = options.cache_folder();
         let (tokenizer, backend) = thread::scope(|scope| {
-            let tokenizer = scope.spawn(|| Tokenizer::read(&folder, config.vocabulary));
+            let tokenizer = scope.spawn(|| Tokenizer::read(&folder, config.vocabulary, &cache));
             let weights = Weights::open(&folder, &config, &cache, &pool, &mut progress);
             let backend =
                 weights.map(Arc::new).and_then(|weights| Ok((place(&weights, options.device, pool)?, weights)));

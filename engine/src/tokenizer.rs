@@ -8,7 +8,8 @@ use serde_json::Value;
 use tokenizers::{DecodeOptions, EncodeOptions};
 
 use crate::error::{EngineError, Result};
-use crate::files::read_json;
+use crate::files::read_text;
+use crate::kept::{TOKENIZERS, cached};
 
 /// Turns text into tokens and back.
 pub(crate) struct Tokenizer {
@@ -21,19 +22,12 @@ pub(crate) struct Tokenizer {
 }
 
 impl Tokenizer {
-    pub(crate) fn read(folder: &Path, vocabulary: usize) -> Result<Self> {
+    /// Converting the file to the library's form takes longer than loading that, so it is kept in `cache`.
+    pub(crate) fn read(folder: &Path, vocabulary: usize, cache: &Path) -> Result<Self> {
         let path = folder.join("tokenizer.json");
-        let mut json: Value = read_json(&path)?;
-        let (mut controls, mut control_ids) = (Vec::new(), BTreeSet::new());
-        // The library keeps only flagged tokens out of text, and models leave some markers unflagged.
-        let added = json.get_mut("added_tokens").and_then(Value::as_array_mut);
-        for token in added.into_iter().flatten().filter_map(Value::as_object_mut) {
-            token.insert("special".into(), true.into());
-            controls.extend(token.get("content").and_then(Value::as_str).map(str::to_owned));
-            control_ids.extend(token.get("id").and_then(Value::as_u64).map(|id| id as u32));
-        }
-        tokenizers::canonicalize_value(&mut json).map_err(|cause| EngineError::damaged(&path, cause))?;
-        let inner = tokenizers::from_json(&json.to_string())
+        let text = read_text(&path)?;
+        let (json, controls, control_ids) = cached(cache, TOKENIZERS, &text, || convert(&text, &path))?;
+        let inner = tokenizers::from_json(&json)
             .map_err(|cause| EngineError::Unsupported(format!("{} cannot be used: {cause}", path.display())))?;
         Ok(Self { inner, controls, control_ids, vocabulary })
     }
@@ -106,6 +100,21 @@ impl Tokenizer {
             None => Ok(tokens),
         }
     }
+}
+
+/// The library's form of a `tokenizer.json`, and the spellings and ids of its added tokens.
+fn convert(text: &str, path: &Path) -> Result<(String, Vec<String>, BTreeSet<u32>)> {
+    let mut json: Value = serde_json::from_str(text).map_err(|cause| EngineError::damaged(path, cause))?;
+    let (mut controls, mut control_ids) = (Vec::new(), BTreeSet::new());
+    // The library keeps only flagged tokens out of text, and models leave some markers unflagged.
+    let added = json.get_mut("added_tokens").and_then(Value::as_array_mut);
+    for token in added.into_iter().flatten().filter_map(Value::as_object_mut) {
+        token.insert("special".into(), true.into());
+        controls.extend(token.get("content").and_then(Value::as_str).map(str::to_owned));
+        control_ids.extend(token.get("id").and_then(Value::as_u64).map(|id| id as u32));
+    }
+    tokenizers::canonicalize_value(&mut json).map_err(|cause| EngineError::damaged(path, cause))?;
+    Ok((json.to_string(), controls, control_ids))
 }
 
 /// [`Tokenizer::prompt`] or [`Tokenizer::text`].

@@ -5,10 +5,10 @@
 
 use std::ops::Range;
 
+use afsmc_simd::{Halves, LANES, Line, Simd};
 use bytemuck::{cast_slice, cast_slice_mut};
 use half::f16;
 
-use super::simd::{Halves, LANES, Line, Simd};
 use super::vector::{Grid, clamp, exp2, largest, total};
 use crate::backend::Row;
 
@@ -103,23 +103,25 @@ impl Head {
     }
 }
 
-/// One query head's attention.
+/// The attention of neighbouring query heads that share their keys and values.
 pub(super) struct Attention<'a> {
     pub batch: Batch<'a>,
     pub cached: &'a Head,
-    pub head: usize,
+    pub heads: Range<usize>,
     pub scale: f32,
-    /// The head's columns of a [`Grid`] shaped like the batch's.
+    /// The heads' columns of a [`Grid`] shaped like the batch's.
     pub out: &'a mut [Line],
     pub scores: &'a mut Vec<Line>,
 }
 
 impl Attention<'_> {
-    pub(super) fn run<S: Simd>(mut self, s: S, mut rows: Range<usize>) {
-        while !rows.is_empty() {
+    /// A query is one head of one row. They are numbered row by row.
+    pub(super) fn run<S: Simd>(mut self, s: S, rows: Range<usize>) {
+        let mut queries = rows.start * self.heads.len()..rows.end * self.heads.len();
+        while !queries.is_empty() {
             let most = if S::WIDE { 8 } else { 4 };
-            let tile = rows.start..rows.end.min(rows.start + most);
-            rows.start = tile.end;
+            let tile = queries.start..queries.end.min(queries.start + most);
+            queries.start = tile.end;
             match tile.len() {
                 1 => s.run(
                     #[inline(always)]
@@ -141,18 +143,19 @@ impl Attention<'_> {
         }
     }
 
-    /// Up to `ROWS` rows, against `VECTORS` vectors at a time.
+    /// Up to `ROWS` queries, against `VECTORS` vectors at a time.
     #[inline(always)]
     fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(&mut self, s: S, tile: Range<usize>) {
         let Self { batch, cached, .. } = *self;
-        let slots = batch.rows[tile.end - 1].end;
+        let heads = self.heads.len();
+        let slots = batch.rows[(tile.end - 1) / heads].end;
         let lines = slots.next_multiple_of(BLOCK) / LANES;
         let stride = lines + 1;
         self.scores.resize(self.scores.len().max(ROWS * stride), Line::default());
 
         let mut queries = [[Line::default(); 8]; ROWS];
-        for (query, row) in queries.iter_mut().zip(tile.clone()) {
-            batch.turned(s, row, self.head, self.scale, query);
+        for (index, query) in tile.clone().enumerate() {
+            batch.turned(s, query / heads, self.heads.start + query % heads, self.scale, &mut queries[index]);
         }
         let dimensions = batch.width * LANES;
         for line in (0..lines).step_by(VECTORS) {
@@ -166,17 +169,19 @@ impl Attention<'_> {
         }
 
         let mut totals = [1.0; ROWS];
-        for (index, row) in batch.rows[tile.clone()].iter().enumerate() {
-            totals[index] = softmax(s, &mut self.scores[index * stride..][..lines], row);
+        for (index, query) in tile.clone().enumerate() {
+            totals[index] = softmax(s, &mut self.scores[index * stride..][..lines], &batch.rows[query / heads]);
         }
 
         for group in (0..batch.width).step_by(VECTORS) {
             let values = &cached.values[group / 2][..slots];
             let sums = weigh::<S, ROWS, VECTORS>(s, self.scores, stride, values, group % 2);
-            for ((row, sums), total) in tile.clone().zip(&sums).zip(totals) {
-                for (offset, &sum) in sums.iter().enumerate() {
-                    let mean = s.mul(sum, s.splat(total.recip()));
-                    self.out[(group + offset) * batch.qkv.stride + row] = s.line(mean);
+            for (index, sums) in sums.iter().enumerate() {
+                let query = tile.start + index;
+                for (offset, &sum) in sums.iter().enumerate().filter(|_| query < tile.end) {
+                    let column = query % heads * batch.width + group + offset;
+                    let mean = s.mul(sum, s.splat(totals[index].recip()));
+                    self.out[column * batch.qkv.stride + query / heads] = s.line(mean);
                 }
             }
         }

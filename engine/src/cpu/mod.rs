@@ -5,19 +5,17 @@ mod pass;
 mod pool;
 mod product;
 mod quantize;
-mod simd;
 mod vector;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use afsmc_simd::with_simd;
 use half::f16;
 
 use self::attention::Head;
 use self::pass::{Observer, Pass, Workspace};
 pub(crate) use self::pool::Pool;
 pub(crate) use self::quantize::{PANEL, pack};
-pub use self::simd::InstructionSet;
-use self::simd::with_simd;
 use self::vector::Grid;
 use crate::backend::{Backend, Cache, Read, Row, Scored, States, best_of};
 use crate::error::Result;
@@ -137,16 +135,16 @@ impl CpuCache {
         let (cpu, cache) = (&*self.cpu, self.layers.as_mut_slice());
         let config = cpu.weights.config();
         let embeddings = &cpu.weights.lookup(Table::Input, rows.iter().map(|row| row.token))?;
-        let space = &mut *cpu.space.lock().unwrap_or_else(PoisonError::into_inner);
         let live = 0..rows.len();
-        cpu.pool.session(|| {
+        Ok(cpu.pool.session(|| {
+            let space = &mut *cpu.space.lock().unwrap_or_else(PoisonError::into_inner);
             with_simd!(cpu.pool.instructions(), |simd| {
                 let mut pass = Pass { simd, cpu, space, cache, rows, embeddings, live, first_read, observer };
                 forward(&mut pass, layers);
             });
-        });
-        let residual = &space.grids[Buffer::Residual as usize];
-        Ok((first_read..rows.len()).map(|row| residual.row(row, Some(config.epsilon))).collect())
+            let residual = &space.grids[Buffer::Residual as usize];
+            (first_read..rows.len()).map(|row| residual.row(row, Some(config.epsilon))).collect()
+        }))
     }
 }
 

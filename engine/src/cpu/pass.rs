@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
+use afsmc_simd::{LANES, Line, Simd};
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::Cpu;
 use super::attention::{Attention, Batch, Head};
 use super::product::multiply;
 use super::quantize::Quads;
-use super::simd::{LANES, Line, Simd};
 use super::vector::{Grid, rms_factor, total};
 use crate::backend::Row;
 use crate::transformer::{Buffer, Kernels, Projection, query_scale};
@@ -121,10 +121,14 @@ impl<S: Simd> Kernels for Pass<'_, '_, S> {
         let Workspace { grids: [_, qkv, attended, _], turns, .. } = &mut *self.space;
         let batch = Batch { rows: self.rows, qkv, turns, width: config.head_dim / LANES };
         let (cache, live, scale) = (&self.cache[layer], &self.live, query_scale(config));
-        let heads = attended.lines.chunks_mut(batch.width * attended.stride);
-        self.cpu.pool.for_each(heads, |scores, head, out| {
-            let cached = &cache[head / (config.heads / config.kv_heads)];
-            Attention { batch, cached, head, scale, out, scores }.run(s, live.clone());
+        // Few rows cannot fill a tile, so heads join them, for as long as each thread still gets some.
+        let sharing = config.heads / config.kv_heads;
+        let most = if live.len() < 8 { sharing.min(config.heads / self.cpu.pool.threads()) } else { 1 };
+        let joined = (1..=most).rfind(|&count| sharing.is_multiple_of(count)).unwrap_or(1);
+        let columns = attended.lines.chunks_mut(joined * batch.width * attended.stride);
+        self.cpu.pool.for_each(columns, |scores, index, out| {
+            let (heads, cached) = (index * joined..(index + 1) * joined, &cache[index * joined / sharing]);
+            Attention { batch, cached, heads, scale, out, scores }.run(s, live.clone());
         });
     }
 

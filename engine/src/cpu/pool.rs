@@ -9,28 +9,31 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{hint, thread};
 
+use afsmc_simd::InstructionSet;
 use rayon_core::{ThreadPool, ThreadPoolBuilder, Yield};
 
-use super::simd::InstructionSet;
 use crate::error::{EngineError, Result};
+use crate::files::variable;
+use crate::turns::Turns;
 
 /// The cores and instructions that the CPU kernels use.
 pub(crate) struct Pool {
     threads: ThreadPool,
     instructions: InstructionSet,
     /// One session at a time has the threads.
-    turn: Mutex<()>,
+    turns: Turns,
 }
 
 impl Pool {
-    pub(crate) fn new(wanted: Option<NonZeroUsize>, instructions: InstructionSet) -> Result<Self> {
+    pub(crate) fn new(wanted: Option<NonZeroUsize>, instructions: Option<InstructionSet>) -> Result<Self> {
+        let instructions = select(instructions)?;
         let cores = thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
         let threads = ThreadPoolBuilder::new()
             .num_threads(wanted.map_or(cores, |wanted| wanted.min(cores)).get())
             .thread_name(|index| format!("afsmc-cpu-{index}"))
             .build()
             .map_err(|cause| EngineError::Cpu(cause.to_string()))?;
-        Ok(Self { threads, instructions, turn: Mutex::new(()) })
+        Ok(Self { threads, instructions, turns: Turns::default() })
     }
 
     pub(crate) fn instructions(&self) -> InstructionSet {
@@ -49,7 +52,7 @@ impl Pool {
                 self.0.store(false, Ordering::Relaxed);
             }
         }
-        let _turn = lock(&self.turn);
+        let _turn = self.turns.take();
         self.threads.install(|| {
             let open = Open(Arc::new(AtomicBool::new(true)));
             let (awake, leader) = (open.0.clone(), rayon_core::current_thread_index());
@@ -115,6 +118,17 @@ impl Pool {
             }
         });
     }
+}
+
+/// The instructions that are `wanted`, or else those that `AFSMC_SIMD` names, or else the fastest.
+fn select(wanted: Option<InstructionSet>) -> Result<InstructionSet> {
+    let available = InstructionSet::available();
+    let wanted = wanted.map(|set| set.name().into()).or_else(|| variable("AFSMC_SIMD"));
+    let Some(wanted) = wanted else { return Ok(available[0]) };
+    available.iter().copied().find(|set| set.name() == wanted).ok_or_else(|| {
+        let names = available.iter().map(|set| set.name()).collect::<Vec<_>>().join(", ");
+        EngineError::Cpu(format!("`{wanted}` is not among those this processor runs: {names}"))
+    })
 }
 
 /// Counts a thread as busy until it is dropped, by a panic too.

@@ -3,11 +3,11 @@
 use std::f32::consts::LOG2_E;
 use std::ops::Range;
 
+use afsmc_simd::{LANES, Line, PanelStep, Simd, Tile};
 use bytemuck::cast_slice;
 
 use super::pool::Pool;
 use super::quantize::Quads;
-use super::simd::{LANES, Line, PanelStep, Simd, Tile};
 use super::vector::{Grid, exp2};
 use crate::transformer::Buffer;
 use crate::weights::Matrix;
@@ -35,8 +35,10 @@ pub(super) fn multiply<S: Simd>(
         let share = next.len() / rows.len().div_ceil(TILE);
         for (turn, first) in (0..rows.len()).step_by(TILE).enumerate() {
             let count = TILE.min(rows.len() - first);
-            let quads = [0, 4, 8].map(|row| inputs.quad((first + row.min(count - 1)) / 4));
-            let mut tile = Tile { panel, quads, sums: [0; TILE], ahead: &next[turn * share..][..share] };
+            let quad = |row: usize| inputs.quad((first + row.min(count - 1)) / 4);
+            let [a, b, c] = [quad(0), quad(4), quad(8)];
+            let (quads, spills, ahead) = ([a.0, b.0, c.0], [a.1, b.1, c.1], &next[turn * share..][..share]);
+            let mut tile = Tile { panel, quads, spills, sums: [0; TILE], ahead };
             let mut factors = [0.0; TILE];
             for (row, factor) in factors[..count].iter_mut().enumerate() {
                 (*factor, tile.sums[row]) = inputs.summary(first + row);

@@ -3,21 +3,23 @@
 //! Weights and activations both go through a 64-wide Hadamard rotation first. It leaves their
 //! products as they were, times 64, and spreads each outlier over its neighbours.
 
+use afsmc_simd::{LANES, Line, PanelStep, Simd, Spill, Words, with_simd};
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::pool::Pool;
-use super::simd::{LANES, Line, PanelStep, Simd, Words, with_simd};
 use super::vector::{Grid, largest, rms_factor, round, total};
 
 /// Rows of weights in a panel.
 pub(crate) const PANEL: usize = 32;
 
-/// Activations in groups of four rows, as [`super::simd::Tile`] takes them.
+/// Activations in groups of four rows, as [`afsmc_simd::Tile`] takes them.
 #[derive(Default)]
 pub(super) struct Quads {
     /// Each quad's inputs, and then a line with its four scales and its four sums.
     lines: Vec<Words>,
     stride: usize,
+    /// One list for each quad.
+    spills: Vec<Vec<Spill>>,
 }
 
 impl Quads {
@@ -34,7 +36,9 @@ impl Quads {
         self.stride = gain.len() + 1;
         let used = rows.len().div_ceil(4) * self.stride;
         self.lines.resize(used.max(self.lines.len()), Words::default());
-        pool.for_each(self.lines[..used].chunks_mut(self.stride), |scratch: &mut Vec<Line>, quad, lines| {
+        self.spills.resize(self.spills.len().max(used / self.stride), Vec::new());
+        let quads = self.lines[..used].chunks_mut(self.stride).zip(&mut self.spills);
+        pool.for_each(quads, |scratch: &mut Vec<Line>, quad, (lines, spills)| {
             scratch.resize(gain.len(), Line::default());
             let (inputs, summary) = lines.split_at_mut(gain.len());
             let inputs: &mut [[[i32; 4]; 4]] = cast_slice_mut(inputs);
@@ -55,12 +59,14 @@ impl Quads {
                     },
                 );
             }
+            spills.clear();
+            s.spill(&mut lines[..gain.len()], spills);
         });
     }
 
     #[inline(always)]
-    pub(super) fn quad(&self, quad: usize) -> &[Words] {
-        &self.lines[quad * self.stride..][..self.stride - 1]
+    pub(super) fn quad(&self, quad: usize) -> (&[Words], &[Spill]) {
+        (&self.lines[quad * self.stride..][..self.stride - 1], &self.spills[quad])
     }
 
     /// A row's scale, and the sum of its int8 values.

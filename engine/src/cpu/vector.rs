@@ -1,6 +1,6 @@
 //! Small vector routines that several kernels share.
 
-use super::simd::{LANES, Line, Simd};
+use afsmc_simd::{LANES, Line, Simd};
 
 /// Adding this to a small float leaves its nearest whole number in the lowest bits.
 const ROUNDER: f32 = 12_582_912.0;

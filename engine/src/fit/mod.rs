@@ -10,14 +10,12 @@ mod head;
 mod ladder;
 mod observer;
 mod ridge;
-mod store;
 mod terms;
 
 pub(crate) use self::calibration::{Belief, Calibration, Case};
 pub(crate) use self::head::Head;
 pub(crate) use self::ladder::{Depth, Ladder};
 pub(crate) use self::observer::Observer;
-pub(crate) use self::store::cached;
 pub(crate) use self::terms::Terms;
 use crate::error::{EngineError, Result};
 use crate::question::{Choice, Example, Question};

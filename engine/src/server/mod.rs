@@ -21,7 +21,8 @@ use self::tally::{Names, Tally};
 use crate::answer::{Answer, Reading, check_temperature};
 use crate::error::{EngineError, Result};
 use crate::files::variable;
-use crate::fit::{Belief, Calibration, Case, Head, Labelled, Lesson, Observation, Terms, cached, labelled, meanings};
+use crate::fit::{Belief, Calibration, Case, Head, Labelled, Lesson, Observation, Terms, labelled, meanings};
+use crate::kept::{FITS, cached_if};
 use crate::model::{LoadOptions, Progress};
 use crate::question::{Question, Reply, in_canonical_order};
 
@@ -154,7 +155,7 @@ impl Server {
             let wording = Value::from(prepared.prompt.messages(&question.params, None)).to_string();
             let key = (&self.endpoint.base, self.dialect.identity(&listing), wording, &examples);
             let tune = || self.tune(&prepared, &examples, &meanings, &mut progress);
-            prepared.tuning = cached(&self.cache, &key, tune)?;
+            prepared.tuning = cached_if(&self.cache, FITS, &key, tune, Option::is_some)?;
         }
         Ok(prepared)
     }

@@ -119,7 +119,7 @@ impl Weights {
             return Ok(weights);
         }
         write_whole(&path, |file| {
-            pack::write(folder, config, (file, &path), pool, progress)?;
+            pack::write((folder, cache), config, (file, &path), pool, progress)?;
             let seal = |mut file: &File| {
                 let header = header(&stamp, file, config, pool, &map(file)?)?;
                 file.rewind()?;

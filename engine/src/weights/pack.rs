@@ -25,16 +25,16 @@ use crate::transformer::Projection;
 
 const CALIBRATION_TEXT: &str = include_str!("calibration.txt");
 
-/// Writes everything but the header to `file`, which is to become `path`.
+/// Writes the model in `folder`, but for the header, to `file`, which is to become `path`.
 pub(super) fn write(
-    folder: &Path,
+    (folder, cache): (&Path, &Path),
     config: &Config,
     (mut file, path): (&File, &Path),
     pool: &Arc<Pool>,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<()> {
     let failed = EngineError::writing(path);
-    let tokens = Tokenizer::read(folder, config.vocabulary)?.text(CALIBRATION_TEXT)?;
+    let tokens = Tokenizer::read(folder, config.vocabulary, cache)?.text(CALIBRATION_TEXT)?;
     let source = Source::open(folder)?;
     let places = (0..config.layers).flat_map(|layer| Projection::ALL.map(|part| (layer, part)));
     let matrices = places.map(|(layer, part)| Unpacked::layer(&source, config, layer, part));

@@ -103,6 +103,31 @@ fn the_gpu_runs_the_model() {
     check(|options| LoadOptions { device: Device::Gpu, ..options });
 }
 
+fn serves_threads_at_once(device: Device) {
+    let tiny = Tiny::new();
+    let model = tiny.load(&LoadOptions { device, ..tiny.options() }).unwrap();
+    let work = |seed| {
+        let mut probe = BareProbe::new(&model);
+        [3, 40, 9]
+            .map(|length| (probe.choose(&text(length, seed), &letters(), 1.0).unwrap(), probe.decode("go", 3).unwrap()))
+    };
+    let together = std::thread::scope(|scope| {
+        [0, 1, 2, 3].map(|seed| scope.spawn(move || work(seed))).map(|thread| thread.join().unwrap())
+    });
+    assert_eq!(together, [0, 1, 2, 3].map(work));
+}
+
+#[test]
+fn threads_that_share_a_model_get_what_each_would_alone() {
+    serves_threads_at_once(Device::Cpu);
+}
+
+#[test]
+#[ignore = "needs a wgpu adapter"]
+fn threads_that_share_a_gpu_get_what_each_would_alone() {
+    serves_threads_at_once(Device::Gpu);
+}
+
 #[test]
 fn the_number_of_threads_changes_nothing() {
     let tiny = Tiny::new();

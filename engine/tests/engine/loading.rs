@@ -30,7 +30,7 @@ fn refused(expected: &str, spoil: impl Fn(&Tiny)) {
     let error = tiny.load(&tiny.options()).err().expect(expected);
     assert!(error.to_string().contains(expected), "`{error}` lacks `{expected}`");
     assert!(error.is_fatal() && error.help().is_some());
-    assert_eq!(files(&tiny.options().cache.unwrap()), [] as [PathBuf; 0]);
+    assert_eq!(files(&tiny.options().cache.unwrap().join("weights")), [] as [PathBuf; 0]);
 }
 
 fn edit(path: &Path, change: impl Fn(&mut Vec<u8>)) {
@@ -81,7 +81,7 @@ fn packed_weights_are_made_again_only_when_stale_or_damaged() {
     let (first, packed) = answer(&tiny);
     assert!(packed);
     assert_eq!(answer(&tiny), (first.clone(), false));
-    let [file] = &files(&tiny.options().cache.unwrap())[..] else { panic!("not one file") };
+    let [file] = &files(&tiny.options().cache.unwrap().join("weights"))[..] else { panic!("not one file") };
     let length = fs::metadata(file).unwrap().len() as usize;
     for place in [0, 40, length / 2, length - 1] {
         edit(file, |bytes| bytes[place] ^= 1);
@@ -93,6 +93,21 @@ fn packed_weights_are_made_again_only_when_stale_or_damaged() {
     }
     edit(&tiny.folder().join("model.safetensors"), |bytes| bytes[20_000..400_000].fill(0));
     assert_ne!(answer(&tiny).0, first);
+}
+
+#[test]
+fn a_kept_tokenizer_gives_way_to_an_edited_one_and_is_made_again_if_damaged() {
+    let tiny = Tiny::new();
+    let tokens = || {
+        let model = tiny.load(&tiny.options()).unwrap();
+        BareProbe::new(&model).choose("<think>", &strings(&["a", "b"]), 1.0).unwrap().new_tokens
+    };
+    assert_eq!([tokens(), tokens()], [1, 1]);
+    let [file] = &files(&tiny.options().cache.unwrap().join("tokenizers"))[..] else { panic!("not one file") };
+    edit(file, |bytes| bytes[100] ^= 1);
+    assert_eq!(tokens(), 1);
+    tiny.set("tokenizer.json", "added_tokens", json!([]));
+    assert_eq!(tokens(), "<think>".len());
 }
 
 #[test]

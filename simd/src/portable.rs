@@ -6,12 +6,13 @@ use bytemuck::{cast, cast_ref};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::{LANES, Line, Simd, Tile};
+use crate::{InstructionSet, LANES, Line, Simd, Tile};
 
 type Floats = [f32; LANES];
 
+/// The instructions that every processor has.
 #[derive(Clone, Copy)]
-pub(crate) struct Portable;
+pub struct Portable;
 
 /// Defines [`Simd`] methods from the value of lane `$i`.
 macro_rules! by_lane {
@@ -25,6 +26,7 @@ macro_rules! by_lane {
 
 impl Simd for Portable {
     type V = Floats;
+    const SET: InstructionSet = InstructionSet::Portable;
     const WIDE: bool = false;
 
     fn run<T>(self, kernel: impl FnOnce() -> T) -> T {

@@ -6,13 +6,16 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 use half::f16;
 
-use super::{LANES, Line, Simd, Tile, intrinsics};
+use crate::shared::intrinsics;
+use crate::{InstructionSet, LANES, Line, Simd, Tile};
 
+/// Proof of AVX-512 with VNNI.
 #[derive(Clone, Copy)]
-pub(crate) struct Avx512(());
+pub struct Avx512(());
 
 impl Avx512 {
-    pub(crate) fn new() -> Option<Self> {
+    /// `None` if the processor lacks it.
+    pub fn new() -> Option<Self> {
         let present = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vnni");
         present.then_some(Self(()))
     }
@@ -20,6 +23,7 @@ impl Avx512 {
 
 impl Simd for Avx512 {
     type V = __m512;
+    const SET: InstructionSet = InstructionSet::Avx512;
     const WIDE: bool = true;
 
     fn run<T>(self, kernel: impl FnOnce() -> T) -> T {
@@ -74,8 +78,8 @@ fn products<const ROWS: usize>(tile: &Tile) -> [[__m512; 2]; ROWS] {
     let mut ahead = tile.ahead.as_ptr();
     let raise = _mm512_set1_epi8(-128);
     let mut sums = [[_mm512_setzero_si512(); 2]; ROWS];
-    for (sums, total) in sums.iter_mut().zip(tile.sums) {
-        *sums = [_mm512_set1_epi32(-128 * total); 2];
+    for (row, sums) in sums.iter_mut().enumerate() {
+        *sums = [_mm512_set1_epi32(-128 * tile.sums[row]); 2];
     }
     for (step, words) in tile.panel.iter().enumerate() {
         for (word, [low, high]) in words.iter().enumerate() {
@@ -93,8 +97,8 @@ fn products<const ROWS: usize>(tile: &Tile) -> [[__m512; 2]; ROWS] {
         }
     }
     let mut floats = [[_mm512_setzero_ps(); 2]; ROWS];
-    for (floats, [low, high]) in floats.iter_mut().zip(sums) {
-        *floats = [_mm512_cvtepi32_ps(low), _mm512_cvtepi32_ps(high)];
+    for (row, floats) in floats.iter_mut().enumerate() {
+        *floats = [_mm512_cvtepi32_ps(sums[row][0]), _mm512_cvtepi32_ps(sums[row][1])];
     }
     floats
 }
