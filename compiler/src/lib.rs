@@ -2,6 +2,7 @@
 //!
 //! [`compile`] parses, resolves, checks and lowers. The compiler does no IO: files come through [`Files`].
 
+mod analysis;
 mod diagnostic;
 mod example_file;
 mod format;
@@ -14,8 +15,10 @@ mod prove;
 pub mod render;
 mod script;
 mod sources;
+mod symbols;
 mod testing;
 
+pub use analysis::{Analysis, analyse};
 pub use diagnostic::{Code, Diagnostic, Severity, counted};
 pub use example_file::ExampleFile;
 pub use format::{Unformatted, format};
@@ -25,4 +28,5 @@ pub use program::{Compilation, Program, Setting, compile};
 pub use prove::{DEFAULT_MAX_STATES, Progress, Proof};
 pub use script::{Effects, Script, Typed};
 pub use sources::{Location, Sources};
+pub use symbols::{Offer, Symbol, SymbolKind, Symbols};
 pub use testing::{TestReport, TestResult};

@@ -181,6 +181,7 @@ impl Loader<'_> {
             machine.allows.extend(used.allows);
             machine.enums.extend(used.enums);
             machine.events.extend(used.events);
+            machine.extents.extend(used.extents);
             machine.ops.extend(used.ops);
             machine.probes.extend(used.probes);
             return;

@@ -2,7 +2,7 @@
 
 use crate::load::{Files, Loaded, load};
 use crate::lower::{Override, Places, lower};
-use crate::{Code, Diagnostic, Sources};
+use crate::{Code, Diagnostic, Sources, Symbols};
 use afsmc_grammar::ast::{Expr, ExprKind, Name};
 use afsmc_runtime::Table;
 use std::path::Path;
@@ -58,20 +58,24 @@ pub fn compile(path: &Path, contents: &[u8], settings: &[Setting], files: &mut d
     let loaded = Arc::new(load(path, contents, files, &mut sources, &mut diagnostics));
     let overrides: Arc<[Override]> = settings.iter().map(|setting| read_setting(setting, &mut sources)).collect();
     let sources = Arc::new(sources);
-    let program =
-        if loaded.is_shapeless { None } else { Program::lower(&sources, &loaded, &overrides, &[], &mut diagnostics) };
+    let program = if loaded.is_shapeless {
+        None
+    } else {
+        Program::lower(&sources, &loaded, &overrides, &[], &mut diagnostics, None)
+    };
     Compilation { diagnostics: tidy(diagnostics, &loaded), sources, program }
 }
 
 impl Program {
-    fn lower(
+    pub(crate) fn lower(
         sources: &Arc<Sources>,
         loaded: &Arc<Loaded>,
         overrides: &Arc<[Override]>,
         further: &[(&Name, &Expr)],
         diagnostics: &mut Vec<Diagnostic>,
+        symbols: Option<&mut Symbols>,
     ) -> Option<Self> {
-        let (parts, places) = lower(loaded, sources, overrides, further, diagnostics)?;
+        let (parts, places) = lower(loaded, sources, overrides, further, diagnostics, symbols)?;
         let table = Table::new(parts).map_err(|error| {
             let message = format!("the compiler made a table that the runtime refuses: {error}");
             diagnostics.push(Diagnostic::new(
@@ -99,7 +103,7 @@ impl Program {
     /// The same machine with some params set otherwise.
     pub(crate) fn with(&self, params: &[(&Name, &Expr)]) -> Result<Self, Vec<Diagnostic>> {
         let mut diagnostics = Vec::new();
-        Self::lower(&self.sources, &self.loaded, &self.overrides, params, &mut diagnostics).ok_or_else(|| {
+        Self::lower(&self.sources, &self.loaded, &self.overrides, params, &mut diagnostics, None).ok_or_else(|| {
             diagnostics.retain(Diagnostic::is_error);
             diagnostics
         })

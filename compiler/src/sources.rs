@@ -57,6 +57,11 @@ impl Sources {
         &self.files[index]
     }
 
+    /// Each file's name and text, and the offset at which its spans begin.
+    pub fn texts(&self) -> impl Iterator<Item = (&str, &str, u32)> {
+        self.files.iter().map(|file| (file.name.as_str(), file.text.as_str(), file.base))
+    }
+
     /// The text that a span covers.
     pub fn text(&self, span: Span) -> &str {
         let file = self.file(self.index_of(span));

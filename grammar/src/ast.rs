@@ -60,6 +60,8 @@ pub struct File {
     pub tests: Vec<Test>,
     /// Every `allow`, however deep it is written.
     pub allows: Vec<Allow>,
+    /// The whole of each declaration and state, in the order of their starts.
+    pub extents: Vec<Span>,
     /// What the machine holds as a state.
     pub body: Body,
 }

@@ -84,7 +84,7 @@ const HABITS: &[(&[&str], &str)] = &[
 ];
 
 impl Context {
-    fn rule(self) -> Rule {
+    pub(crate) fn rule(self) -> Rule {
         match self {
             Self::File | Self::State => Rule::lone_item,
             Self::Block => Rule::lone_statement,
@@ -130,7 +130,7 @@ impl Context {
         }
     }
 
-    fn forms(self) -> impl Iterator<Item = (&'static str, &'static str)> {
+    pub(crate) fn forms(self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let is_here = move |home| home == self || (home, self) == (Self::State, Self::File);
         FORMS.iter().filter(move |&&(_, home, _)| is_here(home)).map(|&(word, _, form)| (word, form))
     }

@@ -4,11 +4,13 @@
 
 pub mod ast;
 mod build;
+mod cursor;
 mod escape;
 mod explain;
 mod format;
 mod spelling;
 
+pub use cursor::{CURSOR, Cursor};
 pub use format::format;
 pub use spelling::closest;
 

@@ -33,9 +33,9 @@ fn tokens(source: &str) -> Option<Vec<Vec<&str>>> {
                     || c == '-' && (tokens.last() == Some(&"allow") || rest[..at].ends_with("1e"));
                 c.is_alphanumeric() || c == '_' || is_inside
             };
-            let length = if rest.starts_with('"') {
+            let length = if let Some(text) = rest.strip_prefix('"') {
                 // Quotes may stand inside `{..}`, so everything up to the line's last one stays as it is.
-                rest[1..].rfind('"')? + 2
+                text.rfind('"')? + 2
             } else {
                 let word = rest.char_indices().find(|&(at, c)| !is_word(at, c)).map_or(rest.len(), |(at, _)| at);
                 word.max(SIGNS.iter().find(|sign| rest.starts_with(**sign)).map_or(1, |sign| sign.len()))

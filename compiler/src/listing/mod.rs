@@ -8,7 +8,7 @@ pub use facts::args_text;
 pub(crate) use facts::{facts_text, leaves_text};
 
 use crate::lower::widened;
-use afsmc_runtime::table::{Decide, Probe, Signature, Trigger};
+use afsmc_runtime::table::{Decide, Field, Parts, Probe, Signature, Trigger};
 use afsmc_runtime::{BlockId, ExprId, HandlerId, Id, StateId, Table};
 use code::{block_lines, call_text, quoted};
 
@@ -37,11 +37,13 @@ fn declarations(table: &Table) -> Vec<String> {
 }
 
 fn signature_text(table: &Table, signature: &Signature) -> String {
-    let fields = signature.fields.iter().map(|field| {
-        let default = field.default.as_ref().map(|default| format!(" = {}", literal_text(table, default, &field.ty)));
-        format!("{}: {}{}", field.name, field.ty.name(table), default.unwrap_or_default())
-    });
+    let fields = signature.fields.iter().map(|field| field_text(table, field));
     format!("{}({})", signature.name, fields.collect::<Vec<_>>().join(", ")).trim_end_matches("()").into()
+}
+
+pub(crate) fn field_text(parts: &Parts, field: &Field) -> String {
+    let default = field.default.as_ref().map(|default| format!(" = {}", literal_text(parts, default, &field.ty)));
+    format!("{}: {}{}", field.name, field.ty.name(parts), default.unwrap_or_default())
 }
 
 fn values(table: &Table) -> Vec<String> {

@@ -35,7 +35,9 @@ impl Lowering<'_> {
         call: &Call,
         signature: Option<&Signature>,
     ) -> Option<Vec<Option<ExprId>>> {
+        self.mention_labels(call);
         let Some(signature) = signature else {
+            self.mention_operands(call);
             for (_, arg) in &call.args {
                 if !matches!(arg.kind, ExprKind::Name(_) | ExprKind::List(_)) {
                     self.expr(arg, None);

@@ -1,13 +1,14 @@
 //! Enums, types, events, ops and properties.
 
 use super::Lowering;
+use super::mentions::Sought;
 use super::scope::{Place, Scope};
 use crate::Code;
 use afsmc_grammar::ast::{self, ExprKind};
 use afsmc_runtime::table::{Enum, Event, Field, Property, PropertyKind, Signature, StateKind};
 use afsmc_runtime::{EnumId, EventId, Id, OpId, StateId, Type};
 
-const BUILT_IN_TYPES: [(&str, Type); 5] = [
+pub(super) const BUILT_IN_TYPES: [(&str, Type); 5] = [
     ("bool", Type::Bool),
     ("int", Type::INT),
     ("float", Type::Float),
@@ -88,6 +89,7 @@ impl Lowering<'_> {
     }
 
     fn named_type(&mut self, name: &ast::Name) -> Option<Type> {
+        self.mention(name, Sought::Type);
         let built_in = BUILT_IN_TYPES.iter().find(|(built_in, _)| *built_in == name.text).map(|(_, ty)| ty.clone());
         if let Some(ty) = built_in.or_else(|| self.names.enums.find(&name.text).map(Type::Enum)) {
             return Some(ty);

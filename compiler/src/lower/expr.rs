@@ -1,6 +1,7 @@
 //! Lowers expressions: literals, names and the forms that are not operators.
 
 use super::Lowering;
+use super::mentions::Sought;
 use super::scope::{Place, Reads};
 use crate::Code;
 use crate::diagnostic::quoted_list;
@@ -125,9 +126,12 @@ impl Lowering<'_> {
 
     fn name(&mut self, name: &Name, hint: Option<&Type>) -> Option<ExprId> {
         let text = name.text.as_str();
+        self.mention_operand(name, hint);
         if let Some(local) = self.scope.locals.iter_mut().rfind(|local| local.name.text == text) {
             local.is_used = true;
-            let (id, ty) = local.meaning.clone()?;
+            let (declared, meaning) = (local.name.span, local.meaning.clone());
+            self.mention(name, Sought::Declared(declared));
+            let (id, ty) = meaning?;
             return self.push(Expr::Local(id), ty, name.span);
         }
         let reading =
@@ -140,11 +144,15 @@ impl Lowering<'_> {
         if let Some(entry) = self.names.values.peek(text)
             && (hinted.is_none() || self.is_declared_as(entry, hint))
         {
+            self.mention(name, Sought::Value);
             self.names.values.find(text);
             return self.read_value(entry, name);
         }
         let (expr, ty) = match (hinted, &owners[..]) {
-            (Some(variant), _) | (None, &[variant]) => self.variant(variant),
+            (Some(variant), _) | (None, &[variant]) => {
+                self.mention(name, Sought::Variant(variant.0));
+                self.variant(variant)
+            }
             (None, []) if text == "now" => (Expr::Now, Type::Duration),
             (None, []) => return self.unknown_value(name, hint, reading.is_some()),
             (None, [(first, _), ..]) => {
@@ -200,14 +208,18 @@ impl Lowering<'_> {
     fn path(&mut self, owner: &Name, member: &Name, span: Span) -> Option<(Expr, Type)> {
         if let Some(id) = self.names.enums.find(&owner.text) {
             let variants = &self.parts.enums[id].variants;
-            match variants.iter().position(|variant| *variant == member.text) {
-                Some(position) => return Some(self.variant((id, position))),
-                None if self.names.events.peek(&owner.text).is_none() => {
-                    return self.unknown_member(&owner.text, "value", member, &variants.clone());
-                }
-                None => {}
+            let position = variants.iter().position(|variant| *variant == member.text);
+            if position.is_some() || self.names.events.peek(&owner.text).is_none() {
+                self.mention(owner, Sought::Type);
+                self.mention(member, Sought::Variant(id));
+                return match position {
+                    Some(position) => Some(self.variant((id, position))),
+                    None => self.unknown_member(&owner.text, "value", member, &self.parts.enums[id].variants.clone()),
+                };
             }
         }
+        self.mention(owner, Sought::Event);
+        self.mention(member, Sought::Field(owner.span));
         let Some(event) = self.names.events.peek(&owner.text) else {
             let declaration = format!("event {}({}: ..)", owner.text, member.text);
             return self.unknown("event or enum", owner, &declaration, |names| {

@@ -7,7 +7,7 @@ use afsmc_runtime::table::{Expr, Pattern};
 use afsmc_runtime::{ExprId, Type, Unary};
 
 /// Each function, with how it is called.
-const FUNCTIONS: [(&str, &str); 7] = [
+pub(super) const FUNCTIONS: [(&str, &str); 7] = [
     ("min", "min(A, B, ..)"),
     ("max", "max(A, B, ..)"),
     ("abs", "abs(NUMBER)"),
@@ -64,6 +64,7 @@ impl Lowering<'_> {
                 (Expr::Matches(text?, pattern?), Type::Bool)
             }
             _ => {
+                self.mention_operands(call);
                 return self.mismatch(
                     call.span,
                     format!("`{name}` cannot take these arguments"),

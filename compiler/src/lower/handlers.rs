@@ -1,6 +1,7 @@
 //! Lowers `on`, `after`, `always`, and the arms of a `decide`.
 
 use super::Lowering;
+use super::mentions::Sought;
 use super::scope::{Place, Scope};
 use crate::Code;
 use afsmc_grammar::ast::{self, Name, Span};
@@ -84,6 +85,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn choice(&mut self, probe: ProbeId, name: &Name) -> Option<u32> {
+        self.mention(name, Sought::Choice(self.places.probes[probe]));
         self.require_choices(probe, true, name.span)?;
         let probe = &self.parts.probes[probe];
         let position = probe.choice_named(&name.text).map(|position| position as u32);

@@ -9,6 +9,8 @@ mod declarations;
 mod expr;
 mod functions;
 mod handlers;
+mod index;
+mod mentions;
 mod names;
 mod operators;
 mod probes;
@@ -23,10 +25,11 @@ pub(crate) use coerce::widened;
 pub(crate) use script::{lower_script, split_settings};
 
 use crate::load::Loaded;
-use crate::{Code, Diagnostic, Sources};
+use crate::{Code, Diagnostic, Sources, Symbols};
 use afsmc_grammar::ast::{self, Name, Span};
 use afsmc_runtime::table::{Extent, Parts};
 use afsmc_runtime::{Arena, EventId, ExprId, HandlerId, ProbeId, PropertyId, RunState, StateId, VarId};
+use mentions::Mentions;
 use names::Names;
 use scope::{Reads, Scope};
 
@@ -64,6 +67,8 @@ struct Lowering<'a> {
     parts: Parts,
     places: Places,
     names: Names<'a>,
+    /// Kept only for an editor.
+    mentions: Option<Mentions>,
     scope: Scope,
     traits: Arena<ExprId, (Extent, Reads)>,
     /// The context at the start, for working out constants.
@@ -83,9 +88,11 @@ pub(crate) fn lower(
     overrides: &[Override],
     further: &[(&Name, &ast::Expr)],
     diagnostics: &mut Vec<Diagnostic>,
+    symbols: Option<&mut Symbols>,
 ) -> Option<(Parts, Places)> {
     let file = &loaded.file;
-    let mut lowering = Lowering { overrides, further, ..Lowering::new(loaded, sources, diagnostics) };
+    let mentions = symbols.is_some().then(Mentions::default);
+    let mut lowering = Lowering { overrides, further, mentions, ..Lowering::new(loaded, sources, diagnostics) };
     lowering.parts.uses_std = loaded.uses_std;
     lowering.declare_enums(&file.enums);
     lowering.declare_states(file);
@@ -99,6 +106,9 @@ pub(crate) fn lower(
     let lowered = (lowering.parts.clone(), lowering.places.clone());
     lowering.check_tests(&file.tests);
     lowering.check_allows(&file.allows);
+    if let Some((symbols, mentions)) = symbols.zip(lowering.mentions.take()) {
+        *symbols = index::symbols(&lowering, &mentions);
+    }
     if lowering.has_errors() {
         return None;
     }
@@ -118,6 +128,7 @@ impl<'a> Lowering<'a> {
             parts,
             places,
             names,
+            mentions: None,
             scope,
             traits,
             initial,

@@ -1,6 +1,7 @@
 //! What each name stands for, and what to say of one that stands for nothing.
 
 use super::Lowering;
+use super::mentions::Sought;
 use super::values::ValueEntry;
 use crate::Code;
 use crate::diagnostic::quoted_list;
@@ -64,6 +65,11 @@ impl<Id: Copy> Namespace<Id> {
         self.0.get(name).map(|entry| entry.id)
     }
 
+    /// Where a name is declared, unless it is built in.
+    pub(super) fn place(&self, name: &str) -> Option<Span> {
+        self.0.get(name)?.span
+    }
+
     /// Looks a name up, and counts that as a use.
     pub(super) fn find(&mut self, name: &str) -> Option<Id> {
         let entry = self.0.get_mut(name)?;
@@ -82,6 +88,7 @@ impl<Id: Copy> Namespace<Id> {
 
 impl Lowering<'_> {
     pub(super) fn state(&mut self, name: &Name) -> Option<StateId> {
+        self.mention(name, Sought::State(None));
         let found = self.names.states.find(&name.text);
         found.or_else(|| {
             self.unknown("state", name, &format!("state {}", name.text), |names| names.states.names().collect())
@@ -91,10 +98,15 @@ impl Lowering<'_> {
     /// A state, or the machine itself by its name.
     pub(super) fn state_or_machine(&mut self, name: &Name) -> Option<StateId> {
         let is_machine = self.names.states.peek(&name.text).is_none() && name.text == self.parts.name();
-        if is_machine { Some(StateId::ROOT) } else { self.state(name) }
+        if !is_machine {
+            return self.state(name);
+        }
+        self.mention(name, Sought::Declared(self.places.states[StateId::ROOT]));
+        Some(StateId::ROOT)
     }
 
     pub(super) fn event(&mut self, name: &Name) -> Option<EventId> {
+        self.mention(name, Sought::Event);
         let found = self.names.events.find(&name.text);
         found.or_else(|| {
             self.unknown("event", name, &format!("event {}", name.text), |names| names.events.names().collect())
@@ -102,12 +114,14 @@ impl Lowering<'_> {
     }
 
     pub(super) fn op(&mut self, name: &Name) -> Option<OpId> {
+        self.mention(name, Sought::Op);
         let found = self.names.ops.find(&name.text);
         found
             .or_else(|| self.unknown("op", name, &format!("op {}(..)", name.text), |names| names.ops.names().collect()))
     }
 
     pub(super) fn probe(&mut self, name: &Name) -> Option<ProbeId> {
+        self.mention(name, Sought::Probe);
         let found = self.names.probes.find(&name.text);
         found.or_else(|| {
             self.unknown("probe", name, &format!("probe {}(..) {{ .. }}", name.text), |names| {

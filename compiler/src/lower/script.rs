@@ -1,6 +1,7 @@
 //! Lowers the lines of tests.
 
 use super::Lowering;
+use super::mentions::Sought;
 use super::scope::Reads;
 use super::values::{Progress, Slot, ValueEntry};
 use crate::load::Loaded;
@@ -109,6 +110,7 @@ impl Lowering<'_> {
                 return None;
             }
             TestLineKind::Send(call) => {
+                self.mention(&call.name, Sought::Input);
                 let event = self.names.events.peek(&call.name.text).or_else(|| self.event(&call.name));
                 // A test stands in for the host too, which sends `error` when an op fails.
                 if event.is_some_and(|event| self.parts.events[event].internal && event != EventId::ERROR) {
@@ -133,17 +135,20 @@ impl Lowering<'_> {
             TestLineKind::Expect(condition) => Action::Expect(self.condition(condition)?),
             TestLineKind::ExpectOutcome(outcome) => Action::ExpectOutcome(outcome.text.clone()),
             TestLineKind::ExpectOp(call) => {
+                self.mention(&call.name, Sought::Op);
                 let op = self.names.ops.peek(&call.name.text).or_else(|| self.op(&call.name));
                 let signature = op.map(|op| self.parts.ops[op].clone());
                 Action::ExpectOp(op?, self.given_arguments(call, signature.as_ref())?)
             }
             TestLineKind::ExpectNoOp(name) => {
+                self.mention(name, Sought::Op);
                 Action::ExpectNoOp(self.names.ops.peek(&name.text).or_else(|| self.op(name))?)
             }
         })
     }
 
     fn answer(&mut self, probe: &ast::Name, answer: &TestAnswer, span: Span) -> Option<Action> {
+        self.mention(probe, Sought::Probe);
         let probe = self.names.probes.peek(&probe.text).or_else(|| self.probe(probe))?;
         Some(match answer {
             TestAnswer::Choice(name, confidence) => {

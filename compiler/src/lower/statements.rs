@@ -1,6 +1,7 @@
 //! Lowers blocks.
 
 use super::Lowering;
+use super::mentions::Sought;
 use super::scope::Local;
 use super::values::Slot;
 use crate::Code;
@@ -68,6 +69,7 @@ impl Lowering<'_> {
                 Statement::If(branches.into_iter().collect::<Option<_>>()?, otherwise)
             }
             ast::Statement::Raise(call) => {
+                self.mention(&call.name, Sought::Event);
                 // Raising an event does not make it used: something must still handle it.
                 let event = self.names.events.peek(&call.name.text).or_else(|| self.event(&call.name));
                 if event == Some(EventId::DONE) {
@@ -90,15 +92,17 @@ impl Lowering<'_> {
 
     /// Gives a name to a value for the rest of the block.
     pub(super) fn bind(&mut self, name: &Name, ty: Option<Type>) -> LocalId {
+        self.mention_local(name, ty.as_ref());
         let id = self.parts.locals.push(name.text.clone());
         self.scope.locals.push(Local { name: name.clone(), meaning: ty.map(|ty| (id, ty)), is_used: false });
         id
     }
 
     fn assignable(&mut self, name: &Name) -> Option<VarId> {
-        let is_local = self.scope.locals.iter().any(|local| local.name.text == name.text);
+        let local = self.scope.locals.iter().rfind(|local| local.name.text == name.text).map(|local| local.name.span);
+        self.mention(name, local.map_or(Sought::Var, Sought::Declared));
         let keyword = match self.names.values.peek(&name.text) {
-            _ if is_local => "let",
+            _ if local.is_some() => "let",
             None => {
                 return self
                     .unknown("var", name, &format!("var {} = ..", name.text), |names| names.values.names().collect());

@@ -1,6 +1,7 @@
 //! The tree of states, and where transitions may lead.
 
 use super::Lowering;
+use super::mentions::Sought;
 use crate::Code;
 use crate::load::machine_parts;
 use afsmc_grammar::ast::{self, Body, File, Name, Span};
@@ -140,6 +141,7 @@ impl Lowering<'_> {
     }
 
     fn target(&mut self, name: &Name, within: Option<StateId>) -> Option<StateId> {
+        self.mention(name, Sought::State(within));
         let target = self.state(name).filter(|_| !self.names.repeated_states.contains(&name.text))?;
         let Some(outer) = within.filter(|&outer| self.parts.lineage(target).skip(1).all(|around| around != outer))
         else {

@@ -1,6 +1,7 @@
 //! Warns of declarations that nothing uses.
 
 use super::Lowering;
+use super::mentions::Sought;
 use crate::{Code, Severity};
 use afsmc_grammar::ast::{Allow, File, Name, ValueKind};
 
@@ -39,6 +40,7 @@ impl Lowering<'_> {
 
     pub(super) fn check_allows(&mut self, allows: &[Allow]) {
         for Allow { code: name, .. } in allows {
+            self.mention(name, Sought::Warning);
             match Code::named(&name.text).map(Code::severity) {
                 Some(Severity::Warning) => {}
                 Some(Severity::Error) => {

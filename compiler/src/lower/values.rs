@@ -2,6 +2,7 @@
 
 use super::Lowering;
 use super::coerce::widened;
+use super::mentions::Sought;
 use super::scope::{Place, Reads, Scope};
 use crate::Code;
 use afsmc_grammar::ast::{self, ExprKind, Name, Span, ValueKind};
@@ -65,6 +66,7 @@ impl<'a> Lowering<'a> {
 
     /// The type of the `param` that a `--set` or a test's `set` names.
     pub(super) fn param(&mut self, name: &Name) -> Option<Type> {
+        self.mention(name, Sought::Param);
         let declared = |name: &str| self.loaded.file.values.iter().find(|value| value.name.text == name);
         match (self.names.values.peek(&name.text), declared(&name.text)) {
             (Some(entry), Some(ast::Value { kind: ValueKind::Param, ty, .. })) => {

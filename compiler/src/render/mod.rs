@@ -15,6 +15,13 @@ pub fn short(diagnostic: &Diagnostic, sources: &Sources) -> String {
     format!("{}: {severity}[{code}]: {message}\n", sources.locate(diagnostic.span))
 }
 
+/// The cause, the notes and the way out, a line each, for an editor that marks the place itself.
+pub fn plain(diagnostic: &Diagnostic) -> String {
+    let help = (!diagnostic.help.is_empty()).then(|| format!("help: {}", diagnostic.help));
+    let parts = std::iter::once(&diagnostic.message).chain(&diagnostic.notes).chain(&help);
+    parts.map(|part| tame(part)).collect::<Vec<_>>().join("\n")
+}
+
 /// One line of JSON.
 pub fn json(diagnostic: &Diagnostic, sources: &Sources) -> String {
     #[derive(Serialize)]

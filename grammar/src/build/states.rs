@@ -12,6 +12,9 @@ impl<'a> Builder<'a> {
         let mut initial = None;
         let is_top = pair.as_rule() == Rule::file;
         self.each_line(pair, if is_top { Context::File } else { Context::State }, |builder, line| {
+            if !matches!(line.as_rule(), Rule::on | Rule::after | Rule::always) {
+                file.extents.push(builder.span(&line));
+            }
             match line.as_rule() {
                 Rule::state => body.states.push(builder.state(&line, file)),
                 Rule::history => body.states.push(builder.history(&line)),

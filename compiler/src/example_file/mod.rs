@@ -1,5 +1,9 @@
 //! Reads labelled examples for a probe, from JSON Lines or from a spreadsheet's CSV.
 
+mod cells;
+
+pub(crate) use cells::{Cell, cells};
+
 use crate::diagnostic::quoted_list;
 use crate::load::decode;
 use crate::sources::Source;
@@ -52,9 +56,8 @@ pub(crate) fn read_example_file(
     parts: &Parts,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<Example> {
-    let columns: Vec<&str> = probe.signature.fields.iter().map(|field| field.name.as_str()).chain([LABEL]).collect();
-    let is_json = source.text.trim_start().starts_with(['{', '[']) && !source.name.to_lowercase().ends_with(".csv");
-    let mut rows = if is_json { json_rows(&source.text, probe, parts) } else { csv_rows(source, &columns) };
+    let columns = columns_of(probe);
+    let mut rows = if is_json(source) { json_rows(&source.text, probe, parts) } else { csv_rows(source, &columns) };
     if rows.is_empty() {
         rows.push((
             0,
@@ -84,8 +87,16 @@ pub(crate) fn read_example_file(
     examples
 }
 
+fn columns_of(probe: &Probe) -> Vec<&str> {
+    probe.signature.fields.iter().map(|field| field.name.as_str()).chain([LABEL]).collect()
+}
+
+fn is_json(source: &Source) -> bool {
+    source.text.trim_start().starts_with(['{', '[']) && !source.name.to_lowercase().ends_with(".csv")
+}
+
 /// The choice that a label names. Its case matters only where two choices differ by nothing else.
-fn choice_of(label: &str, probe: &Probe) -> Result<Option<u32>, Flaw> {
+pub(crate) fn choice_of(label: &str, probe: &Probe) -> Result<Option<u32>, Flaw> {
     let label = label.trim();
     let names = || probe.choices.iter().map(|choice| choice.name.as_str());
     let only_one_in_any_case = || {
@@ -149,23 +160,39 @@ fn json_rows(text: &str, probe: &Probe, parts: &Parts) -> Vec<Row> {
         .collect()
 }
 
-/// Reads CSV with whichever separator gives a header that names every column.
+/// A CSV file whose header has been found.
+struct Sheet<'a> {
+    separator: u8,
+    /// Where each column is in a row.
+    positions: Vec<usize>,
+    header: csv::StringRecord,
+    records: std::iter::Flatten<csv::StringRecordsIntoIter<&'a [u8]>>,
+}
+
+impl<'a> Sheet<'a> {
+    /// Reads CSV with whichever separator gives a header that names every column.
+    fn read(text: &'a str, columns: &[&str]) -> Option<Self> {
+        b",;\t|".iter().find_map(|&separator| {
+            let reader = csv::ReaderBuilder::new()
+                .delimiter(separator)
+                .has_headers(false)
+                .flexible(true)
+                .trim(csv::Trim::All)
+                .from_reader(text.as_bytes());
+            let mut records = reader.into_records().flatten();
+            let header = records.by_ref().take(ROWS_ABOVE_HEADER).find_map(|header| {
+                let positions =
+                    columns.iter().map(|column| header.iter().position(|cell| cell.eq_ignore_ascii_case(column)));
+                Some((positions.collect::<Option<Vec<usize>>>()?, header))
+            });
+            header.map(|(positions, header)| Self { separator, positions, header, records })
+        })
+    }
+}
+
 fn csv_rows(source: &Source, columns: &[&str]) -> Vec<Row> {
     let text = source.text.as_str();
-    for separator in *b",;\t|" {
-        let reader = csv::ReaderBuilder::new()
-            .delimiter(separator)
-            .has_headers(false)
-            .flexible(true)
-            .trim(csv::Trim::All)
-            .from_reader(text.as_bytes());
-        let mut records = reader.into_records().flatten();
-        let header = records.by_ref().take(ROWS_ABOVE_HEADER).find_map(|header| {
-            let positions =
-                columns.iter().map(|column| header.iter().position(|cell| cell.eq_ignore_ascii_case(column)));
-            Some((positions.collect::<Option<Vec<usize>>>()?, header))
-        });
-        let Some((positions, header)) = header else { continue };
+    if let Some(Sheet { separator, positions, header, records }) = Sheet::read(text, columns) {
         let rows =
             records.filter(|record| record.iter().any(|cell| !cell.is_empty()) && *record != header).map(|record| {
                 let start = record.position().map_or(0, |position| position.byte() as usize);
