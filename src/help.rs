@@ -87,6 +87,7 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
             ("Let a machine use it", "afsmc run shop.afsm --model unix:engine.sock"),
         ],
     ),
+    ("lsp", &[("The command to give your editor", "afsmc lsp")]),
     ("probe", &[("Answer a file of prompts", "afsmc probe --input prompts.jsonl")]),
     ("explain", &[("Read about a finding", "afsmc explain dead-end"), ("List them all", "afsmc explain")]),
     (

@@ -11,6 +11,7 @@ mod graph;
 mod help;
 mod layout;
 mod log;
+mod lsp;
 mod model_options;
 mod new;
 mod probe;
@@ -41,6 +42,7 @@ enum Command {
     Build(build::Args),
     Graph(graph::Args),
     Fmt(fmt::Args),
+    Lsp(lsp::Args),
     Eval(eval::Args),
     /// Ask the engine's bare primitive: which candidate follows a prompt
     Probe(probe::Args),
@@ -62,6 +64,7 @@ fn main() -> ExitCode {
         Command::Build(args) => build::run(&args),
         Command::Graph(args) => graph::run(&args),
         Command::Fmt(args) => fmt::run(&args),
+        Command::Lsp(_) => lsp::run(),
         Command::Eval(args) => eval::run(&args),
         Command::Probe(args) => probe::run(args),
         Command::Serve(args) => serve::run(&args),

@@ -67,9 +67,14 @@ impl Cursor {
             let inner = INNER_KEYWORDS.iter().filter(|(rule, _)| expected.contains(rule));
             keywords.extend(inner.flat_map(|(_, words)| words.iter().map(|&word| (word, ""))));
         }
-        // The rest of the old line becomes one of its own, so that its braces still pair up.
-        let mended = finished(context, format!("{line}{CURSOR}"))
-            .map(|whole| format!("{}{whole};{after}", &before[..before.len() - line.len()]));
+        let mended = finished(context, format!("{line}{CURSOR}")).map(|whole| {
+            let typed = format!("{}{whole}", &before[..before.len() - line.len()]);
+            // A block that is not closed yet would swallow the declarations after it.
+            let count = |brace| typed.matches(brace).count() + after.matches(brace).count();
+            let closing = "}".repeat(count('{').saturating_sub(count('}')));
+            // The rest of the old line becomes one of its own, so that its braces still pair up.
+            format!("{typed}{closing};{after}")
+        });
         Self { keywords, mended }
     }
 }

@@ -65,6 +65,11 @@ pub fn parse_test_lines(text: &str, base: u32) -> Parsed<Vec<TestLine>> {
     Builder::parse(Rule::typed_lines, text, base, Builder::test_lines)
 }
 
+/// Whether a text is one word. Any word can name a choice, and all else if it does not begin with a digit.
+pub fn is_word(text: &str) -> bool {
+    <parser::Afsm as pest::Parser<Rule>>::parse(Rule::word, text).is_ok_and(|word| word.as_str() == text)
+}
+
 /// Parses one expression.
 pub fn parse_expr(text: &str, base: u32) -> Parsed<Option<Expr>> {
     Builder::parse(Rule::lone_expr, text, base, |builder, pair| Some(builder.expr(pair.into_inner().next()?)))

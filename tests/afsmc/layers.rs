@@ -4,11 +4,12 @@ use crate::support::{read, root};
 
 #[test]
 fn no_crate_depends_on_what_it_must_not_know() {
-    let rules: [(&str, &[&str]); 5] = [
+    let rules: [(&str, &[&str]); 6] = [
         ("runtime", &["afsmc-", "pest", "wgpu"]),
         ("grammar", &["afsmc-"]),
         ("compiler", &["afsmc-engine", "afsmc-host", "miette"]),
         ("diagram", &["afsmc-engine", "afsmc-host"]),
+        ("lsp", &["afsmc-engine", "afsmc-host", "pest"]),
         ("engine", &["afsmc-runtime", "afsmc-compiler", "afsmc-host", "codespan"]),
     ];
     for (name, forbidden) in rules {

@@ -12,6 +12,7 @@ mod formatting;
 mod fuzzed;
 mod layers;
 mod limits;
+mod lsp;
 mod ordinary_files;
 mod pictures;
 mod pitfalls;

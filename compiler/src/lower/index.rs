@@ -102,12 +102,9 @@ impl<'a> Index<'a> {
         for event in parts.events.iter().take(EventId::DONE.index() + 1) {
             let Signature { name, fields } = &event.signature;
             let texts: Vec<_> = fields.iter().map(|field| field_text(parts, field)).collect();
-            if names.events.place(name).is_none() {
-                let parent = self.add(name, None, Kind::InternalEvent, None, called("internal event", name, &texts));
-                fields
-                    .iter()
-                    .zip(texts)
-                    .for_each(|(field, text)| _ = self.add(&field.name, None, Kind::Field, Some(parent), text));
+            let parent = self.add(name, None, Kind::InternalEvent, None, called("internal event", name, &texts));
+            for (field, text) in fields.iter().zip(texts) {
+                self.add(&field.name, None, Kind::Field, Some(parent), text);
             }
         }
         for op in &file.ops {

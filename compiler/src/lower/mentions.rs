@@ -92,8 +92,8 @@ impl Lowering<'_> {
     /// Notes the cursor among the arguments of a call that is too unfinished to be lowered.
     pub(super) fn mention_operands(&mut self, call: &Call) {
         for (_, argument) in &call.args {
-            if let ExprKind::Name(name) = &argument.kind {
-                self.mention_operand(name, None);
+            if self.mentions.is_some() && self.sources.text(argument.span).contains(CURSOR) {
+                self.expr(argument, None);
             }
         }
     }

@@ -1,0 +1,53 @@
+//! Proves machines on a thread of its own, one at a time, since a proof may take much memory.
+
+use afsmc_compiler::{DEFAULT_MAX_STATES, Diagnostic, Program, Proof};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Weak};
+use std::{io, thread};
+
+/// As much as a main thread has.
+const STACK_BYTES: usize = 8 << 20;
+
+pub(crate) struct Prover {
+    queue: Sender<(Weak<i32>, i32, Arc<Program>)>,
+    started: i32,
+}
+
+/// A proof that is wanted. Dropping it cancels the work.
+pub(crate) struct Job {
+    pub(crate) ticket: Arc<i32>,
+    /// Empty until it is done.
+    pub(crate) findings: Vec<Diagnostic>,
+}
+
+impl Prover {
+    /// `report` gets each job's ticket, with its proof unless that was cancelled.
+    pub(crate) fn start(report: impl Fn(i32, Option<Proof>) + Send + 'static) -> io::Result<Self> {
+        let (queue, jobs) = channel::<(Weak<i32>, i32, Arc<Program>)>();
+        thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+            for (wanted, ticket, program) in jobs {
+                // Unwinding frees the search at once, and keeps cancelling out of the prover. It prints nothing.
+                let stop_if_stale = || {
+                    if wanted.strong_count() == 0 {
+                        resume_unwind(Box::new(()));
+                    }
+                };
+                let prove = || {
+                    stop_if_stale();
+                    program.prove(DEFAULT_MAX_STATES, &mut |_| stop_if_stale())
+                };
+                report(ticket, catch_unwind(AssertUnwindSafe(prove)).ok());
+            }
+        })?;
+        Ok(Self { queue, started: 0 })
+    }
+
+    pub(crate) fn prove(&mut self, program: Arc<Program>) -> Job {
+        self.started += 1;
+        let ticket = Arc::new(self.started);
+        // The thread takes jobs for as long as the queue is there.
+        let _ = self.queue.send((Arc::downgrade(&ticket), self.started, program));
+        Job { ticket, findings: Vec::new() }
+    }
+}
