@@ -9,10 +9,12 @@ mod escape;
 mod explain;
 mod format;
 mod spelling;
+mod tokens;
 
 pub use cursor::{CURSOR, Cursor};
 pub use format::format;
 pub use spelling::closest;
+pub use tokens::{TokenKind, tokens};
 
 use ast::{Expr, File, Span, TestLine};
 use build::Builder;

@@ -113,6 +113,7 @@ impl Server<'_> {
                 "hoverProvider": true,
                 "referencesProvider": true,
                 "renameProvider": {"prepareProvider": true},
+                "semanticTokensProvider": {"legend": {"tokenTypes": features::LEGEND, "tokenModifiers": []}, "full": true},
                 "workspace": {"workspaceFolders": {"supported": true, "changeNotifications": true}},
             },
         })
@@ -137,6 +138,7 @@ impl Server<'_> {
             "textDocument/rename" => self.answer(params, |it, asked: RenameParams| {
                 features::rename(it, asked.text_document_position_params.position, &asked.new_name)
             }),
+            "textDocument/semanticTokens/full" => self.answer(params, |it, _: Json| Ok(features::colours(it))),
             _ => Err((ErrorCode::MethodNotFound, format!("there is no method `{method}`"))),
         }
     }

@@ -93,6 +93,10 @@ impl Snapshot {
         Some((file.identity.as_deref()?, span.range_from(file.base)))
     }
 
+    pub(crate) fn span(&self, file: usize, range: std::ops::Range<usize>) -> Span {
+        Span { start: self.files[file].base + range.start as u32, end: self.files[file].base + range.end as u32 }
+    }
+
     pub(crate) fn range(&self, span: Span) -> Range {
         let file = self.file_of(span);
         let [start, end] = [span.start, span.end].map(|offset| {

@@ -4,6 +4,7 @@ mod built_tables;
 mod commands;
 mod diagnostics;
 mod docs;
+mod editors;
 mod embedding;
 mod examples;
 mod explanations;

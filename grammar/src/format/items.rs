@@ -3,6 +3,7 @@
 use super::writer::Writer;
 use super::{Pair, parts};
 use crate::parser::Rule;
+use crate::tokens::is_leaf;
 
 /// The most statements that may share a line.
 const MOST_IN_A_LINE: usize = 2;
@@ -25,7 +26,7 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn node(&mut self, pair: &Pair<'a>) {
-        if pair.as_rule() == Rule::text || pair.clone().into_inner().is_empty() {
+        if pair.as_rule() == Rule::text || is_leaf(pair) {
             return self.token(pair);
         }
         let parts: Vec<_> = parts(pair).collect();

@@ -9,6 +9,7 @@ mod page;
 mod writer;
 
 use crate::parser::{Afsm, Rule};
+use crate::tokens::comments;
 use pest::Parser;
 use writer::Writer;
 
@@ -30,7 +31,7 @@ fn parse(text: &str) -> Option<Pair<'_>> {
 }
 
 fn is_the_same(before: &Pair<'_>, after: &Pair<'_>) -> bool {
-    tree(before).eq(tree(after)) && comments(before).eq(comments(after))
+    tree(before).eq(tree(after)) && comment_texts(before).eq(comment_texts(after))
 }
 
 /// Each node in order, with the number of its children and, for a token, its text.
@@ -41,12 +42,8 @@ fn tree<'a>(file: &Pair<'a>) -> impl Iterator<Item = (Rule, usize, &'a str)> {
     })
 }
 
-fn comments<'a>(file: &Pair<'a>) -> impl Iterator<Item = &'a str> {
-    let (text, mut end) = (file.as_str(), 0);
-    let tokens = file.clone().into_inner().flatten().filter(|pair| pair.clone().into_inner().is_empty());
-    let gaps =
-        tokens.map(move |token| &text[std::mem::replace(&mut end, token.as_span().end())..token.as_span().start()]);
-    gaps.flat_map(str::lines).filter_map(|line| Some(line[line.find("//")?..].trim_end()))
+fn comment_texts<'a>(file: &Pair<'a>) -> impl Iterator<Item = &'a str> {
+    comments(file).map(|range| &file.as_str()[range])
 }
 
 /// A pair's children, but for those that the style puts in by itself.

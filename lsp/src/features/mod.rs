@@ -1,5 +1,6 @@
 //! What an editor can ask for, a file each.
 
+mod colours;
 mod completion;
 mod diagnostics;
 mod formatting;
@@ -7,6 +8,7 @@ mod navigation;
 mod outline;
 mod rename;
 
+pub(crate) use colours::{LEGEND, colours};
 pub(crate) use completion::completions;
 pub(crate) use diagnostics::reports;
 pub(crate) use formatting::formatting;

@@ -104,3 +104,14 @@ fn the_outline_nests_and_covers_whole_declarations() {
     assert_eq!(covered(&nodes[1]), "state a {\n  state b\n  on e { let x = 1 }\n}");
     assert_eq!([&nodes[1], &nodes[2]].map(|node| covered(&node["children"][0])), ["state b", "n"]);
 }
+
+#[test]
+fn a_word_is_coloured_as_a_keyword_only_where_it_is_one() {
+    let mut editor = Editor::with(&[("m.afsm", "state state // 😀\nlet x = \"😀{x}\\\n\" + 1")]);
+    let tokens = editor.ask_at("semanticTokens/full", "m.afsm", 0, json!({})).unwrap();
+    let (keyword, number, text, comment, state, value) = (0, 1, 2, 3, 4, 7);
+    let first_line = [[0, 0, 5, keyword, 0], [0, 6, 5, state, 0], [0, 6, 5, comment, 0]];
+    let declaration = [[1, 0, 3, keyword, 0], [0, 4, 1, value, 0], [0, 4, 1, text, 0], [0, 1, 2, text, 0]];
+    let rest = [[0, 3, 1, value, 0], [0, 2, 1, text, 0], [1, 0, 1, text, 0], [0, 4, 1, number, 0]];
+    assert_eq!(tokens["data"], json!([&first_line[..], &declaration, &rest].concat().concat()));
+}

@@ -5,7 +5,7 @@ use crate::support::read;
 use fastrand::Rng;
 use serde_json::json;
 
-const METHODS: [&str; 9] = [
+const METHODS: [&str; 10] = [
     "completion",
     "definition",
     "documentHighlight",
@@ -15,6 +15,7 @@ const METHODS: [&str; 9] = [
     "prepareRename",
     "references",
     "rename",
+    "semanticTokens/full",
 ];
 
 #[test]
