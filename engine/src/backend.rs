@@ -5,6 +5,11 @@ use std::ops::Range;
 use half::f16;
 
 use crate::error::Result;
+use crate::gpu::GpuWork;
+use crate::weights::Weights;
+
+/// The fewest of the int8 output layer's best tokens that are scored again exactly.
+const SHORTLIST: usize = 8;
 
 /// A device that holds a model's weights.
 pub(crate) trait Backend: Send + Sync {
@@ -13,6 +18,10 @@ pub(crate) trait Backend: Send + Sync {
 
     /// An empty cache over the shared weights.
     fn new_cache(&self) -> Box<dyn Cache>;
+
+    fn gpu_work(&self) -> Option<GpuWork> {
+        None
+    }
 }
 
 /// The keys and values of earlier tokens, a slot each.
@@ -21,31 +30,88 @@ pub(crate) trait Backend: Send + Sync {
 /// of not looking at some. A row's results depend neither on which other rows share its pass, nor
 /// on what is in the slots that it does not see.
 pub(crate) trait Cache: Send {
-    /// Runs `rows` for their keys and values alone.
-    fn fill(&mut self, rows: &[Row]) -> Result<()>;
+    fn weights(&self) -> &Weights;
 
-    /// Runs `rows`, and gives the logit for each of `reads`.
-    fn logits(&mut self, rows: &[Row], reads: &[Read]) -> Result<Vec<f32>>;
-
-    /// Runs `rows`, and gives the `count` likeliest tokens after the last, the best first.
-    fn likeliest(&mut self, rows: &[Row], count: usize) -> Result<Vec<Scored>>;
-
-    /// Runs `rows` for their states after each of `depths`, which ascend and are less than the
-    /// number of layers, and for `reads`. With no reads the pass stops at the last depth.
-    fn states(&mut self, rows: &[Row], depths: &[usize], reads: &[Read]) -> Result<States>;
+    /// Runs `rows`, of which there are some.
+    fn run(&mut self, rows: &[Row], wanted: Wanted) -> Result<Shown>;
 
     /// The first `slots` of a layer, all of which have been written, as `[slot][head][key, value][dimension]`.
     fn save(&self, layer: usize, slots: usize) -> Result<Vec<f16>>;
 
     /// Overwrites the first slots of a layer with what [`Cache::save`] gave, on any device.
     fn load(&mut self, layer: usize, saved: &[f16]) -> Result<()>;
+
+    /// Runs `rows` for their keys and values alone.
+    fn fill(&mut self, rows: &[Row]) -> Result<()> {
+        self.logits(rows, &[]).map(drop)
+    }
+
+    /// Runs `rows`, and gives the logit for each of `reads`.
+    fn logits(&mut self, rows: &[Row], reads: &[Read]) -> Result<Vec<f32>> {
+        Ok(self.states(rows, &[], reads)?.logits)
+    }
+
+    /// Runs `rows`, and gives the `count` likeliest tokens after the last, the best first.
+    fn likeliest(&mut self, rows: &[Row], count: usize) -> Result<Vec<Scored>> {
+        let shown = self.run(rows, Wanted { depths: &[], first_read: rows.last().map(|row| row.slot), ranks: true })?;
+        let shortlist = best_of((0..).zip(shown.rough_logits), count.max(SHORTLIST));
+        let exact = |(token, _)| Ok((token, self.weights().logit(&shown.outputs[0], token)?));
+        Ok(best_of(shortlist.into_iter().map(exact).collect::<Result<Vec<_>>>()?, count))
+    }
+
+    /// Runs `rows` for their states after each of `depths`, and for `reads`.
+    fn states(&mut self, rows: &[Row], depths: &[usize], reads: &[Read]) -> Result<States> {
+        let first_read = reads.iter().map(|read| read.slot).min();
+        let Shown { hidden, outputs, .. } = self.run(rows, Wanted { depths, first_read, ranks: false })?;
+        let logit = |read: &Read| self.weights().logit(&outputs[read.slot - first_read.unwrap_or(0)], read.token);
+        Ok(States { hidden, logits: reads.iter().map(logit).collect::<Result<_>>()? })
+    }
+}
+
+/// What a pass is to show.
+#[derive(Clone, Copy)]
+pub(crate) struct Wanted<'a> {
+    /// Every row's state after so many layers. They ascend, and are less than the number of layers.
+    pub depths: &'a [usize],
+    /// The output of the rows from this slot on.
+    pub first_read: Option<usize>,
+    /// Every token's logit after the last row, which is the only one that is read.
+    pub ranks: bool,
+}
+
+impl Wanted<'_> {
+    /// Where the pass stops, if it has depths and reads nothing.
+    pub(crate) fn last_depth(self) -> Option<usize> {
+        self.depths.last().copied().filter(|_| self.first_read.is_none())
+    }
+
+    /// How many of `rows` come before those that are read.
+    pub(crate) fn first_read_among(self, rows: &[Row]) -> usize {
+        rows.partition_point(|row| self.first_read.is_none_or(|first| row.slot < first))
+    }
+}
+
+/// The answer to a [`Wanted`].
+pub(crate) struct Shown {
+    /// The residual stream, as `[depth][row][hidden]`.
+    pub hidden: Vec<Vec<f32>>,
+    /// The last state of each row that is read, normalised.
+    pub outputs: Vec<Vec<f32>>,
+    /// From the int8 output layer.
+    pub rough_logits: Vec<f32>,
+}
+
+impl Shown {
+    pub(crate) fn new(wanted: Wanted) -> Self {
+        Self { hidden: vec![Vec::new(); wanted.depths.len()], outputs: Vec::new(), rough_logits: Vec::new() }
+    }
 }
 
 /// A token with its logit.
 pub(crate) type Scored = (u32, f32);
 
 /// The `count` largest of `scores`, the largest first. Of equal ones the earlier wins.
-pub(crate) fn best_of(scores: impl IntoIterator<Item = Scored>, count: usize) -> Vec<Scored> {
+fn best_of(scores: impl IntoIterator<Item = Scored>, count: usize) -> Vec<Scored> {
     let (mut best, mut bar) = (Vec::with_capacity(count + 1), f32::NEG_INFINITY);
     for (token, logit) in scores {
         if logit > bar {

@@ -37,6 +37,7 @@ pub use answer::{Answer, Reading};
 pub use bare::{BareAnswer, BareProbe};
 pub use conversation::{Burst, Conversation, Piece, Sampling, Stop, Watch, is_snapshot};
 pub use error::EngineError;
+pub use gpu::GpuWork;
 pub use hub::Hub;
 pub use model::{DEFAULT_MODEL, Device, LoadOptions, Model, Progress};
 pub use question::{Choice, Example, Prepared, Question, Reply};

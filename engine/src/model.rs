@@ -15,7 +15,7 @@ use crate::conversation::Sampling;
 use crate::cpu::{Cpu, Pool};
 use crate::error::Result;
 use crate::files::{user_cache, variable};
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, GpuWork};
 use crate::hub::Hub;
 use crate::sequence::Sequence;
 use crate::server::ServerOptions;
@@ -149,6 +149,11 @@ impl Model {
             Some(template) => Ok(template),
             None => Template::read(&self.folder).map(|template| self.template.get_or_init(|| template)),
         }
+    }
+
+    /// What its passes have asked of the GPU so far. `None` on the CPU.
+    pub fn gpu_work(&self) -> Option<GpuWork> {
+        self.backend.gpu_work()
     }
 
     pub(crate) fn new_sequence(&self) -> Sequence {

@@ -127,6 +127,18 @@ impl Rope {
     }
 }
 
+/// What brings a vector to a mean square of 1, given the sum of its `squares`.
+#[inline(always)]
+pub(crate) fn rms_factor(squares: f32, width: usize, epsilon: f32) -> f32 {
+    (squares / width as f32 + epsilon).sqrt().recip()
+}
+
+pub(crate) fn normalise(mut state: Vec<f32>, epsilon: f32) -> Vec<f32> {
+    let factor = rms_factor(state.iter().map(|x| x * x).sum(), state.len(), epsilon);
+    state.iter_mut().for_each(|value| *value *= factor);
+    state
+}
+
 /// What a query is multiplied by, for a softmax in base two.
 pub(crate) fn query_scale(config: &Config) -> f32 {
     std::f32::consts::LOG2_E / (config.head_dim as f32).sqrt()

@@ -22,23 +22,24 @@ pub(crate) struct Turn<'a>(&'a Turns);
 
 impl Turns {
     pub(crate) fn take(&self) -> Turn<'_> {
-        let mut tickets = self.tickets();
+        let mut tickets = lock(&self.tickets);
         let own = tickets.issued;
         tickets.issued += 1;
         drop(self.moved_on.wait_while(tickets, |tickets| tickets.served != own));
         Turn(self)
     }
-
-    fn tickets(&self) -> MutexGuard<'_, Tickets> {
-        self.tickets.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        self.0.tickets().served += 1;
+        lock(&self.0.tickets).served += 1;
         self.0.moved_on.notify_all();
     }
+}
+
+/// Locks `mutex`, also after a thread has panicked with it.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]
@@ -58,7 +59,7 @@ mod tests {
             let first = turns.take();
             for name in 2..=4 {
                 scope.spawn(move || note(name));
-                while turns.tickets().issued < name {
+                while lock(&turns.tickets).issued < name {
                     thread::yield_now();
                 }
             }

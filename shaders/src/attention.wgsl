@@ -1,21 +1,18 @@
-// A workgroup for each query head of each row. It takes 128 slots at a time, with a running softmax.
+// A workgroup for each row and each four query heads that share their keys and values, which are so
+// read once. A vector of scores has one for each head. It takes 256 slots at a time, with a running softmax.
 
-override QUERY_SCALE: f32;
+@group(0) @binding(30) var<storage> rows: array<Row>;
+@group(0) @binding(31) var<storage> queries: array<vec4f>; // [row][HEADS][HEAD_DIM]
+@group(0) @binding(32) var<storage> cache: array<vec2u>;   // [slot][head][key, value], halves
 
-@group(0) @binding(0) var<uniform> span: Span;
-@group(0) @binding(1) var<storage> rows: array<Row>;
-@group(0) @binding(2) var<storage> turns: array<f32>;                  // [row][cosines, sines]
-@group(0) @binding(3) var<storage> qkv: array<f32>;                    // [row][head][HEAD_DIM]
-@group(0) @binding(4) var<storage> cache: array<vec2u>;                // [slot][head][key, value], halves
-@group(0) @binding(5) var<storage, read_write> attended: array<vec4f>; // [row][HEADS][HEAD_DIM]
+var<workgroup> own_queries: array<mat4x4f, 32>;
+var<workgroup> weights: array<vec4f, THREADS>;
+var<workgroup> by_team: array<vec4f, 16>;
+var<workgroup> sums: array<mat4x4f, THREADS>;
 
-const THREADS = 128u;
-
-var<workgroup> query: array<vec2f, 64>;
-var<workgroup> scores: array<f32, THREADS>;
-var<workgroup> sums: array<vec4f, THREADS>;
-var<workgroup> totals: array<f32, THREADS>;
-var<workgroup> peaks: array<f32, THREADS>;
+fn widen(halves: vec2u) -> vec4f {
+    return vec4f(unpack2x16float(halves.x), unpack2x16float(halves.y));
+}
 
 fn skip(slot: u32, gap: Gap) -> u32 {
     return slot + select(0, gap.length, slot >= gap.start);
@@ -23,63 +20,73 @@ fn skip(slot: u32, gap: Gap) -> u32 {
 
 // Where the key of the `nth` slot that a row sees starts in `cache`.
 fn key_start(row: Row, nth: u32, kv_head: u32) -> u32 {
-    return cache_start(skip(skip(nth, row.first_gap), row.second_gap), kv_head) / 2;
+    return cache_start(skip(skip(nth, row.first_gap), row.second_gap), kv_head);
+}
+
+// Gives each thread of a team one team's `value`, so that a second sum over the team covers the workgroup.
+fn transpose_teams(value: vec4f, thread: u32) -> vec4f {
+    if thread % 16 == 0 {
+        by_team[thread / 16] = value;
+    }
+    workgroupBarrier();
+    return by_team[thread % 16];
 }
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let index = span.first + group.y;
+fn main(invocation: Invocation) {
+    let thread = thread_of(invocation);
+    let index = span.first + invocation.group.x;
     let row = rows[index];
-    let kv_head = group.x / (HEADS / KV_HEADS);
-    let pairs = HEAD_DIM / 2;
-    if thread < pairs {
-        let at = head_start(index, group.x) + thread;
-        let by = vec2f(turns[index * HEAD_DIM + thread], turns[index * HEAD_DIM + pairs + thread]);
-        query[thread] = turn(vec2f(qkv[at], qkv[at + pairs]), by) * QUERY_SCALE;
+    let fours = HEAD_DIM / 4;
+    let sharing = HEADS / KV_HEADS;
+    let parts = (sharing + 3) / 4;
+    let kv_head = invocation.group.y / parts;
+    let first_head = kv_head * sharing + invocation.group.y % parts * 4;
+    let last_head = min(first_head + 3, (kv_head + 1) * sharing - 1);
+    if thread < fours {
+        let at = (index * HEADS + min(first_head + vec4u(0, 1, 2, 3), vec4u(last_head))) * fours + thread;
+        own_queries[thread] = mat4x4f(queries[at.x], queries[at.y], queries[at.z], queries[at.w]);
     }
     workgroupBarrier();
 
-    // For the values, a team of threads spans a head, and each team has a softmax of its own.
-    let fours = HEAD_DIM / 4;
-    let teams = THREADS / fours;
-    let seen = row.seen;
-    var peak = -1e30f;
-    var total = 0f;
-    var sum = vec4f();
-    for (var start = 0u; start < seen; start += THREADS) {
-        let count = min(THREADS, seen - start);
+    var peak = vec4f(-1e30);
+    var total = vec4f();
+    var sum = mat4x4f();
+    for (var start = 0u; start < row.seen; start += THREADS) {
+        // A thread scores one slot.
+        let count = min(THREADS, row.seen - start);
+        var score = vec4f(-1e30);
         if thread < count {
             let key = key_start(row, start + thread, kv_head);
-            var score = 0f;
+            score = vec4f();
             for (var i = 0u; i < fours; i++) {
-                score += dot(vec4f(query[2 * i], query[2 * i + 1]), widen(cache[key + i]));
+                score += widen(cache[key + i]) * own_queries[i];
             }
-            scores[thread] = score;
         }
+        let higher = max(peak, team_max(transpose_teams(team_max(score, thread), thread), thread));
+        let fading = exp2(peak - higher);
+        let weight = exp2(score - higher);
+        weights[thread] = weight;
+        total = total * fading + weight;
+        peak = higher;
         workgroupBarrier();
-        for (var i = thread / fours; i < count; i += teams) {
-            let higher = max(peak, scores[i]);
-            let weights = exp2(vec2f(peak, scores[i]) - higher);
+
+        // Neighbouring threads span one slot's value.
+        sum = mat4x4f(sum[0] * fading.x, sum[1] * fading.y, sum[2] * fading.z, sum[3] * fading.w);
+        for (var i = thread / fours; i < count; i += THREADS / fours) {
             let value = widen(cache[key_start(row, start + i, kv_head) + fours + thread % fours]);
-            sum = sum * weights.x + value * weights.y;
-            total = total * weights.x + weights.y;
-            peak = higher;
+            let w = weights[i];
+            sum += mat4x4f(value * w.x, value * w.y, value * w.z, value * w.w);
         }
-        workgroupBarrier();
     }
 
     sums[thread] = sum;
-    totals[thread] = total;
-    peaks[thread] = peak;
-    workgroupBarrier();
-    if thread < fours {
-        for (var other = thread + fours; other < THREADS; other += fours) {
-            let higher = max(peak, peaks[other]);
-            let weights = exp2(vec2f(peak, peaks[other]) - higher);
-            sum = sum * weights.x + sums[other] * weights.y;
-            total = total * weights.x + totals[other] * weights.y;
-            peak = higher;
-        }
-        attended[(index * HEADS + group.x) * fours + thread] = sum / total;
+    let totals = team_sum(transpose_teams(team_sum(total, thread), thread), thread);
+    let head = min(first_head + thread / fours, last_head);
+    var attended = vec4f();
+    for (var other = thread % fours; other < THREADS; other += fours) {
+        attended += sums[other][head - first_head];
     }
+    let is_wanted = first_head + thread / fours <= last_head;
+    quantize(attended / totals[head - first_head], index, head * fours + thread % fours, HEADS * fours, is_wanted, thread);
 }

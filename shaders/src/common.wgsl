@@ -1,11 +1,12 @@
-// What all kernels share: the model's shape, and the description of a pass.
+// What all kernels share: the model's shape, the description of a pass, and sums across threads.
 
 override HIDDEN: u32;
 override HEADS: u32;
 override KV_HEADS: u32;
 override HEAD_DIM: u32;
-override VOCABULARY: u32;
 override EPSILON: f32;
+
+const THREADS = 256u;
 
 // The rows of the pass that a dispatch works on.
 struct Span {
@@ -21,28 +22,43 @@ struct Gap {
 
 // One token of the pass. It sees the first `seen` slots that lie in neither gap.
 struct Row {
-    token: u32,
     slot: u32,
     seen: u32,
     first_gap: Gap,
     second_gap: Gap,
 }
 
-// Where a head starts among a row's queries, keys and values.
-fn head_start(row: u32, head: u32) -> u32 {
-    return (row * (HEADS + 2 * KV_HEADS) + head) * HEAD_DIM;
-}
+@group(0) @binding(0) var<uniform> span: Span;
 
-// Where a slot's key starts in the cache, in pairs of halves. Its value follows.
+var<workgroup> offered: array<vec4f, THREADS>;
+
+// Where a slot's key starts in the cache, in fours of halves. Its value follows.
 fn cache_start(slot: u32, kv_head: u32) -> u32 {
-    return (slot * KV_HEADS + kv_head) * HEAD_DIM;
+    return (slot * KV_HEADS + kv_head) * HEAD_DIM / 2;
 }
 
-// Turns `pair` by the angle whose cosine and sine are `by`.
-fn turn(pair: vec2f, by: vec2f) -> vec2f {
-    return vec2f(pair.x * by.x - pair.y * by.y, pair.y * by.x + pair.x * by.y);
+fn exchange_in_memory(value: vec4f, thread: u32, distance: u32) -> vec4f {
+    offered[thread] = value;
+    workgroupBarrier();
+    let other = offered[thread ^ distance];
+    workgroupBarrier();
+    return other;
 }
 
-fn widen(halves: vec2u) -> vec4f {
-    return vec4f(unpack2x16float(halves.x), unpack2x16float(halves.y));
+fn add_across(value: vec4f, thread: u32, distance: u32) -> vec4f {
+    return value + exchange(value, thread, distance);
 }
+
+// The sum over a thread's team of sixteen neighbours.
+fn team_sum(value: vec4f, thread: u32) -> vec4f {
+    return add_across(add_across(add_across(add_across(value, thread, 1), thread, 2), thread, 4), thread, 8);
+}
+
+fn max_across(value: vec4f, thread: u32, distance: u32) -> vec4f {
+    return max(value, exchange(value, thread, distance));
+}
+
+fn team_max(value: vec4f, thread: u32) -> vec4f {
+    return max_across(max_across(max_across(max_across(value, thread, 1), thread, 2), thread, 4), thread, 8);
+}
+

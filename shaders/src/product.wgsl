@@ -1,27 +1,55 @@
-// A workgroup takes a panel of 32 outputs and a tile of 8 rows. Eight threads span the panel, so
-// their loads are contiguous, and sixteen such teams share out the inputs. The sums are integers:
-// the result does not depend on how the work is split.
+// The start of every kernel that multiplies: a tile of rows by some outputs of an int8 matrix.
+//
+// A thread takes four outputs and a block of 64 inputs. It loads those weights at once, beside its
+// neighbours', and holds them in registers for all the tile's rows. Tiles of the same outputs are
+// neighbours in the grid, so the weights come from memory once.
 
 override INPUTS: u32;
-// The width of `result`, and whether to add to it, or to write `silu(gate) * value` to it.
-override WIDTH: u32;
-override ADD: bool;
-override GATED: bool;
+// Whether the inputs go through an RMS norm.
+override NORMALISE: bool;
+// A workgroup's rows, and its outputs in fours.
+override TILE: u32;
+override COLUMNS: u32;
+// `TILE * THREADS`. naga cannot size an array by an expression of overrides.
+override PARTIALS: u32;
 
-@group(0) @binding(0) var<uniform> span: Span;
-@group(0) @binding(1) var<storage> inputs: array<vec4u>;             // [row][INPUTS], int8
-@group(0) @binding(2) var<storage> factors: array<f32>;              // [row]
-@group(0) @binding(3) var<storage> panels: array<vec4u>;             // [panel][INPUTS / 4][32][4], int8
-@group(0) @binding(4) var<storage> scales: array<vec4f>;             // [panel][32]
-@group(0) @binding(5) var<storage, read_write> result: array<vec4f>; // [row][WIDTH]
+// 64 activations.
+struct Block {
+    steps: array<vec4u, 4>,
+    // The value of 1, and the sum of squares before the gain.
+    unit: f32,
+    squares: f32,
+}
 
-const TILE = 8u;
-const TEAMS = 16u;
+// Sixteen inputs of four outputs, a word of inputs each.
+struct Step {
+    a: vec4u,
+    b: vec4u,
+    c: vec4u,
+    d: vec4u,
+}
 
-var<workgroup> partial: array<array<array<vec4i, 8>, TILE>, TEAMS>;
+// What a team of sixteen threads is to finish. Those beyond the tile repeat its last row.
+struct Share {
+    row: u32,
+    is_wanted: bool,
+    // The row's place in the tile, the workgroup's first column, and the norm's factor.
+    place: u32,
+    first_column: u32,
+    factor: f32,
+}
 
-// One word of inputs against that word of four outputs.
-fn dots(weights: vec4u, word: u32) -> vec4i {
+@group(0) @binding(10) var<storage> inputs: array<Block>; // [row][INPUTS / 64]
+@group(0) @binding(11) var<storage> panels: array<vec4u>; // [panel][INPUTS / 4][32][4], int8
+@group(0) @binding(12) var<storage> scales: array<vec4f>; // [panel][32]
+
+var<workgroup> partial: array<vec4f, PARTIALS>;
+
+fn load_step(at: u32) -> Step {
+    return Step(panels[at], panels[at + 8], panels[at + 16], panels[at + 24]);
+}
+
+fn word_products(weights: vec4u, word: u32) -> vec4i {
     return vec4i(
         dot4I8Packed(weights.x, word),
         dot4I8Packed(weights.y, word),
@@ -30,48 +58,51 @@ fn dots(weights: vec4u, word: u32) -> vec4i {
     );
 }
 
-// Tiles of one panel are neighbours in the grid, so its weights come from memory once.
-@compute @workgroup_size(8, TEAMS)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) thread: vec3u) {
+fn step_products(w: Step, x: vec4u) -> vec4i {
+    return word_products(w.a, x.x) + word_products(w.b, x.y) + word_products(w.c, x.z) + word_products(w.d, x.w);
+}
+
+fn multiply(group: vec3u, thread: u32) -> Share {
     let first = span.first + group.x * TILE;
-    let panel = group.y;
-    let steps = INPUTS / 16;
-    var sums = array<vec4i, TILE>();
-    for (var step = thread.y; step < steps; step += TEAMS) {
-        let start = (panel * steps + step) * 32 + thread.x;
-        let w = array(panels[start], panels[start + 8], panels[start + 16], panels[start + 24]);
-        for (var row = 0u; row < TILE; row++) {
-            let x = inputs[min(first + row, span.end - 1) * steps + step];
-            sums[row] += dots(w[0], x.x) + dots(w[1], x.y) + dots(w[2], x.z) + dots(w[3], x.w);
-        }
+    let count = min(TILE, span.end - first);
+    let blocks = INPUTS / 64;
+    let column = group.y * COLUMNS + thread % COLUMNS;
+    for (var place = 0u; place < count; place++) {
+        partial[place * THREADS + thread] = vec4f();
     }
-    for (var row = 0u; row < TILE; row++) {
-        partial[thread.y][row][thread.x] = sums[row];
+    for (var block = thread / COLUMNS; block < blocks; block += THREADS / COLUMNS) {
+        let at = (column / 8 * blocks + block) * 128 + column % 8;
+        let a = load_step(at);
+        let b = load_step(at + 32);
+        let c = load_step(at + 64);
+        let d = load_step(at + 96);
+        for (var place = 0u; place < count; place++) {
+            let x = inputs[(first + place) * blocks + block];
+            let sums = step_products(a, x.steps[0]) + step_products(b, x.steps[1])
+                + step_products(c, x.steps[2]) + step_products(d, x.steps[3]);
+            partial[place * THREADS + thread] = fma(vec4f(sums), vec4f(x.unit), partial[place * THREADS + thread]);
+        }
     }
     workgroupBarrier();
 
-    // A thread finishes four outputs of each half of the panel: a gate, and the value that it gates.
-    let row = first + thread.y;
-    if thread.x >= 4 || thread.y >= TILE || row >= span.end {
-        return;
+    let place = min(thread / 16, count - 1);
+    var factor = 1f;
+    if NORMALISE {
+        var squares = 0f;
+        for (var block = thread % 16; block < blocks; block += 16) {
+            squares += inputs[(first + place) * blocks + block].squares;
+        }
+        factor = inverseSqrt(team_sum(vec4f(squares), thread).x / f32(INPUTS) + EPSILON);
     }
-    var halves = array<vec4i, 2>();
-    for (var team = 0u; team < TEAMS; team++) {
-        halves[0] += partial[team][thread.y][thread.x];
-        halves[1] += partial[team][thread.y][thread.x + 4];
-    }
-    let column = panel * 8 + thread.x;
-    var low = vec4f(halves[0]) * scales[column] * factors[row];
-    var high = vec4f(halves[1]) * scales[column + 4] * factors[row];
-    if GATED {
-        result[row * WIDTH / 4 + panel * 4 + thread.x] = low * high / (1 + exp(min(-low, vec4f(80))));
-        return;
-    }
-    let at = row * WIDTH / 4 + column;
-    if ADD {
-        low += result[at];
-        high += result[at + 4];
-    }
-    result[at] = low;
-    result[at + 4] = high;
+    return Share(first + place, thread / 16 < count, place, group.y * COLUMNS, factor);
 }
+
+// The four products at one of the workgroup's columns.
+fn products(share: Share, column: u32) -> vec4f {
+    var sum = vec4f();
+    for (var thread = column; thread < THREADS; thread += COLUMNS) {
+        sum += partial[share.place * THREADS + thread];
+    }
+    return sum * scales[share.first_column + column] * share.factor;
+}
+

@@ -1,66 +1,40 @@
-// A workgroup a row: the RMS norm if asked for, the gain, a 64-wide Hadamard rotation, and int8.
+// The end of every kernel whose result is multiplied next: the gain, a 64-wide Hadamard rotation, and int8.
+//
+// A team of sixteen threads holds 64 values, which get a scale of their own. So no workgroup needs to
+// see a whole row, and rounding takes no dispatch.
 
-override INPUTS: u32;
-override NORMALISE: bool;
+// The same bytes as a `Block` of `product.wgsl`, in words that threads may write one by one.
+struct Rounded {
+    words: array<u32, 16>,
+    unit: f32,
+    @size(12) squares: f32,
+}
 
-@group(0) @binding(0) var<uniform> span: Span;
-@group(0) @binding(1) var<storage> source: array<vec4f>;              // [row][INPUTS]
-@group(0) @binding(2) var<storage> gain: array<vec4f>;                // [INPUTS]
-@group(0) @binding(3) var<storage, read_write> rotated: array<vec4f>; // [row][INPUTS], scratch
-@group(0) @binding(4) var<storage, read_write> words: array<u32>;     // [row][INPUTS], int8
-@group(0) @binding(5) var<storage, read_write> factors: array<f32>;   // [row], the value of a unit
+@group(0) @binding(20) var<storage> gain: array<vec4f>;                  // [column], of the next matrix
+@group(0) @binding(21) var<storage, read_write> rounded: array<Rounded>; // [row][column / 64]
 
-const THREADS = 128u;
+fn butterfly(value: vec4f, thread: u32, distance: u32) -> vec4f {
+    return select(value, -value, (thread & distance) != 0) + exchange(value, thread, distance);
+}
 
-var<workgroup> fours: array<vec4f, THREADS>;
-// Each thread's largest magnitude, and its sum of squares.
-var<workgroup> sizes: array<vec2f, THREADS>;
+// `values` are the four at `column` of a row that has `width` such fours. Every thread must call
+// this, and only a team that `is_wanted` writes.
+fn quantize(values: vec4f, row: u32, column: u32, width: u32, is_wanted: bool, thread: u32) {
+    let x = values * gain[column];
+    let pairs = x.xxzz + x.yyww * vec4f(1, -1, 1, -1);
+    let four = pairs.xyxy + pairs.zwzw * vec4f(1, 1, -1, -1);
+    let rotated = butterfly(butterfly(butterfly(butterfly(four, thread, 1), thread, 2), thread, 4), thread, 8);
 
-@compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let row = span.first + group.y;
-    let width = INPUTS / 4;
-    var size = vec2f();
-    for (var start = 0u; start < width; start += THREADS) {
-        // A thread rotates four values, and then sixteen threads mix theirs.
-        let i = start + thread;
-        if i < width {
-            let raw = source[row * width + i];
-            size.y += dot(raw, raw);
-            let x = raw * gain[i];
-            let pairs = x.xxzz + x.yyww * vec4f(1, -1, 1, -1);
-            fours[thread] = pairs.xyxy + pairs.zwzw * vec4f(1, 1, -1, -1);
+    let sizes = max(abs(rotated.xy), abs(rotated.zw));
+    let unit = team_max(vec4f(max(max(sizes.x, sizes.y), 1e-30)), thread).x / 127;
+    let squares = team_sum(vec4f(dot(values, values)), thread).x;
+    if is_wanted {
+        let block = (row * width + column) / 16;
+        rounded[block].words[column % 16] = pack4xI8(vec4i(round(rotated / unit)));
+        if column % 16 == 0 {
+            rounded[block].unit = unit;
+            rounded[block].squares = squares;
         }
-        workgroupBarrier();
-        if i < width {
-            var mixed = vec4f();
-            for (var other = 0u; other < 16; other++) {
-                let four = fours[(thread & ~15u) + other];
-                mixed += select(four, -four, (countOneBits(thread & other) & 1) == 1);
-            }
-            rotated[row * width + i] = mixed;
-            let peaks = max(abs(mixed.xy), abs(mixed.zw));
-            size.x = max(size.x, max(peaks.x, peaks.y));
-        }
-        workgroupBarrier();
-    }
-
-    sizes[thread] = size;
-    workgroupBarrier();
-    for (var reach = THREADS / 2; reach > 0; reach /= 2) {
-        if thread < reach {
-            let other = sizes[thread + reach];
-            size = vec2f(max(size.x, other.x), size.y + other.y);
-            sizes[thread] = size;
-        }
-        workgroupBarrier();
-    }
-
-    let unit = max(sizes[0].x, 1e-30) / 127;
-    for (var i = thread; i < width; i += THREADS) {
-        words[row * width + i] = pack4xI8(vec4i(round(rotated[row * width + i] / unit)));
-    }
-    if thread == 0 {
-        factors[row] = unit * select(1, inverseSqrt(size.y / f32(INPUTS) + EPSILON), NORMALISE);
     }
 }
+

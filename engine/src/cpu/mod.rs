@@ -7,7 +7,7 @@ mod product;
 mod quantize;
 mod vector;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use afsmc_simd::with_simd;
 use half::f16;
@@ -17,17 +17,15 @@ use self::pass::{Observer, Pass, Workspace};
 pub(crate) use self::pool::Pool;
 pub(crate) use self::quantize::{PANEL, pack};
 use self::vector::Grid;
-use crate::backend::{Backend, Cache, Read, Row, Scored, States, best_of};
+use crate::backend::{Backend, Cache, Row, Shown, Wanted};
 use crate::error::Result;
-use crate::transformer::{Buffer, Projection, Rope, forward};
+use crate::transformer::{Buffer, Projection, Rope, forward, normalise};
+use crate::turns::lock;
 use crate::weights::{Table, Weights};
 
 /// The most rows in a batch: enough to hide the weights' way from memory, and few enough for the
 /// activations to stay in the cache.
 const BATCH: usize = 144;
-
-/// The fewest of the int8 output layer's best tokens that are scored again exactly.
-const SHORTLIST: usize = 8;
 
 /// A model on the CPU.
 pub(crate) struct Cpu {
@@ -58,26 +56,18 @@ impl Cpu {
         let mut cache = CpuCache::new(self);
         for rows in rows.chunks(BATCH) {
             let mut observer = |layer, projection: Projection, grid: &Grid| {
-                let normalised = projection.source() == Buffer::Residual;
-                let epsilon = normalised.then_some(self.weights.config().epsilon);
-                for row in 0..rows.len() {
-                    see(layer, projection, grid.row(row, epsilon));
+                let (is_normalised, epsilon) = (projection.source() == Buffer::Residual, self.weights.config().epsilon);
+                for row in (0..rows.len()).map(|row| grid.row(row)) {
+                    see(layer, projection, if is_normalised { normalise(row, epsilon) } else { row });
                 }
             };
-            cache.run_batch(rows, 0, self.weights.config().layers, Some(&mut observer))?;
+            cache.run_batch(rows, 0, self.weights.config().layers, &mut observer)?;
         }
         Ok(())
     }
 
-    /// The exact logit of `token`, given a state from [`CpuCache::run`].
-    fn logit(&self, state: &[f32], token: u32) -> Result<f32> {
-        let weights = self.weights.lookup(Table::Output, [token])?;
-        let terms = state.iter().zip(self.weights.head().gain).zip(weights);
-        Ok(terms.map(|((state, gain), weight)| state * gain * weight).sum())
-    }
-
-    /// The tokens that the int8 output layer ranks first.
-    fn shortlist(&self, state: &[f32], count: usize) -> Vec<Scored> {
+    /// Every token's logit after `state`, from the int8 output layer.
+    fn rough_logits(&self, state: &[f32]) -> Vec<f32> {
         let head = self.weights.head();
         let (mut input, mut output) = (Grid::default(), Grid::default());
         input.reshape(1, state.len());
@@ -91,8 +81,7 @@ impl Cpu {
                 product::multiply(on, &quads, head, (&mut output, Buffer::Qkv), 0..1);
             });
         });
-        let logits: &[f32] = bytemuck::cast_slice(&output.lines);
-        best_of((0..).zip(logits[..self.weights.config().vocabulary].iter().copied()), count.max(SHORTLIST))
+        bytemuck::cast_slice(&output.lines)[..self.weights.config().vocabulary].into()
     }
 }
 
@@ -113,75 +102,54 @@ impl CpuCache {
         Self { cpu: cpu.clone(), layers }
     }
 
-    /// Runs `rows`, and gives the final, normalised state of those from slot `first_read` on.
-    fn run(&mut self, rows: &[Row], first_read: usize) -> Result<Vec<Vec<f32>>> {
-        // Batches of one size, in whole tiles, leave no small one to pay for all the weights alone.
-        let size = rows.len().div_ceil(rows.len().div_ceil(BATCH)).next_multiple_of(24);
-        let mut states = Vec::new();
-        for rows in rows.chunks(size) {
-            let first_read = rows.partition_point(|row| row.slot < first_read);
-            states.extend(self.run_batch(rows, first_read, self.layers.len(), None)?);
-        }
-        Ok(states)
-    }
-
+    /// Runs `rows`, and gives the last, normalised state of those from `first_read` on.
     fn run_batch(
         &mut self,
         rows: &[Row],
         first_read: usize,
         layers: usize,
-        observer: Option<Observer>,
+        observer: Observer,
     ) -> Result<Vec<Vec<f32>>> {
         let (cpu, cache) = (&*self.cpu, self.layers.as_mut_slice());
         let config = cpu.weights.config();
         let embeddings = &cpu.weights.lookup(Table::Input, rows.iter().map(|row| row.token))?;
         let live = 0..rows.len();
         Ok(cpu.pool.session(|| {
-            let space = &mut *cpu.space.lock().unwrap_or_else(PoisonError::into_inner);
+            let space = &mut *lock(&cpu.space);
             with_simd!(cpu.pool.instructions(), |simd| {
                 let mut pass = Pass { simd, cpu, space, cache, rows, embeddings, live, first_read, observer };
                 forward(&mut pass, layers);
             });
             let residual = &space.grids[Buffer::Residual as usize];
-            (first_read..rows.len()).map(|row| residual.row(row, Some(config.epsilon))).collect()
+            (first_read..rows.len()).map(|row| normalise(residual.row(row), config.epsilon)).collect()
         }))
     }
 }
 
 impl Cache for CpuCache {
-    fn fill(&mut self, rows: &[Row]) -> Result<()> {
-        self.run(rows, usize::MAX).map(drop)
+    fn weights(&self) -> &Weights {
+        &self.cpu.weights
     }
 
-    fn logits(&mut self, rows: &[Row], reads: &[Read]) -> Result<Vec<f32>> {
-        let first = reads.iter().map(|read| read.slot).min().unwrap_or(usize::MAX);
-        let states = self.run(rows, first)?;
-        reads.iter().map(|read| self.cpu.logit(&states[read.slot - first], read.token)).collect()
-    }
-
-    fn likeliest(&mut self, rows: &[Row], count: usize) -> Result<Vec<Scored>> {
-        let state = &self.run(rows, rows[rows.len() - 1].slot)?[0];
-        let exact = |(token, _)| Ok((token, self.cpu.logit(state, token)?));
-        Ok(best_of(self.cpu.shortlist(state, count).into_iter().map(exact).collect::<Result<Vec<_>>>()?, count))
-    }
-
-    fn states(&mut self, rows: &[Row], depths: &[usize], reads: &[Read]) -> Result<States> {
-        let first = reads.iter().map(|read| read.slot).min().unwrap_or(usize::MAX);
-        let layers = depths.last().filter(|_| reads.is_empty()).map_or(self.layers.len(), |last| last + 1);
-        let (mut hidden, mut outputs) = (vec![Vec::new(); depths.len()], Vec::new());
-        for rows in rows.chunks(BATCH) {
+    fn run(&mut self, rows: &[Row], wanted: Wanted) -> Result<Shown> {
+        let layers = wanted.last_depth().map_or(self.layers.len(), |depth| depth + 1);
+        // Batches of one size, in whole tiles, leave no small one to pay for all the weights alone.
+        let size = rows.len().div_ceil(rows.len().div_ceil(BATCH)).next_multiple_of(24);
+        let mut shown = Shown::new(wanted);
+        for rows in rows.chunks(size) {
             let mut observer = |layer, projection, grid: &Grid| {
-                for (&depth, states) in depths.iter().zip(&mut hidden) {
+                for (&depth, states) in wanted.depths.iter().zip(&mut shown.hidden) {
                     if (layer, projection) == (depth, Projection::Qkv) {
-                        states.extend((0..rows.len()).flat_map(|row| grid.row(row, None)));
+                        (0..rows.len()).for_each(|row| states.extend(grid.row(row)));
                     }
                 }
             };
-            let first_read = rows.partition_point(|row| row.slot < first);
-            outputs.extend(self.run_batch(rows, first_read, layers, Some(&mut observer))?);
+            shown.outputs.extend(self.run_batch(rows, wanted.first_read_among(rows), layers, &mut observer)?);
         }
-        let logits = reads.iter().map(|read| self.cpu.logit(&outputs[read.slot - first], read.token));
-        Ok(States { hidden, logits: logits.collect::<Result<_>>()? })
+        if wanted.ranks {
+            shown.rough_logits = self.cpu.rough_logits(&shown.outputs[0]);
+        }
+        Ok(shown)
     }
 
     fn save(&self, layer: usize, slots: usize) -> Result<Vec<f16>> {

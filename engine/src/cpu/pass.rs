@@ -9,9 +9,9 @@ use super::Cpu;
 use super::attention::{Attention, Batch, Head};
 use super::product::multiply;
 use super::quantize::Quads;
-use super::vector::{Grid, rms_factor, total};
+use super::vector::{Grid, total};
 use crate::backend::Row;
-use crate::transformer::{Buffer, Kernels, Projection, query_scale};
+use crate::transformer::{Buffer, Kernels, Projection, query_scale, rms_factor};
 
 /// The activations of a batch. They are kept between passes, to save allocating them.
 #[derive(Default)]
@@ -37,7 +37,7 @@ pub(super) struct Pass<'a, 'o, S> {
     /// The rows that are being computed, and the first whose output is read.
     pub live: Range<usize>,
     pub first_read: usize,
-    pub observer: Option<Observer<'o>>,
+    pub observer: Observer<'o>,
 }
 
 impl<S: Simd> Pass<'_, '_, S> {
@@ -57,7 +57,7 @@ impl<S: Simd> Pass<'_, '_, S> {
                         for line in lines[row..].iter().step_by(*stride) {
                             squares = s.mul_add(s.load(line), s.load(line), squares);
                         }
-                        let factor = s.splat(rms_factor(total(s, squares), config.head_dim, Some(config.epsilon)));
+                        let factor = s.splat(rms_factor(total(s, squares), config.head_dim, config.epsilon));
                         for (line, weight) in lines[row..].iter_mut().step_by(*stride).zip(weights) {
                             *line = s.line(s.mul(s.mul(s.load(line), factor), s.load(weight)));
                         }
@@ -92,9 +92,7 @@ impl<S: Simd> Kernels for Pass<'_, '_, S> {
         let on = (self.simd, &*self.cpu.pool);
         let matrix = self.cpu.weights.matrix(layer, projection);
         let (source, target) = (projection.source(), projection.target());
-        if let Some(observer) = &mut self.observer {
-            observer(layer, projection, &grids[source as usize]);
-        }
+        (self.observer)(layer, projection, &grids[source as usize]);
         let epsilon = (source == Buffer::Residual).then_some(self.cpu.weights.config().epsilon);
         quads.fill(on, &grids[source as usize], self.live.clone(), matrix.gain, epsilon);
         multiply(on, quads, matrix, (&mut grids[target as usize], target), self.live.clone());

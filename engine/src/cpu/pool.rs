@@ -6,7 +6,7 @@
 
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::{hint, thread};
 
 use afsmc_simd::InstructionSet;
@@ -14,7 +14,7 @@ use rayon_core::{ThreadPool, ThreadPoolBuilder, Yield};
 
 use crate::error::{EngineError, Result};
 use crate::files::variable;
-use crate::turns::Turns;
+use crate::turns::{Turns, lock};
 
 /// The cores and instructions that the CPU kernels use.
 pub(crate) struct Pool {
@@ -151,8 +151,4 @@ impl Drop for Busy<'_> {
 fn pause(idle: &mut u32) {
     *idle = idle.saturating_add(1);
     if *idle < 2000 { hint::spin_loop() } else { thread::yield_now() }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,7 +7,8 @@ use afsmc_simd::{LANES, Line, PanelStep, Simd, Spill, Words, with_simd};
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::pool::Pool;
-use super::vector::{Grid, largest, rms_factor, round, total};
+use super::vector::{Grid, largest, round, total};
+use crate::transformer::rms_factor;
 
 /// Rows of weights in a panel.
 pub(crate) const PANEL: usize = 32;
@@ -52,7 +53,8 @@ impl Quads {
                             squares = s.mul_add(value, value, squares);
                             *line = s.line(s.mul(value, s.load(gain)));
                         }
-                        let norm = rms_factor(total(s, squares), gain.len() * LANES, epsilon);
+                        let squares = total(s, squares);
+                        let norm = epsilon.map_or(1.0, |epsilon| rms_factor(squares, gain.len() * LANES, epsilon));
                         let (scale, sum) = quantize(s, scratch, inputs.iter_mut().map(|line| &mut line[member]));
                         summary[0].0[member] = (scale * norm).to_bits().cast_signed();
                         summary[0].0[4 + member] = sum;

@@ -1,6 +1,7 @@
 //! Small vector routines that several kernels share.
 
 use afsmc_simd::{LANES, Line, Simd};
+use bytemuck::cast_slice;
 
 /// Adding this to a small float leaves its nearest whole number in the lowest bits.
 const ROUNDER: f32 = 12_582_912.0;
@@ -26,19 +27,9 @@ impl Grid {
         &self.lines[group * self.stride + row]
     }
 
-    /// One row, scaled to a mean square of 1 if there is an `epsilon`.
-    pub(super) fn row(&self, row: usize, epsilon: Option<f32>) -> Vec<f32> {
-        let lines = self.lines[row..].iter().step_by(self.stride);
-        let mut values: Vec<f32> = lines.flat_map(|line| line.0).collect();
-        let factor = rms_factor(values.iter().map(|x| x * x).sum(), values.len(), epsilon);
-        values.iter_mut().for_each(|value| *value *= factor);
-        values
+    pub(super) fn row(&self, row: usize) -> Vec<f32> {
+        cast_slice(&self.lines[row..].iter().step_by(self.stride).copied().collect::<Vec<_>>()).into()
     }
-}
-
-#[inline(always)]
-pub(super) fn rms_factor(squares: f32, width: usize, epsilon: Option<f32>) -> f32 {
-    epsilon.map_or(1.0, |epsilon| (squares / width as f32 + epsilon).sqrt().recip())
 }
 
 #[inline(always)]

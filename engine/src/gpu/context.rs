@@ -2,8 +2,11 @@
 
 use std::sync::{Arc, OnceLock, mpsc};
 
+use afsmc_shaders::{NO_SUBGROUPS, SUBGROUPS};
+use bytemuck::Pod;
 use pollster::block_on;
-use wgpu::{BindGroup, Buffer, BufferUsages, CommandEncoder, ComputePipeline, DeviceType};
+use wgpu::util::StagingBelt;
+use wgpu::{BindGroup, Buffer, BufferSize, BufferUsages, CommandEncoder, ComputePipeline, DeviceType, Features};
 
 use crate::error::{EngineError, Result};
 
@@ -11,6 +14,8 @@ pub(super) struct Context {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub name: String,
+    /// The size of the smallest subgroup, if there are subgroups.
+    subgroup: Option<u32>,
     /// The first error. wgpu reports errors and a lost device by callback, and would otherwise panic.
     failure: Arc<OnceLock<String>>,
 }
@@ -34,7 +39,9 @@ impl Context {
             Some((rank, adapter))
         });
         let (_, adapter) = ranked.min_by_key(|&(rank, _)| rank).ok_or_else(none)?;
-        let wanted = wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
+        let required_features = adapter.features() & Features::SUBGROUP;
+        let wanted =
+            wgpu::DeviceDescriptor { required_features, required_limits: adapter.limits(), ..Default::default() };
         let (device, queue) =
             block_on(adapter.request_device(&wanted)).map_err(|cause| EngineError::Gpu(cause.to_string()))?;
 
@@ -49,7 +56,8 @@ impl Context {
         let info = adapter.get_info();
         let software = if info.device_type == DeviceType::Cpu { ", software" } else { "" };
         let name = format!("GPU ({}, {}{software})", info.name, info.backend);
-        Ok(Self { device, queue, name, failure })
+        let subgroup = required_features.contains(Features::SUBGROUP).then_some(info.subgroup_min_size);
+        Ok(Self { device, queue, name, subgroup, failure })
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -78,14 +86,34 @@ impl Context {
         self.check().map(|()| buffer)
     }
 
-    pub(super) fn upload(&self, bytes: &[u8]) -> Result<Buffer> {
-        let buffer = self.storage(bytes.len())?;
+    /// A buffer with `bytes`, and then zeros up to `least_size`.
+    pub(super) fn upload(&self, bytes: &[u8], least_size: usize) -> Result<Buffer> {
+        let buffer = self.storage(bytes.len().max(least_size))?;
         self.queue.write_buffer(&buffer, 0, bytes);
         Ok(buffer)
     }
 
-    pub(super) fn pipeline(&self, source: &str, constants: &[(&str, f64)]) -> ComputePipeline {
-        let source = wgpu::ShaderSource::Wgsl(source.into());
+    /// Has `commands` write `bytes` to the start of `target`, by way of `belt`.
+    pub(super) fn send(
+        &self,
+        belt: &mut StagingBelt,
+        commands: &mut CommandEncoder,
+        bytes: &[u8],
+        target: &Buffer,
+    ) -> Result<()> {
+        let Some(size) = BufferSize::new(bytes.len() as u64) else { return Ok(()) };
+        let slice = belt.allocate(size, BufferSize::MIN);
+        self.check()?;
+        slice.get_mapped_range_mut().map_err(|cause| EngineError::Gpu(cause.to_string()))?.copy_from_slice(bytes);
+        commands.copy_buffer_to_buffer(slice.buffer(), slice.offset(), target, 0, size.get());
+        Ok(())
+    }
+
+    pub(super) fn pipeline(&self, kernel: &str, constants: &[(&str, f64)]) -> ComputePipeline {
+        let exchanges = if self.subgroup.is_some() { SUBGROUPS } else { NO_SUBGROUPS };
+        let subgroup = self.subgroup.map(|size| ("SUBGROUP", size.into()));
+        let constants = &[constants, subgroup.as_slice()].concat();
+        let source = wgpu::ShaderSource::Wgsl([exchanges, kernel].concat().into());
         let module = self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
         self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: None,
@@ -101,9 +129,11 @@ impl Context {
         })
     }
 
-    pub(super) fn bind(&self, pipeline: &ComputePipeline, buffers: &[&Buffer]) -> BindGroup {
+    /// The bindings of each of `parts` count from the next multiple of ten.
+    pub(super) fn bind(&self, pipeline: &ComputePipeline, parts: [&[&Buffer]; 4]) -> BindGroup {
         let entries: Vec<_> = (0..)
-            .zip(buffers)
+            .zip(parts)
+            .flat_map(|(part, buffers)| (10 * part..).zip(buffers))
             .map(|(binding, buffer)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() })
             .collect();
         let layout = &pipeline.get_bind_group_layout(0);
@@ -122,16 +152,12 @@ impl Context {
         polled.map(drop).map_err(|cause| EngineError::Gpu(cause.to_string()))
     }
 
-    /// Submits `commands`, and gives the first `count` words of `source` by way of `staging`.
-    pub(super) fn read(
-        &self,
-        mut commands: CommandEncoder,
-        (source, staging): (&Buffer, &Buffer),
-        count: usize,
-    ) -> Result<Vec<u32>> {
-        let bytes = 4 * count as u64;
+    /// Submits `commands`, and gives the `bytes` that they leave in `staging`.
+    pub(super) fn read<T: Pod>(&self, commands: CommandEncoder, staging: &Buffer, bytes: u64) -> Result<Vec<T>> {
+        if bytes == 0 {
+            return self.finish(commands).map(|()| Vec::new());
+        }
         let (sender, mapped) = mpsc::channel();
-        commands.copy_buffer_to_buffer(source, 0, staging, 0, bytes);
         commands.map_buffer_on_submit(staging, wgpu::MapMode::Read, ..bytes, move |outcome| {
             // Nobody listens if the submit has already failed.
             let _ = sender.send(outcome);
@@ -157,20 +183,53 @@ fn may_have_hardware() -> bool {
 
 #[cfg(test)]
 mod tests {
+    use bytemuck::cast_slice;
+
     use super::*;
 
     #[test]
     #[ignore = "needs a wgpu adapter"]
     fn a_lost_device_is_an_error() {
         let context = Context::open(true).unwrap();
-        let source = context.upload(&7u32.to_le_bytes()).unwrap();
         let staging = context.buffer(4, BufferUsages::MAP_READ);
-        let read = || context.read(context.encoder(), (&source, &staging), 1);
-        assert_eq!(read().unwrap(), [7]);
+        let mut belt = StagingBelt::new(context.device.clone(), 64);
+        let mut echo = || {
+            let mut commands = context.encoder();
+            context.send(&mut belt, &mut commands, &7u32.to_le_bytes(), &staging)?;
+            belt.finish_and_recall_on_submit(&commands);
+            context.read::<u32>(commands, &staging, 4)
+        };
+        assert_eq!(echo().unwrap(), [7]);
         assert!(context.storage(1 << 60).is_err());
         context.device.destroy();
         for _ in 0..2 {
-            assert!(matches!(read(), Err(EngineError::Gpu(_))));
+            assert!(matches!(echo(), Err(EngineError::Gpu(_))));
         }
+    }
+
+    #[test]
+    #[ignore = "needs a wgpu adapter with subgroups"]
+    fn subgroups_change_no_bit() {
+        let mut context = Context::open(true).unwrap();
+        let rounded = [Some(context.subgroup.unwrap()), None].map(|subgroup| {
+            context.subgroup = subgroup;
+            let values: Vec<f32> = (0..128).map(|i| (i as f32).sin()).collect();
+            let [source, gain] =
+                [&values[..], &[1.0; 128]].map(|floats| context.upload(cast_slice(floats), 0).unwrap());
+            let (span, target) = (context.buffer(16, BufferUsages::UNIFORM), context.storage(160).unwrap());
+            let pipeline = context.pipeline(afsmc_shaders::ENTER, &[("HIDDEN", 128.0)]);
+            let mut commands = context.encoder();
+            let mut pass = commands.begin_compute_pass(&Default::default());
+            pass.set_pipeline(&pipeline);
+            pass.set_bind_group(0, &context.bind(&pipeline, [&[&span], &[], &[&gain, &target], &[&source]]), &[]);
+            pass.dispatch_workgroups(1, 1, 1);
+            drop(pass);
+            let staging = context.buffer(160, BufferUsages::MAP_READ);
+            commands.copy_buffer_to_buffer(&target, 0, &staging, 0, 160);
+            context.read::<u32>(commands, &staging, 160).unwrap()
+        });
+        assert_eq!(rounded[0], rounded[1]);
+        let squares: f32 = (64..128).map(|i| (i as f32).sin().powi(2)).sum();
+        assert!((f32::from_bits(rounded[1][37]) - squares).abs() < 1e-3);
     }
 }

@@ -4,35 +4,50 @@ mod context;
 mod plan;
 mod resident;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytemuck::cast_slice;
 use half::f16;
-use wgpu::{Buffer, BufferUsages, CommandEncoder, ComputePass};
+use wgpu::util::StagingBelt;
+use wgpu::{Buffer, BufferUsages, CommandEncoder};
 
 use self::context::Context;
-use self::plan::{Dispatch, Plan};
-use self::resident::{BATCH, Parameters, Pipelines, Scratch};
-use crate::backend::{Backend, Cache, Read, Row, Scored, States, best_of};
-use crate::config::Config;
+use self::plan::Plan;
+use self::resident::{BATCH, PLANES, Parameters, Pipelines, Scratch};
+use crate::backend::{Backend, Cache, Row, Shown, Wanted};
 use crate::error::Result;
-use crate::transformer::Buffer::Residual;
-use crate::transformer::Rope;
-use crate::weights::Weights;
-
-/// The width of the grid that covers the vocabulary: one dimension holds only 65,535 workgroups.
-const GRID_WIDTH: usize = 1024;
+use crate::transformer::{Rope, normalise};
+use crate::turns::{Turns, lock};
+use crate::weights::{Table, Weights};
 
 /// A model on a wgpu device.
 pub(crate) struct Gpu {
     context: Context,
-    config: Config,
+    weights: Arc<Weights>,
     rope: Rope,
     parameters: Parameters,
     pipelines: Pipelines,
     scratch: Scratch,
-    /// One pass at a time has the scratch buffers.
-    turn: Mutex<()>,
+    /// One batch at a time has the scratch buffers.
+    turns: Turns,
+    /// Reuses the memory through which a batch goes to the device.
+    belt: Mutex<StagingBelt>,
+    work: Mutex<GpuWork>,
+}
+
+/// What a model's passes have asked of its GPU so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct GpuWork {
+    /// Lists of commands, each of which is waited for.
+    pub submits: u64,
+    /// Launches of a kernel.
+    pub dispatches: u64,
+    /// Bytes to the device.
+    pub sent: u64,
+    /// Bytes from the device.
+    pub received: u64,
+    /// Bytes of weights that the kernels have read, counting each matrix once a dispatch.
+    pub weights: u64,
 }
 
 struct GpuCache {
@@ -40,53 +55,52 @@ struct GpuCache {
     layers: Vec<Buffer>,
     slots: usize,
     plan: Plan,
-    logits: Dispatch,
-    every_logit: Dispatch,
 }
 
 impl Gpu {
     /// Copies `weights` to the best adapter, which is a software one only if `allow_software`.
-    pub(crate) fn new(weights: &Weights, allow_software: bool) -> Result<Arc<Self>> {
+    pub(crate) fn new(weights: &Arc<Weights>, allow_software: bool) -> Result<Arc<Self>> {
         let (context, config) = (Context::open(allow_software)?, weights.config());
+        let batch_bytes = 4 * BATCH * (config.hidden + 2 * config.head_dim);
         Ok(Arc::new(Self {
             pipelines: Pipelines::new(&context, config)?,
             scratch: Scratch::new(&context, config)?,
             parameters: Parameters::upload(&context, weights)?,
             rope: Rope::new(config),
-            config: config.clone(),
-            turn: Mutex::new(()),
+            weights: weights.clone(),
+            turns: Turns::default(),
+            belt: StagingBelt::new(context.device.clone(), batch_bytes as u64).into(),
+            work: Mutex::default(),
             context,
         }))
     }
 
-    fn take_turn(&self) -> MutexGuard<'_, ()> {
-        self.turn.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Tells the kernels about `rows`, and about the `reads` among them. Gives the first row read.
-    fn describe_batch(&self, rows: &[Row], reads: &[Read]) -> usize {
-        let write = |buffer, bytes: &[u8]| self.context.queue.write_buffer(buffer, 0, bytes);
-        let fields = |Row { token, slot, end, gaps: [a, b], .. }: &Row| {
-            [*token as usize, *slot, end - a.len() - b.len(), a.start, a.len(), b.start, b.len()]
-                .map(|field| field as u32)
+    /// Begins the commands of a batch: they tell the kernels about `rows`, and which is the first that is read.
+    fn describe_batch(&self, rows: &[Row], first_read: usize) -> Result<CommandEncoder> {
+        let embeddings = self.weights.lookup(Table::Input, rows.iter().map(|row| row.token))?;
+        let fields = |Row { slot, end, gaps: [a, b], .. }: &Row| {
+            [*slot, end - a.len() - b.len(), a.start, a.len(), b.start, b.len()].map(|field| field as u32)
         };
-        write(&self.scratch.rows, cast_slice(&rows.iter().map(fields).collect::<Vec<_>>()));
+        let fields: Vec<_> = rows.iter().map(fields).collect();
+        let head_dim = self.weights.config().head_dim;
+        let mut turns = vec![0.0; rows.len() * head_dim];
+        turns.chunks_mut(head_dim).zip(rows).for_each(|(turn, row)| self.rope.fill(row.position, turn));
+        let spans = [0, first_read].map(|first| [first as u32, rows.len() as u32]);
 
-        let mut turns = vec![0.0; rows.len() * self.config.head_dim];
-        for (turn, row) in turns.chunks_mut(self.config.head_dim).zip(rows) {
-            self.rope.fill(row.position, turn);
+        let parts: [(_, &[u8]); 5] = [
+            (&self.scratch.residual, cast_slice(&embeddings)),
+            (&self.scratch.rows, cast_slice(&fields)),
+            (&self.scratch.turns, cast_slice(&turns)),
+            (&self.scratch.spans[0], cast_slice(&spans[0])),
+            (&self.scratch.spans[1], cast_slice(&spans[1])),
+        ];
+        let (mut commands, mut belt) = (self.context.encoder(), lock(&self.belt));
+        for (buffer, bytes) in parts {
+            self.context.send(&mut belt, &mut commands, bytes, buffer)?;
+            lock(&self.work).sent += bytes.len() as u64;
         }
-        write(&self.scratch.turns, cast_slice(&turns));
-
-        let place = |read: &Read| [(read.slot - rows[0].slot) as u32, read.token];
-        let reads: Vec<_> = reads.iter().map(place).collect();
-        write(&self.scratch.reads, cast_slice(&reads));
-
-        let end = rows.len() as u32;
-        let first_read = reads.iter().map(|&[row, _]| row).fold(end, u32::min);
-        write(&self.scratch.spans[0], cast_slice(&[0, end]));
-        write(&self.scratch.spans[1], cast_slice(&[first_read, end]));
-        first_read as usize
+        belt.finish_and_recall_on_submit(&commands);
+        Ok(commands)
     }
 }
 
@@ -96,34 +110,24 @@ impl Backend for Arc<Gpu> {
     }
 
     fn new_cache(&self) -> Box<dyn Cache> {
-        let Gpu { pipelines, parameters, scratch, .. } = &**self;
-        let (gain, table) = (&parameters.final_gain, &parameters.output_table);
-        let output = [&scratch.reads, scratch.of(Residual), gain, table, &scratch.logits];
-        Box::new(GpuCache {
-            gpu: self.clone(),
-            layers: Vec::new(),
-            slots: 0,
-            plan: Plan::default(),
-            logits: Dispatch::new(self, &pipelines.logits, &output),
-            every_logit: Dispatch::new(self, &pipelines.every_logit, &output),
-        })
+        Box::new(GpuCache { gpu: self.clone(), layers: Vec::new(), slots: 0, plan: Plan::default() })
+    }
+
+    fn gpu_work(&self) -> Option<GpuWork> {
+        Some(*lock(&self.work))
     }
 }
 
 impl GpuCache {
-    fn reserve(&mut self, rows: &[Row]) -> Result<()> {
-        self.grow(rows.last().map_or(0, |row| row.end))
-    }
-
     /// Grows the cache to hold `needed` slots: by doubling, but a ring's spare slots do not double it.
     fn grow(&mut self, needed: usize) -> Result<()> {
         if needed <= self.slots {
             return Ok(());
         }
-        let Gpu { context, config, .. } = &*self.gpu;
+        let (Gpu { context, weights, .. }, _turn) = (&*self.gpu, self.gpu.turns.take());
         let slots = needed.next_power_of_two().max(256).min(needed.next_multiple_of(1024));
-        let bytes = slots * 2 * config.kv_width() * size_of::<f16>();
-        let layers = (0..config.layers).map(|_| context.storage(bytes)).collect::<Result<Vec<_>>>()?;
+        let bytes = slots * 2 * weights.config().kv_width() * size_of::<f16>();
+        let layers = (0..weights.config().layers).map(|_| context.storage(bytes)).collect::<Result<Vec<_>>>()?;
         let mut commands = context.encoder();
         for (old, new) in self.layers.iter().zip(&layers) {
             commands.copy_buffer_to_buffer(old, 0, new, 0, old.size());
@@ -134,100 +138,77 @@ impl GpuCache {
         context.check()
     }
 
-    /// The commands for one batch: all layers, and then `output`.
-    fn record(&self, rows: &[Row], reads: &[Read], output: impl FnOnce(&mut ComputePass)) -> CommandEncoder {
-        let first_read = self.gpu.describe_batch(rows, reads);
-        let mut commands = self.gpu.context.encoder();
-        let mut pass = commands.begin_compute_pass(&Default::default());
-        self.plan.record(&mut pass, [rows.len(), rows.len() - first_read]);
-        output(&mut pass);
-        drop(pass);
-        commands
+    /// One submit. All that is wanted is copied to one buffer on the way, and read back at the end.
+    fn run_batch(&self, rows: &[Row], wanted: Wanted, shown: &mut Shown) -> Result<()> {
+        let (Gpu { context, scratch, weights, work, .. }, _turn) = (&*self.gpu, self.gpu.turns.take());
+        let (config, Plan { dispatches, starts }) = (weights.config(), &self.plan);
+        let first_read = wanted.first_read_among(rows);
+        let (read, ranks) = (rows.len() - first_read, wanted.ranks && first_read < rows.len());
+        let end = match wanted.last_depth() {
+            Some(depth) => starts[depth],
+            None if read == 0 => dispatches.partition_point(|dispatch| dispatch.is_for_all_rows()),
+            None => dispatches.len() - usize::from(!ranks),
+        };
+
+        let mut commands = self.gpu.describe_batch(rows, first_read)?;
+        let (mut recorded, mut copied) = (0, 0);
+        let mut advance = |to: usize, source: &Buffer, first: usize, floats: usize| {
+            if recorded < to {
+                let mut pass = commands.begin_compute_pass(&Default::default());
+                dispatches[recorded..to].iter().for_each(|dispatch| dispatch.record(&mut pass, [rows.len(), read]));
+            }
+            commands.copy_buffer_to_buffer(source, 4 * first as u64, &scratch.staging, copied, 4 * floats as u64);
+            (recorded, copied) = (to, copied + 4 * floats as u64);
+        };
+        for &depth in wanted.depths {
+            advance(starts[depth], &scratch.residual, 0, rows.len() * config.hidden);
+        }
+        advance(end, &scratch.residual, first_read * config.hidden, read * config.hidden);
+        if ranks {
+            advance(end, &scratch.logits, 0, config.vocabulary);
+        }
+        let floats: Vec<f32> = context.read(commands, &scratch.staging, copied)?;
+
+        let (states, rest) = floats.split_at(wanted.depths.len() * rows.len() * config.hidden);
+        let (outputs, logits) = rest.split_at(read * config.hidden);
+        shown.hidden.iter_mut().zip(states.chunks(rows.len() * config.hidden)).for_each(|(all, new)| all.extend(new));
+        shown.outputs.extend(outputs.chunks(config.hidden).map(|row| normalise(row.into(), config.epsilon)));
+        shown.rough_logits.extend(logits);
+        let mut work = lock(work);
+        work.submits += 1;
+        work.dispatches += end as u64;
+        work.received += copied;
+        work.weights += dispatches[..end].iter().map(|dispatch| dispatch.weight_bytes).sum::<u64>();
+        Ok(())
     }
 }
 
 impl Cache for GpuCache {
-    fn fill(&mut self, rows: &[Row]) -> Result<()> {
-        self.logits(rows, &[]).map(drop)
+    fn weights(&self) -> &Weights {
+        &self.gpu.weights
     }
 
-    fn logits(&mut self, rows: &[Row], reads: &[Read]) -> Result<Vec<f32>> {
-        self.reserve(rows)?;
-        let (Gpu { context, scratch, .. }, _turn) = (&*self.gpu, self.gpu.take_turn());
-        let mut logits = vec![0.0; reads.len()];
-        // The rows that are read come last, so a full last batch keeps them together.
-        for rows in rows.rchunks(BATCH).rev() {
-            let slots = rows[0].slot..rows[0].slot + rows.len();
-            let inside = reads.iter().zip(&mut logits).filter(|(read, _)| slots.contains(&read.slot));
-            let (reads, places): (Vec<Read>, Vec<&mut f32>) = inside.map(|(&read, place)| (read, place)).unzip();
-            if reads.is_empty() {
-                context.finish(self.record(rows, &[], |_| {}))?;
-                continue;
-            }
-            let commands = self.record(rows, &reads, |pass| self.logits.record(pass, reads.len(), 1));
-            let words = context.read(commands, (&scratch.logits, &scratch.staging), reads.len())?;
-            places.into_iter().zip(words).for_each(|(place, word)| *place = f32::from_bits(word));
+    fn run(&mut self, rows: &[Row], wanted: Wanted) -> Result<Shown> {
+        self.grow(rows.last().map_or(0, |row| row.end))?;
+        let mut shown = Shown::new(wanted);
+        for rows in rows.chunks(BATCH.min(BATCH * PLANES / (wanted.depths.len() + 1))) {
+            self.run_batch(rows, wanted, &mut shown)?;
         }
-        Ok(logits)
-    }
-
-    fn likeliest(&mut self, rows: &[Row], count: usize) -> Result<Vec<Scored>> {
-        self.reserve(rows)?;
-        let (earlier, rows) = rows.split_at(rows.len().saturating_sub(BATCH));
-        self.fill(earlier)?;
-        let (Gpu { context, scratch, config, .. }, _turn) = (&*self.gpu, self.gpu.take_turn());
-        let last = Read { slot: rows[rows.len() - 1].slot, token: 0 };
-        let commands = self.record(rows, &[last], |pass| {
-            self.every_logit.record(pass, GRID_WIDTH, config.vocabulary.div_ceil(GRID_WIDTH));
-        });
-        let words = context.read(commands, (&scratch.logits, &scratch.staging), config.vocabulary)?;
-        Ok(best_of((0..).zip(words.into_iter().map(f32::from_bits)), count))
-    }
-
-    fn states(&mut self, rows: &[Row], depths: &[usize], reads: &[Read]) -> Result<States> {
-        let logits = if reads.is_empty() { Vec::new() } else { self.logits(rows, reads)? };
-        self.reserve(rows)?;
-        let (Gpu { context, scratch, config, .. }, _turn) = (&*self.gpu, self.gpu.take_turn());
-        let mut states = vec![Vec::new(); depths.len()];
-        for rows in rows.chunks(BATCH) {
-            self.gpu.describe_batch(rows, &[]);
-            let mut reached = None;
-            for (&depth, states) in depths.iter().zip(&mut states) {
-                let mut commands = context.encoder();
-                let mut pass = commands.begin_compute_pass(&Default::default());
-                self.plan.record_between(&mut pass, rows.len(), reached.replace(depth), depth);
-                drop(pass);
-                let words =
-                    context.read(commands, (scratch.of(Residual), &scratch.staging), rows.len() * config.hidden)?;
-                states.extend(words.into_iter().map(f32::from_bits));
-            }
-        }
-        Ok(States { hidden: states, logits })
+        Ok(shown)
     }
 
     fn save(&self, layer: usize, slots: usize) -> Result<Vec<f16>> {
-        let (Gpu { context, config, .. }, _turn) = (&*self.gpu, self.gpu.take_turn());
-        let words = slots * config.kv_width();
-        let staging = context.buffer(4 * words, BufferUsages::MAP_READ);
-        let stored = context.read(context.encoder(), (&self.layers[layer], &staging), words)?;
-        let stored: &[f16] = cast_slice(&stored);
-        Ok((0..stored.len()).map(|index| stored[place_in_cache(index, config.head_dim)]).collect())
+        let (Gpu { context, weights, .. }, _turn) = (&*self.gpu, self.gpu.turns.take());
+        let bytes = slots * 2 * weights.config().kv_width() * size_of::<f16>();
+        let (staging, mut commands) = (context.buffer(bytes, BufferUsages::MAP_READ), context.encoder());
+        commands.copy_buffer_to_buffer(&self.layers[layer], 0, &staging, 0, bytes as u64);
+        context.read(commands, &staging, bytes as u64)
     }
 
     fn load(&mut self, layer: usize, saved: &[f16]) -> Result<()> {
-        self.grow(saved.len() / (2 * self.gpu.config.kv_width()))?;
-        let (Gpu { context, config, .. }, _turn) = (&*self.gpu, self.gpu.take_turn());
-        let mut stored = vec![f16::ZERO; saved.len()];
-        for (index, &half) in saved.iter().enumerate() {
-            stored[place_in_cache(index, config.head_dim)] = half;
-        }
-        context.queue.write_buffer(&self.layers[layer], 0, cast_slice(&stored));
+        self.grow(saved.len() / (2 * self.gpu.weights.config().kv_width()))?;
+        let (Gpu { context, .. }, _turn) = (&*self.gpu, self.gpu.turns.take());
+        context.queue.write_buffer(&self.layers[layer], 0, cast_slice(saved));
         context.finish(context.encoder())
     }
-}
-
-/// Where a saved number lies on the device, which keeps a key as the pairs that turn together.
-fn place_in_cache(index: usize, head_dim: usize) -> usize {
-    let (dimension, half) = (index % (2 * head_dim), head_dim / 2);
-    if dimension < head_dim { index - dimension + dimension % half * 2 + dimension / half } else { index }
 }

@@ -11,7 +11,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use half::f16;
@@ -27,6 +27,7 @@ use crate::cpu::{PANEL, Pool};
 use crate::error::{EngineError, Result};
 use crate::files::{hex, lock, write_whole};
 use crate::transformer::{Buffer, Projection};
+use crate::turns;
 
 /// Changes whenever the file's layout or the way to its contents does.
 const FORMAT: u32 = 3;
@@ -172,14 +173,15 @@ impl Weights {
         Matrix { gain, scales, panels, bias, head_norms }
     }
 
-    /// A whole table: `[token][hidden]` in half precision.
-    pub(crate) fn table(&self, table: Table) -> &[u8] {
-        &self.bytes[self.layout.tables[table as usize].clone()]
+    /// The logit of `token` after the last, normalised `state`, from the output layer in half precision.
+    pub(crate) fn logit(&self, state: &[f32], token: u32) -> Result<f32> {
+        let terms = state.iter().zip(self.head().gain).zip(self.lookup(Table::Output, [token])?);
+        Ok(terms.map(|((state, gain), weight)| state * gain * weight).sum())
     }
 
     /// The rows of `table` for `tokens`, one after another.
     pub(crate) fn lookup(&self, table: Table, tokens: impl IntoIterator<Item = u32>) -> Result<Vec<f32>> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = turns::lock(&self.file);
         let mut row = vec![f16::ZERO; self.config.hidden];
         let mut rows = Vec::new();
         for token in tokens {

@@ -170,6 +170,20 @@ fn two_examples_a_choice_teach_what_the_names_do_not_say() {
 
 #[test]
 #[ignore = "needs a wgpu adapter"]
+fn a_deep_reading_is_one_submit_with_five_dispatches_a_layer() {
+    let (cpu, tiny) = tiny();
+    cpu.prepare(&keywords(3)).unwrap();
+    let gpu = tiny.load(&LoadOptions { device: Device::Gpu, ..tiny.options() }).unwrap();
+    let prepared = gpu.prepare(&keywords(3)).unwrap();
+    let before = gpu.gpu_work().unwrap();
+    assert_eq!(verdict(&gpu, &prepared, &["hammer 37"]), (1, false, Reading::Deep));
+    let after = gpu.gpu_work().unwrap();
+    assert_eq!([after.submits - before.submits, after.dispatches - before.dispatches], [1, 1 + 2 * 5]);
+    assert_eq!(cpu.gpu_work(), None);
+}
+
+#[test]
+#[ignore = "needs a wgpu adapter"]
 fn a_fit_holds_on_either_device() {
     let (cpu, tiny) = tiny();
     let gpu = tiny.load(&LoadOptions { device: Device::Gpu, ..tiny.options() }).unwrap();
