@@ -1,4 +1,4 @@
-"""llama.cpp behind the lines of `afsmc probe`: `llama_probe.py GGUF THREADS flash|plain`.
+"""llama.cpp behind the lines of `afsmc probe`: `llama_probe.py GGUF THREADS flash|plain SLOTS`.
 
 Its `ms` counts evaluation alone, where afsmc's also counts parsing and tokenising. Its first line
 gives the time and memory of Python and the imports, so that they can be left out.
@@ -14,11 +14,11 @@ import llama_cpp
 import numpy as np
 
 
-def main(path: str, threads: int, flash: bool) -> None:
+def main(path: str, threads: int, flash: bool, slots: int) -> None:
     print(json.dumps({"base": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}), flush=True)
     model = llama_cpp.Llama(
         path,
-        n_ctx=2304,
+        n_ctx=slots,
         n_threads=threads,
         n_threads_batch=threads,
         flash_attn=flash,
@@ -54,4 +54,4 @@ def main(path: str, threads: int, flash: bool) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), sys.argv[3] == "flash")
+    main(sys.argv[1], int(sys.argv[2]), sys.argv[3] == "flash", int(sys.argv[4]))

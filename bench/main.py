@@ -24,7 +24,9 @@ def main() -> None:
     kernels = os.environ.get("AFSMC_SIMD") or "the widest"
     print(f"{args.model}, {args.threads} threads, {kernels} instructions. Median (range).\n")
     if args.only in (None, "speed"):
-        print_table(probes.rows(args.afsmc, args.model, args.threads, args.work, args.rounds))
+        bench = probes.Bench(args.afsmc, args.model, args.threads, args.work, args.rounds)
+        print_table(bench.rows(args.tasks))
+        print(f"\n{bench.gpu_report()}")
         print()
     if args.only in (None, "accuracy"):
         print_accuracy(args.afsmc, args.model, args.threads, args.tasks)

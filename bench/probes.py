@@ -7,9 +7,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from statistics import median, quantiles
 from typing import Any
 
+from accuracy import answers, read
 from table import Row
 
 HERE = Path(__file__).parent
@@ -17,6 +21,9 @@ OURS = "afsmc"
 # New tokens, and cached ones.
 SHAPES = [(24, 96), (8, 96), (64, 96), (512, 96), (24, 2048)]
 DECODED = 16
+# The tokens of a message, which the peer runs where afsmc has a probe with examples.
+MESSAGE = 16
+RING = 4096
 # Each is one token, after a space.
 WORDS = (
     "the a of and to in is was for on with that house river green small market winter letter "
@@ -56,19 +63,6 @@ class Prober:
         return peak * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
-def commands(afsmc: Path, model: str, threads: int, work: Path) -> dict[str, list[str]]:
-    ours = [str(afsmc), "probe", "--model", model, "--device", "cpu", "--threads", str(threads)]
-    found = {OURS: ours}
-    for kind in ("Q8_0", "BF16"):
-        path = work / f"{model.replace('/', '--')}-{kind}.gguf"
-        if not path.exists():
-            subprocess.run([sys.executable, HERE / "convert.py", model, kind, path], check=True)
-        peer = [sys.executable, str(HERE / "llama_probe.py"), str(path), str(threads)]
-        found[f"llama.cpp {kind}"] = [*peer, "plain"]
-        found[f"llama.cpp {kind}, flash attention"] = [*peer, "flash"]
-    return found
-
-
 def prompt(new: int, cached: int, turn: int) -> str:
     """The same cached words each turn, and new ones that differ from their first."""
     words = random.Random(cached).choices(WORDS, k=cached)
@@ -88,48 +82,144 @@ def time_turns(
     for prober in probers.values():
         prober.ask(requests[0])
     for request in requests[1:]:
-        answers = []
+        found = []
         for name, prober in probers.items():
             # Lets the last process's threads stop spinning.
             time.sleep(0.03)
             reply = prober.ask(request)
-            answers.append(reply.get("probabilities", []))
+            found.append(reply.get("probabilities", []))
             if reply["new_tokens"] != new:
                 sys.exit(f"{name} ran {reply['new_tokens']} tokens in place of {new}")
-            if any(abs(a - b) > 0.15 for a, b in zip(answers[0], answers[-1], strict=True)):
-                sys.exit(f"{name} gave {answers[-1]}, and afsmc {answers[0]}")
+            if any(abs(a - b) > 0.15 for a, b in zip(found[0], found[-1], strict=True)):
+                sys.exit(f"{name} gave {found[-1]}, and afsmc {found[0]}")
             if "text" in reply and len(reply["text"].split()) != DECODED:
                 sys.exit(f"{name} did not decode {DECODED} words: {reply['text']}")
             samples[name].append(reply["ms"] / share)
     return samples
 
 
-def rows(afsmc: Path, model: str, threads: int, work: Path, rounds: int) -> Iterator[Row]:
-    programs = commands(afsmc, model, threads, work)
-    probers = {name: Prober(name, command) for name, command in programs.items()}
-    for new, cached in SHAPES:
-        turns = range(1 + (rounds if new < 512 else min(rounds, 3)))
-        requests: list[Json] = [
-            {"prompt": prompt(new, cached, turn), "candidates": CANDIDATES} for turn in turns
-        ]
-        yield row(
-            f"{new} new tokens on {cached:,} cached", "ms", time_turns(probers, requests, new)
-        )
+@contextmanager
+def busy_neighbour() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
 
-    # A repeated phrase goes on for as long as it is let, so afsmc does not stop early.
-    requests = [{"prompt": "Again:" + " red green blue" * 31 + " red", "max_tokens": DECODED}] * 4
-    yield row("one decoded token", "ms", time_turns(probers, requests, 0, DECODED))
-    for prober in probers.values():
+
+@dataclass
+class Bench:
+    """The comparisons for one model."""
+
+    afsmc: Path
+    model: str
+    threads: int
+    work: Path
+    rounds: int
+
+    def ours(self, subcommand: str) -> list[str]:
+        options = ["--model", self.model, "--device", "cpu", "--threads", str(self.threads)]
+        return [str(self.afsmc), subcommand, *options]
+
+    def library(self, kind: str) -> list[str]:
+        cargo = ["cargo", "bench", "--quiet", "--bench", "engine"]
+        return [*cargo, "--", kind, self.model, str(self.threads)]
+
+    def peers(self, slots: int) -> dict[str, list[str]]:
+        found = {}
+        for kind in ("Q8_0", "BF16"):
+            path = self.work / f"{self.model.replace('/', '--')}-{kind}.gguf"
+            if not path.exists():
+                convert = [sys.executable, str(HERE / "convert.py"), self.model, kind, str(path)]
+                subprocess.run(convert, check=True)
+            peer = [sys.executable, str(HERE / "llama_probe.py"), str(path), str(self.threads)]
+            found[f"llama.cpp {kind}"] = [*peer, "plain", str(slots)]
+            found[f"llama.cpp {kind}, flash attention"] = [*peer, "flash", str(slots)]
+        return found
+
+    def requests(self, new: int, cached: int) -> list[Json]:
+        turns = range(1 + (self.rounds if new < 512 else min(self.rounds, 3)))
+        return [{"prompt": prompt(new, cached, turn), "candidates": CANDIDATES} for turn in turns]
+
+    def rows(self, tasks: list[Path]) -> Iterator[Row]:
+        programs = {OURS: self.ours("probe"), **self.peers(2304)}
+        yield from self.running_rows(programs, tasks)
+        yield self.ring_row()
+        yield from self.starting_rows(programs)
+
+    def running_rows(self, programs: dict[str, list[str]], tasks: list[Path]) -> Iterator[Row]:
+        probers = {name: Prober(name, command) for name, command in programs.items()}
+        for new, cached in SHAPES:
+            samples = time_turns(probers, self.requests(new, cached), new)
+            yield row(f"{new} new tokens on {cached:,} cached", "ms", samples)
+        with busy_neighbour():
+            samples = time_turns(probers, self.requests(24, 96), 24)
+        yield row("24 new tokens on 96 cached, beside a busy process", "ms", samples)
+
+        # A repeated phrase goes on for as long as it is let, so afsmc does not stop early.
+        request = {"prompt": "Again:" + " red green blue" * 31 + " red", "max_tokens": DECODED}
+        yield row("one decoded token", "ms", time_turns(probers, [request] * 4, 0, DECODED))
+
+        message = time_turns(probers, self.requests(MESSAGE, 96), MESSAGE)
+        for prober in probers.values():
+            prober.finish()
+        for task in tasks:
+            found = answers(self.ours("run"), task / "route.afsm", read(task / "test.jsonl"))
+            times = [answer["ms"] for answer in found]
+            slow = f"95th percentile {quantiles(times, n=20)[-1]:.1f} ms"
+            yield row(
+                f"a probe with examples, `{task.name}` ({slow})", "ms", message | {OURS: times}
+            )
+
+    def ring_row(self) -> Row:
+        """The peer gets the words alone. afsmc also runs the chat frame around them."""
+        ours = Prober(OURS, self.library("ring"))
+        peers = {name: Prober(name, command) for name, command in self.peers(RING + 256).items()}
+        samples: dict[str, list[float]] = {name: [] for name in [OURS, *peers]}
+        for turn, request in enumerate(self.requests(24, RING)):
+            for name, peer in peers.items():
+                time.sleep(0.03)
+                samples[name].append(peer.ask(request)["ms"])
+            time.sleep(0.03)
+            reply = ours.ask({"prompt": prompt(24, 0, turn), "candidates": CANDIDATES})
+            if reply["slots"] != RING:
+                sys.exit(f"the ring has {reply['slots']} slots in place of {RING}")
+            samples[OURS].append(reply["ms"])
+        for prober in [ours, *peers.values()]:
+            prober.finish()
+        timed = {name: times[1:] for name, times in samples.items()}
+        return row(f"24 new tokens on a full ring of {RING:,}", "ms", timed)
+
+    def starting_rows(self, programs: dict[str, list[str]]) -> Iterator[Row]:
+        starts: dict[str, list[float]] = {name: [] for name in programs}
+        peaks: dict[str, list[float]] = {name: [] for name in programs}
+        for _ in range(3):
+            for name, command in programs.items():
+                prober = Prober(name, command)
+                prober.ask({"prompt": prompt(24, 96, 0), "candidates": CANDIDATES})
+                starts[name].append((time.perf_counter() - prober.started) * 1000)
+                prober.ask({"prompt": prompt(24, 96, 1), "max_tokens": 2})
+                peaks[name].append(prober.finish())
+        yield row("start to first answer, 120 tokens", "ms", starts)
+        yield row("peak memory", "MB", peaks)
+
+    def gpu_report(self) -> str:
+        """What a probe asks of a GPU, and its time if the GPU is a real one."""
+        prober = Prober(OURS, self.library("gpu"))
+        try:
+            is_real = "software" not in prober.ask({"prompt": "a", "candidates": ["b"]})["device"]
+        except (BrokenPipeError, json.JSONDecodeError):
+            return "GPU: not measured, as no adapter could run the model."
+        # The counts do not depend on what is cached, and a software adapter is slow.
+        requests = self.requests(24, 96) if is_real else self.requests(24, 0)[:1]
+        *_, last = replies = [prober.ask(request) for request in requests]
         prober.finish()
-
-    starts: dict[str, list[float]] = {name: [] for name in programs}
-    peaks: dict[str, list[float]] = {name: [] for name in programs}
-    for _ in range(3):
-        for name, command in programs.items():
-            prober = Prober(name, command)
-            prober.ask({"prompt": prompt(24, 96, 0), "candidates": CANDIDATES})
-            starts[name].append((time.perf_counter() - prober.started) * 1000)
-            prober.ask({"prompt": prompt(24, 96, 1), "max_tokens": 2})
-            peaks[name].append(prober.finish())
-    yield row("start to first answer, 120 tokens", "ms", starts)
-    yield row("peak memory", "MB", peaks)
+        time_taken = "The time is not measured: a software adapter's says nothing."
+        if is_real:
+            ms = median(reply["ms"] for reply in replies[1:])
+            time_taken = f"{ms:.2f} ms on 96 cached, or {last['weights'] / ms / 1e6:.0f} GB/s."
+        return (
+            f"{last['device']}, {last['new_tokens']} new tokens: {last['submits']} submit, "
+            f"{last['dispatches']} dispatches, {last['sent']:,} bytes sent, {last['received']:,} "
+            f"received, {last['weights'] / 1e6:.0f} MB of weights read. {time_taken}"
+        )
