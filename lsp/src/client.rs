@@ -58,6 +58,11 @@ impl<'a> Client<'a> {
         Ok(())
     }
 
+    /// Has the next [`Self::publish`] send a file's diagnostics, changed or not.
+    pub(crate) fn forget(&mut self, uri: &Uri) {
+        self.published.entry(uri.clone()).and_modify(|report| report.version = None);
+    }
+
     pub(crate) fn begin_work(&mut self, token: i32, title: &str) -> io::Result<()> {
         if self.shows_progress {
             let request = Request::new(token.into(), "window/workDoneProgress/create".into(), json!({"token": token}));

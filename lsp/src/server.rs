@@ -172,6 +172,7 @@ impl Server<'_> {
             }),
             "textDocument/didSave" => read(params).map(|told: DidSaveTextDocumentParams| {
                 workspace.save(&told.text_document.uri);
+                self.client.forget(&told.text_document.uri);
                 self.just_saved.push(told.text_document.uri);
             }),
             "textDocument/didClose" => read(params).map(|told: DidCloseTextDocumentParams| {

@@ -110,6 +110,12 @@ impl Snapshot {
         Some(Location { uri: workspace.uri(self.place(span)?.0), range: self.range(span) })
     }
 
+    /// A place in a few words, for a message.
+    pub(crate) fn file_and_line(&self, span: Span) -> String {
+        let place = self.analysis.sources.locate(span);
+        format!("{}:{}", place.file.rsplit(['/', '\\']).next().unwrap_or_default(), place.line)
+    }
+
     /// The name at a position in a file, with its symbol.
     pub(crate) fn name_at(&self, identity: &Path, mut position: Position) -> Option<(Span, usize)> {
         let file = self.file_named(identity)?;

@@ -3,7 +3,9 @@
 use crate::random::machines::Writer;
 use crate::support::{Folder, afsmc_in, compiled, files, read, root};
 use afsmc_compiler::listing::table_text;
+use afsmc_grammar::TokenKind;
 use fastrand::Rng;
+use std::collections::HashSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -49,14 +51,19 @@ fn tokens(source: &str) -> Option<Vec<Vec<&str>>> {
 }
 
 /// The same tokens with other space between them. `line_end` is asked wherever the grammar lets a line end.
-fn relaid(lines: &[Vec<&str>], random: &mut Rng, mut line_end: impl FnMut(&mut Rng) -> Option<String>) -> String {
+fn relaid(source: &str, random: &mut Rng, mut line_end: impl FnMut(&mut Rng) -> Option<String>) -> String {
     const BEFORE: [&str; 9] = ["{", "}", ")", "]", "->", "and", "or", "implies", "like"];
     const AFTER: [&str; 14] = ["{", "(", "[", ",", ":", ";", "=", "and", "or", "implies", "not", "==", "!=", "<="];
+    let names = afsmc_grammar::tokens(source).into_iter().filter(|(_, kind)| *kind == TokenKind::Name);
+    let names: HashSet<_> = names.map(|(range, _)| source[range].as_ptr()).collect();
     let mut text = String::new();
-    for line in lines {
+    for written in tokens(source).unwrap() {
+        // A name may be spelled as a keyword.
+        let is_name = |token: &str| names.contains(&token.as_ptr());
+        let line: Vec<_> = written.iter().map(|&token| if is_name(token) { "NAME" } else { token }).collect();
         for (position, token) in line.iter().enumerate() {
             text += random.choice([" ", "  ", "\t", " \u{a0}"]).unwrap();
-            text += token;
+            text += written[position];
             let next = line.get(position + 1).copied();
             let is_clause =
                 next == Some("if") && ["on", "after", "always", "decide"].contains(&line[0]) && position < 3;
@@ -87,13 +94,15 @@ fn check_every_layout(source: &str, seed: u64) {
         after
     };
     check(source);
-    let Some(lines) = tokens(source) else { return };
-    let plain = check(&relaid(&lines, random, |_| None));
-    let broken = relaid(&lines, random, |random| random.bool().then(|| "\n".into()));
+    if tokens(source).is_none() {
+        return;
+    }
+    let plain = check(&relaid(source, random, |_| None));
+    let broken = relaid(source, random, |random| random.bool().then(|| "\n".into()));
     assert_eq!(formatted(&broken), Some(plain), "seed {seed}: line ends changed the style of\n{broken}");
     for share in [0.1, 1.0] {
         let mut count = 0;
-        let after = check(&relaid(&lines, random, |random| {
+        let after = check(&relaid(source, random, |random| {
             (random.f64() < share).then(|| {
                 count += 1;
                 let (before, after) = (random.choice([" ", "\n", "\n\n"]), random.choice(["\n", " \n\n"]));

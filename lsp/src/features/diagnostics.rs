@@ -30,8 +30,23 @@ pub(crate) fn reports(workspace: &Workspace) -> HashMap<Uri, Report> {
                 shown.push(diagnostic);
             }
         }
+        reports.entry(document.uri.clone()).or_default().diagnostics.extend(error_elsewhere(subject));
     }
     reports
+}
+
+/// Without this, a machine would look fine while an error in a file that it reads keeps it from being proved.
+fn error_elsewhere(subject: Subject<'_>) -> Option<Diagnostic> {
+    let Subject { workspace, document, snapshot } = subject;
+    let mut findings = snapshot.analysis.diagnostics.iter().filter(|_| snapshot.root == document.path);
+    let error = findings.find(|finding| finding.is_error() && !subject.holds(finding.span))?;
+    let location = snapshot.location(workspace, error.span)?;
+    Some(Diagnostic {
+        range: Default::default(),
+        message: format!("in {}: {}", snapshot.file_and_line(error.span), error.in_brief()).into(),
+        related_information: Some(vec![DiagnosticRelatedInformation { location, message: "the error is here".into() }]),
+        ..diagnostic(subject, error)
+    })
 }
 
 fn diagnostic(Subject { workspace, snapshot, .. }: Subject<'_>, finding: &Finding) -> Diagnostic {

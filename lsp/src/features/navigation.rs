@@ -1,16 +1,29 @@
 //! From a name to its declaration, its other uses and its description.
 
 use super::{Subject, markdown};
+use crate::lines::Lines;
 use crate::snapshot::Snapshot;
+use crate::workspace::identity_of;
 use afsmc_compiler::SymbolKind;
-use afsmc_grammar::ast::Span;
+use afsmc_grammar::ast::{Import, Span};
 use lsp_types::{Contents, DocumentHighlight, Hover, Location, Position};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 pub(crate) fn definition(subject: Subject<'_>, position: Position) -> Option<Location> {
-    let (_, symbol) = subject.name_at(position)?;
+    let Some((_, symbol)) = subject.name_at(position) else { return named_file(subject, position) };
     subject.snapshot.location(subject.workspace, subject.snapshot.symbol(symbol).span?)
+}
+
+/// The top of the file, for the path after `use` or `examples`.
+fn named_file(Subject { workspace, document, snapshot }: Subject<'_>, position: Position) -> Option<Location> {
+    let offset = Lines::of(&document.text).offset(&document.text, position) as u32;
+    let file = afsmc_grammar::parse_file(&document.text, 0).tree;
+    let used = file.imports.iter().filter_map(|import| if let Import::File(path) = import { Some(path) } else { None });
+    let mut paths = used.chain(file.probes.iter().flat_map(|probe| &probe.example_files));
+    let path = paths.find(|path| (path.span.start..path.span.end).contains(&offset))?;
+    let identity = identity_of(&document.path.parent()?.join(&path.text));
+    snapshot.file_named(&identity).map(|_| Location { uri: workspace.uri(&identity), range: Default::default() })
 }
 
 pub(crate) fn highlights(subject: Subject<'_>, position: Position) -> Option<Vec<DocumentHighlight>> {

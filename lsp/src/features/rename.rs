@@ -72,17 +72,12 @@ fn require_same_meaning(before: &Snapshot, after: &Snapshot) -> Result<(), Strin
     let (old, new) = (before.analysis.all_names(), after.analysis.all_names());
     let same = old.iter().zip(&new).take_while(|((_, was), (_, is))| was == is).count();
     match old.get(same).or(old.last().filter(|_| new.len() > same)) {
-        Some(&(span, _)) => Err(format!("a name near {} would change its meaning", place(before, span))),
+        Some(&(span, _)) => Err(format!("a name near {} would change its meaning", before.file_and_line(span))),
         None => Ok(()),
     }
 }
 
 fn first_error(snapshot: &Snapshot) -> Option<String> {
     let Diagnostic { message, span, .. } = snapshot.analysis.diagnostics.iter().find(|finding| finding.is_error())?;
-    Some(format!("{message} ({})", place(snapshot, *span)))
-}
-
-fn place(snapshot: &Snapshot, span: Span) -> String {
-    let place = snapshot.analysis.sources.locate(span);
-    format!("{}:{}", place.file.rsplit(['/', '\\']).next().unwrap_or_default(), place.line)
+    Some(format!("{message} ({})", snapshot.file_and_line(*span)))
 }

@@ -64,7 +64,8 @@ fn a_machine_follows_the_files_that_it_reads() {
     let mut editor = Editor::with(&[("m.afsm", machine)]);
     assert_eq!(editor.findings("m.afsm"), ["unknown-name \"lib/shared.afsm\""]);
     editor.write("lib/shared.afsm", "event go(n: Missing)\nop spare(n: 0..=most)");
-    assert_eq!(editor.findings("m.afsm"), [""; 0]);
+    let pointer = &editor.diagnostics("m.afsm")[0]["message"];
+    assert!(pointer.as_str().unwrap().starts_with("in shared.afsm:1: there is no type `Missing`"), "{pointer}");
     assert_eq!(editor.findings("lib/shared.afsm"), ["unknown-name Missing"]);
 
     // Open, it is seen through its machine, whose `most` it reads.

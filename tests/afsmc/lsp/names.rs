@@ -57,6 +57,7 @@ fn a_name_leads_to_its_declaration() {
         ("message.|body", "lib/shared.afsm:3 body"),
         ("(|body: \"x", "lib/shared.afsm:3 body"),
         ("high", "lib/shared.afsm:1 high"),
+        ("lib/|shared", "lib/shared.afsm:1 "),
         ("topic |refund", "lib/shared.afsm:7 refund"),
     ] {
         let found = editor.ask("definition", "desk.afsm", place, json!({})).unwrap();
