@@ -42,8 +42,14 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
                 "afsmc run shop.afsm --op 'hand_over=./mail.sh'",
             ),
             ("Give the model's answers yourself", "afsmc run shop.afsm --model none"),
+            (
+                "Keep the run, and let a script do an op",
+                "afsmc run shop.afsm --store shop.store --op refund=./refund.sh",
+            ),
         ],
     ),
+    ("log", &[("See how a stored run ended", "afsmc log shop.store --last 20")]),
+    ("replay", &[("See what an edit would have changed", "afsmc replay shop.afsm --store shop.store")]),
     (
         "test",
         &[("Run the tests", "afsmc test shop.afsm"), ("Accept a change to the table", "afsmc test shop.afsm --update")],

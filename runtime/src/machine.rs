@@ -6,7 +6,7 @@ pub use resume::Suspended;
 
 use crate::backlog::Backlog;
 use crate::by_name::Misfit;
-use crate::json::Line;
+use crate::json::{Line, says_ops_are_reported};
 use crate::{
     Answer, Cause, Content, Deferred, EventId, FaultKind, Input, MAX_TRANSITIONS, Origin, Outcome, ProbeId, Record,
     Refusal, Request, RequestId, RunState, Seam, Stepper, Table, Value,
@@ -114,6 +114,7 @@ impl Machine {
     pub fn feed(&mut self, line: u64, json: &str, listener: &mut impl Listener) {
         match Line::parse(&self.table, json) {
             Ok(parsed) => self.apply(line, &parsed, listener),
+            Err(_) if says_ops_are_reported(json) => self.note(line, Cause::Remark(json), &Outcome::Handled, listener),
             Err(reason) => self.reject(line, json, reason, listener),
         }
     }
@@ -225,8 +226,8 @@ impl Machine {
 
     #[inline(always)]
     fn settle(&mut self, line: u64, listener: &mut impl Listener) {
-        let RunState { timers, requests, now, .. } = &self.state;
-        if self.backlog.len() > 0 || !requests.is_empty() || timers.iter().any(|timer| timer.deadline == *now) {
+        let RunState { timers, now, .. } = &self.state;
+        if self.backlog.len() > 0 || timers.iter().any(|timer| timer.deadline == *now) {
             self.take_what_is_due(line, listener);
         }
     }

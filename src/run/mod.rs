@@ -116,7 +116,7 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
     let ending = output.finish().map_err(HostError::Output);
     warn(&summary::text(&summary, definition.table()));
     outcome.and(ending)?;
-    Ok(exit_code(summary.invalid + summary.faults + summary.unheard_errors == 0))
+    Ok(exit_code(summary.invalid + summary.faults + summary.unheard_errors == 0 && !summary.was_cut_short))
 }
 
 pub(crate) fn open_input(path: Option<&Path>) -> Result<Source, HostError> {

@@ -11,6 +11,7 @@ mod explanations;
 mod first_steps;
 mod formatting;
 mod fuzzed;
+mod hosting;
 mod layers;
 mod limits;
 mod lsp;

@@ -4,7 +4,7 @@ use super::Streamed;
 use crate::HostError;
 use crate::lines::InputLine;
 use afsmc_compiler::{Script, Typed};
-use afsmc_runtime::json::{Line, OPS_REPORTED, read_value};
+use afsmc_runtime::json::{Line, read_value, says_ops_are_reported};
 use afsmc_runtime::{Cause, EventId, Origin, Outcome, Refusal, Table, Type};
 use serde::{Deserialize, Serialize};
 
@@ -186,10 +186,6 @@ impl Decoder {
             session.observer.effects.clear();
         }
     }
-}
-
-pub(super) fn says_ops_are_reported(line: &str) -> bool {
-    line.chars().filter(|character| !character.is_whitespace()).eq(OPS_REPORTED.chars())
 }
 
 fn read_typed(table: &Table, lines: &[&str]) -> Typed {

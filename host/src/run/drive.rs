@@ -2,13 +2,14 @@
 //! always free for the next timer, line or reply.
 
 use super::command::Running;
-use super::decode::{Decoder, says_ops_are_reported};
+use super::decode::Decoder;
 use super::feed::Feed;
 use super::place::{Place, Remainder, StoredEffects};
 use super::{Clock, Source, Streamed};
 use crate::lines::InputLine;
 use crate::ops::Duty;
 use crate::{HostError, Op, Summary};
+use afsmc_runtime::json::says_ops_are_reported;
 use afsmc_runtime::{MAX_BACKLOG, OpId, Stream};
 use crossbeam_channel::Select;
 use std::collections::{BTreeMap, VecDeque};

@@ -3,11 +3,11 @@
 use super::decode::{Underway, Wait};
 use crate::Fields;
 use afsmc_compiler::Effects;
-use afsmc_runtime::Table;
+use afsmc_runtime::{Table, Value};
 use serde::{Deserialize, Serialize};
 
-/// How many of the last line's ops are stored for an `expect do`.
-const MOST_OPS: usize = 1_000;
+/// How much of the last line's ops is stored for an `expect do`. Every commit writes it again.
+const MOST_OP_BYTES: usize = 16 << 10;
 const OUTCOMES: [&str; 5] = ["handled", "deferred", "refused", "invalid", "fault"];
 
 #[derive(Default, Serialize, Deserialize)]
@@ -42,7 +42,12 @@ pub(super) struct StoredEffects {
 
 impl StoredEffects {
     pub(super) fn of(effects: &Effects, table: &Table) -> Self {
-        let ops = effects.ops.iter().take(MOST_OPS).map(|(op, args)| (&table.ops[*op], args));
+        let mut bytes = 0;
+        let ops = effects.ops.iter().take_while(|(_, args)| {
+            bytes += size_of::<Value>() + args.iter().map(Value::size).sum::<usize>();
+            bytes <= MOST_OP_BYTES
+        });
+        let ops = ops.map(|(op, args)| (&table.ops[*op], args));
         Self {
             outcomes: effects.outcomes.iter().map(|&outcome| outcome.into()).collect(),
             reason: effects.reason.clone(),

@@ -20,7 +20,7 @@ pub use summary::{ProbeSummary, Summary};
 
 use crate::store::Prompt;
 use crate::{Definition, HostError, Models, Root, StoreError};
-use afsmc_runtime::json::Line;
+use afsmc_runtime::json::{Line, says_ops_are_reported};
 use afsmc_runtime::{Cause, FromValue, Listener, Machine, Origin, Outcome, ToValue};
 use background::Workplace;
 use crossbeam_channel::Select;
@@ -113,8 +113,11 @@ impl<S: Sink> Session<S> {
         self.input(|session, line| match Line::parse(session.machine.table(), json) {
             Ok(Line::Wait(micros)) => session.pass_time(line, micros),
             Ok(input) => session.give(Origin::default(), |machine, observer| machine.apply(line, &input, observer)),
-            Err(reason) => {
-                session.give(Origin::default(), |machine, observer| machine.reject(line, json, reason, observer));
+            Err(_) => {
+                if says_ops_are_reported(json) {
+                    session.observer.agenda.stop_replying();
+                }
+                session.give(Origin::default(), |machine, observer| machine.feed(line, json, observer));
             }
         })
     }
