@@ -3,6 +3,7 @@
 use afsmc_compiler::{Diagnostic, Program, counted};
 use afsmc_diagram::{Trail, TrailByName};
 use afsmc_host::{Clock, Definition, HostError, Models, Run, Sink, StoreReader};
+use afsmc_runtime::json::OPS_REPORTED;
 use afsmc_runtime::table::Parts;
 use afsmc_runtime::{Machine, Outcome, Record, Table};
 use miette::{IntoDiagnostic, miette};
@@ -42,7 +43,7 @@ pub(super) fn pick<'a>(
 pub(super) fn counterexample(table: &Table, finding: &Diagnostic) -> miette::Result<Trail> {
     // Without its invariants the machine stays where it broke one, so that the picture can show the place.
     let lenient = Table::new(Parts { properties: Default::default(), ..(**table).clone() }).into_diagnostic()?;
-    let lines = finding.witness.as_deref().unwrap_or_default();
+    let lines = finding.witness.iter().flatten().filter(|line| *line != OPS_REPORTED);
     let (mut trail, mut has_faulted) = (Trail::new(table), false);
     let mut follow = |record: &Record<'_>| {
         if !has_faulted {

@@ -21,6 +21,9 @@ pub(super) fn text(summary: &Summary, table: &Table) -> String {
     if summary.was_cut_short {
         lines.push("the run ended early, because the machine could not go on from its last fault".into());
     }
+    if summary.is_finished && summary.steps == 0 {
+        lines.push("the stored run has finished, so it takes no more input".into());
+    }
     if summary.unfinished_ops > 0 {
         lines.push(format!("{} unfinished", counted(summary.unfinished_ops, "op")));
     }

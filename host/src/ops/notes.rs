@@ -7,11 +7,13 @@ use rusqlite::{Connection, OptionalExtension, Result, params};
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
-/// A cell is a note with a name. Part of the store's format.
+/// Part of the store's format. A cell is a note with a name. In the index a note has its id negated, because FTS5
+/// reads forwards much faster than backwards; and few segments make a search cheap.
 pub(crate) const SCHEMA: &str = "
     CREATE TABLE notes (id INTEGER PRIMARY KEY, cell TEXT UNIQUE, text TEXT NOT NULL);
     CREATE VIRTUAL TABLE words USING fts5 (
-        text, content = '', columnsize = 0, tokenize = 'porter unicode61 remove_diacritics 2');";
+        text, content = '', columnsize = 0, tokenize = 'porter unicode61 remove_diacritics 2');
+    INSERT INTO words (words, rank) VALUES ('automerge', 2);";
 
 /// How many of a query's distinct words count.
 const MOST_WORDS: usize = 256;
@@ -32,7 +34,7 @@ pub(crate) fn in_memory() -> Result<Connection> {
 
 pub(crate) fn add(notes: &Connection, cell: Option<&str>, text: &str) -> Result<()> {
     let id = notes.prepare_cached("INSERT INTO notes (cell, text) VALUES (?, ?)")?.insert(params![cell, text])?;
-    notes.prepare_cached("INSERT INTO words (rowid, text) VALUES (?, ?)")?.execute(params![id, spaced(text)]).map(drop)
+    notes.prepare_cached("INSERT INTO words (rowid, text) VALUES (?, ?)")?.execute(params![-id, spaced(text)]).map(drop)
 }
 
 pub(crate) fn edit_cell(notes: &Connection, name: &str, value: &str) -> Result<()> {
@@ -40,7 +42,7 @@ pub(crate) fn edit_cell(notes: &Connection, name: &str, value: &str) -> Result<(
     let old: Option<(i64, String)> = remove.query_one([name], |row| row.try_into()).optional()?;
     if let Some((id, text)) = old {
         let mut forget = notes.prepare_cached("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)")?;
-        forget.execute(params![id, spaced(&text)])?;
+        forget.execute(params![-id, spaced(&text)])?;
     }
     add(notes, Some(name), &format!("{name}: {value}"))
 }
@@ -89,7 +91,7 @@ type Candidates = BTreeMap<i64, Vec<usize>>;
 
 fn search(notes: &Connection, query: &str, sample: usize) -> Result<(Vec<Word>, Candidates)> {
     // A limit that is bound would make SQLite prepare the statement again each time.
-    let mut matching = notes.prepare_cached("SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC")?;
+    let mut matching = notes.prepare_cached("SELECT -rowid FROM words WHERE words MATCH ? ORDER BY rowid")?;
     let mut newest =
         |phrases: &str| -> Result<Vec<i64>> { matching.query_map([phrases], |row| row.get(0))?.take(sample).collect() };
     let count: f64 = notes.prepare_cached("SELECT ifnull(max(id), 0) FROM notes")?.query_one([], |row| row.get(0))?;

@@ -69,7 +69,8 @@ impl<'a> Driver<'a> {
         let is_continued =
             streams.each_ref().map(|feed| feed.bookmark.as_ref().is_some_and(|bookmark| bookmark.is_begun()));
         for ((feed, remainder), is_continued) in streams.iter_mut().zip(place.streams).zip(is_continued) {
-            feed.wait = remainder.wait;
+            // On the real clock a wait only paces its own stream.
+            feed.wait = remainder.wait.filter(|_| is_continued || place.epoch.is_none());
             feed.decoder.go_on_from(remainder.typed, is_continued, &mut session);
         }
         if session.line > 0 {

@@ -27,6 +27,8 @@ pub struct Summary {
     pub unfinished_ops: usize,
     /// The run ended while its events' pipe was still being filled.
     pub left_events_unread: bool,
+    /// The run has reached a `final` state at the top.
+    pub is_finished: bool,
     /// A fault at the start or in the `error` step ended the run.
     pub was_cut_short: bool,
 }
@@ -93,6 +95,7 @@ impl Summary {
                 .iter()
                 .filter_map(|open| machine.table().probe_of(open.state))
                 .collect(),
+            is_finished: machine.state().finished,
             was_cut_short: machine.is_over() && !machine.state().finished,
             ..self.clone()
         }
