@@ -4,7 +4,7 @@ use super::voice::Voice;
 use crate::terminal::{BAD, DOUBTFUL, FAINT, Palette, STRONG, printable};
 use afsmc_compiler::listing::args_text;
 use afsmc_host::{Speech, StoredStep};
-use afsmc_runtime::{Cause, Content, EventId, OpId, Origin, Outcome, Record, Stream, clipped};
+use afsmc_runtime::{Cause, Content, EventId, Fallback, OpId, Origin, Outcome, Record, Stream, clipped};
 use anstyle::Style;
 use std::io::{self, Write};
 
@@ -46,7 +46,10 @@ impl Chat {
                 self.aside(FAINT, &clipped(&call, WIDEST_ASIDE), out)?;
             }
             Cause::Answer(probe, _, answer) if !self.voice.is_speaking() => {
-                let (probe, fallback) = (&table.probes[probe].signature.name, record.fallback());
+                let (probe, fallback) = (
+                    &table.probes[probe].signature.name,
+                    record.fallback().filter(|&cause| cause != Fallback::Disallowed),
+                );
                 let fallback = fallback.map(|cause| format!(", {}", cause.name())).unwrap_or_default();
                 let text = match &answer.content {
                     Content::Choice { name, confidence, .. } => format!("{probe}: {name} {confidence:.2}{fallback}"),

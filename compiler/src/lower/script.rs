@@ -42,6 +42,9 @@ impl Lowering<'_> {
     /// Takes over a finished machine, so that further expressions can use its names.
     fn adopt(&mut self, parts: &Parts) {
         self.parts = parts.clone();
+        // The machine's source is not at hand.
+        self.places.states = parts.states.map(|_| Span::default());
+        self.places.probes = parts.probes.map(|_| Span::default());
         let mut needs = Arena::<ExprId, Vec<(EventId, u32)>>::default();
         for typed in parts.exprs.iter() {
             let operands = || typed.expr.operands().map(|operand| self.traits[operand]);

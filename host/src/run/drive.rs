@@ -28,6 +28,8 @@ pub(super) struct Driver<'a> {
     commands: BTreeMap<OpId, (String, Duration)>,
     /// The stream of the last line, which timers' records carry.
     stream: Stream,
+    /// Reading the clock at every turn would cost as much as a step.
+    turns: u8,
 }
 
 /// All that gives lines, and so all that a flush stores besides the machine.
@@ -98,25 +100,24 @@ impl<'a> Driver<'a> {
             epoch,
             next_flush: Instant::now() + FLUSH_EVERY,
         };
-        Ok(Self { session, feeds, started, commands, stream: Stream::Input })
+        Ok(Self { session, feeds, started, commands, stream: Stream::Input, turns: 0 })
     }
 
     pub(super) fn run(mut self) -> (Summary, Result<(), HostError>) {
-        let mut turns = 0_u8;
-        while !self.session.observer.has_failed() && !self.session.stop.is_requested() {
-            let goes_on = if self.started.is_some() { self.real_turn() } else { self.virtual_turn() };
-            if !goes_on {
-                break;
-            }
-            // A steady stream of input must not hold the records back.
-            turns = turns.wrapping_add(1);
-            if turns.is_multiple_of(8) && Instant::now() >= self.feeds.next_flush {
-                self.feeds.flush(&mut self.session);
-            }
-        }
+        while self.may_go_on() && if self.started.is_some() { self.real_turn() } else { self.virtual_turn() } {}
         self.feeds.flush(&mut self.session);
         let left_events_unread = self.feeds.streams.iter().flat_map(|feed| &feed.pipe).any(|pipe| pipe.was_cut());
         (Summary { left_events_unread, ..self.session.summary() }, self.session.observer.take_failure())
+    }
+
+    /// Whether neither a failure nor a request has ended the run. It also keeps a busy run from holding its records back.
+    #[inline]
+    fn may_go_on(&mut self) -> bool {
+        self.turns = self.turns.wrapping_add(1);
+        if self.turns.is_multiple_of(8) && Instant::now() >= self.feeds.next_flush {
+            self.feeds.flush(&mut self.session);
+        }
+        !self.session.observer.has_failed() && !self.session.stop.is_requested()
     }
 
     /// Does the first thing that there is to do, or sleeps until there is one. Says whether the run goes on.
@@ -163,7 +164,12 @@ impl<'a> Driver<'a> {
     /// Gives timers, work and each stream a turn, or sleeps until one needs it. Says whether the run goes on.
     fn real_turn(&mut self) -> bool {
         let until = self.feeds.wait_ends().fold(self.wall_time(), i64::min);
-        self.session.advance(self.session.line, self.stream.into(), until);
+        while self.session.machine.now() < until {
+            self.session.advance(self.session.line, self.stream.into(), self.session.next_stop(until));
+            if !self.may_go_on() {
+                return false;
+            }
+        }
         let is_over = self.session.machine.is_over();
         let mut has_moved = false;
         self.feeds.streams.iter_mut().for_each(|feed| has_moved |= feed.end_wait(&mut self.session, is_over));
