@@ -23,6 +23,7 @@ pub(crate) struct Args {
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
+    /// How findings are printed
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]

@@ -25,6 +25,7 @@ pub(crate) struct Args {
     /// Name the threshold at which this share of the accepted answers are right
     #[arg(long, value_name = "P", default_value_t = 0.95, value_parser = precision)]
     precision: f64,
+    /// How the result is printed
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// Also write the plot to this file, as SVG
