@@ -17,8 +17,9 @@ impl Diagram {
                 mermaid.line(1, &format!("{from} --> {to}{label}"));
             }
         }
-        if !self.caption.is_empty() {
-            mermaid.line(1, &format!("caption : {}", rows(&self.caption)));
+        // Mermaid wraps a lone title narrowly, and a description under one not at all.
+        if let Some((heading, story)) = self.caption.split_first() {
+            mermaid.simple("caption", &heading.text, story, 1);
         }
         mermaid.classes();
         mermaid.text
@@ -68,11 +69,11 @@ impl<'a> Mermaid<'a> {
             self.line(depth, &format!("[*] --> n{target}"));
         }
         if self.has_stand_in[id] {
-            self.simple(&format!("n{id}_itself"), id, depth);
+            self.simple(&format!("n{id}_itself"), &nodes[id].title, &nodes[id].lines, depth);
         }
         for &child in nodes[id].children.iter().filter(|&&child| nodes[child].shape != Shape::Start) {
             if nodes[child].children.is_empty() {
-                self.simple(&format!("n{child}"), child, depth);
+                self.simple(&format!("n{child}"), &nodes[child].title, &nodes[child].lines, depth);
             } else {
                 self.line(depth, &format!("state \"{}\" as n{child} {{", escaped(&nodes[child].title)));
                 self.inside(child, depth + 1);
@@ -84,11 +85,10 @@ impl<'a> Mermaid<'a> {
         }
     }
 
-    fn simple(&mut self, name: &str, id: usize, depth: usize) {
-        let node = &self.diagram.nodes[id];
-        self.line(depth, &format!("state \"{}\" as {name}", escaped(&node.title)));
-        if !node.lines.is_empty() {
-            self.line(depth, &format!("{name} : {}", rows(&node.lines)));
+    fn simple(&mut self, name: &str, title: &str, lines: &[Line], depth: usize) {
+        self.line(depth, &format!("state \"{}\" as {name}", escaped(title)));
+        if !lines.is_empty() {
+            self.line(depth, &format!("{name} : {}", rows(lines)));
         }
     }
 
