@@ -36,7 +36,7 @@ impl Misfit {
 
 impl Machine {
     /// Takes an event, with its fields in their order. Those at the end may be left to their defaults.
-    #[inline]
+    #[inline(always)]
     pub fn send_named(&mut self, line: u64, event: &str, fields: &[&dyn ToValue], listener: &mut impl Listener) {
         let Some(id) = self.table().event_named(event) else { return self.reject_name(line, event, listener) };
         // A few fields are converted on the stack.
@@ -63,15 +63,19 @@ impl Machine {
     ) {
         let (table, declared) = (self.table(), &self.table().events[event].signature.fields);
         let mut args = [const { Value::Whole(0) }; N];
-        let mut convert = |position: usize| {
-            fields[position].to_value(&declared[position].ty, table).map(|value| args[position].set(&value))
-        };
-        if declared.len() == N && (0..N).all(|position| convert(position).is_some()) {
+        let mut converted = 0;
+        while converted < N && declared.len() == N {
+            let Some(value) = fields[converted].to_value(&declared[converted].ty, table) else { break };
+            args[converted].set(&value);
+            converted += 1;
+        }
+        if converted == declared.len() && converted == N {
             return self.send(line, event, &args, listener);
         }
         self.send_converted(line, event, &fields, listener);
     }
 
+    #[inline(never)]
     fn send_converted(&mut self, line: u64, event: EventId, fields: &[&dyn ToValue], listener: &mut impl Listener) {
         let mut args = core::mem::take(&mut self.args);
         match self.convert(event, fields, &mut args) {
@@ -101,6 +105,7 @@ impl Machine {
     }
 
     /// The value of a `var`, a `let` or a `param`.
+    #[inline]
     pub fn get<T: FromValue>(&self, name: &str) -> Result<T, NameError> {
         let table = self.table();
         if let Some(&var) = table.index.var_names.get(name) {

@@ -46,12 +46,25 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
+    /// Forgets the last step's arguments, and keeps the input's.
+    #[inline(always)]
+    pub(crate) fn set_args(&mut self, args: &[Value]) {
+        if self.event_args.len() != args.len() {
+            self.event_args.resize(args.len(), Value::Whole(0));
+        }
+        for (own, arg) in self.event_args.iter_mut().zip(args) {
+            own.set(arg);
+        }
+    }
+
     /// Notes the active states, before the first of them changes.
     #[inline(always)]
     pub(crate) fn keep_active(&mut self, state: &RunState) {
         if core::mem::take(&mut self.is_unmoved) {
-            self.was.clear();
-            self.was.extend_from_slice(&state.active);
+            if self.was.len() != state.active.len() {
+                self.was.resize(state.active.len(), StateId::ROOT);
+            }
+            self.was.copy_from_slice(&state.active);
         }
     }
 }

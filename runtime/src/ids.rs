@@ -108,14 +108,6 @@ impl<I: Id, T> Arena<I, T> {
     pub fn map<U>(&self, to: impl FnMut(&T) -> U) -> Arena<I, U> {
         self.items.iter().map(to).collect()
     }
-
-    /// Becomes equal to `other`, in the memory that it already has.
-    pub fn copy_from(&mut self, other: &Self)
-    where
-        T: Clone,
-    {
-        self.items.clone_from(&other.items);
-    }
 }
 
 impl<I, T> Arena<I, T> {

@@ -81,6 +81,7 @@ impl Machine {
     }
 
     /// When the next timer fires.
+    #[inline]
     pub fn next_deadline(&self) -> Option<i64> {
         self.state.timers.iter().filter_map(|timer| timer.deadline.as_whole()).min().filter(|_| !self.halted)
     }
@@ -101,6 +102,7 @@ impl Machine {
     }
 
     /// Says where the inputs come from, from now on. Their records carry it.
+    #[inline]
     pub fn set_origin(&mut self, origin: Origin) {
         self.origin = origin;
     }
@@ -211,7 +213,7 @@ impl Machine {
         self.state.now = until.max(self.now()).into();
     }
 
-    #[inline]
+    #[inline(always)]
     fn misfit(&self, event: EventId, args: &[Value]) -> Option<Misfit> {
         let event = &self.table.events[event];
         let fields = &event.signature.fields;
@@ -221,17 +223,24 @@ impl Machine {
         if args.len() != fields.len() {
             return Some(Misfit::Count(args.len()));
         }
-        (0..args.len()).find(|&field| !fields[field].ty.admits(&args[field], &self.table)).map(Misfit::Field)
+        for (position, arg) in args.iter().enumerate() {
+            if !fields[position].ty.admits(arg, &self.table) {
+                return Some(Misfit::Field(position));
+            }
+        }
+        None
     }
 
     #[inline(always)]
     fn settle(&mut self, line: u64, listener: &mut impl Listener) {
         let RunState { timers, now, .. } = &self.state;
-        if self.backlog.len() > 0 || timers.iter().any(|timer| timer.deadline == *now) {
+        let is_due = || timers.iter().any(|timer| timer.deadline.as_whole() == now.as_whole());
+        if self.backlog.len() > 0 || !timers.is_empty() && is_due() {
             self.take_what_is_due(line, listener);
         }
     }
 
+    #[inline(never)]
     fn take_what_is_due(&mut self, line: u64, listener: &mut impl Listener) {
         // Timers of no duration can arm each other for ever without time passing.
         let (mut fired, most) = (0, MAX_TRANSITIONS + self.state.timers.len());
@@ -262,7 +271,22 @@ impl Machine {
 
     #[inline(always)]
     fn take_event(&mut self, line: u64, event: EventId, args: &[Value], listener: &mut impl Listener) {
-        let mut outcome = self.step(Input::Event(event, args));
+        match self.step(Input::Event(event, args)) {
+            // Told apart, so that the listener's code for this outcome can be picked when it is compiled.
+            Outcome::Handled => self.tell(line, Cause::Event(event, args), &Outcome::Handled, listener),
+            outcome => self.conclude_unhandled(line, event, args, outcome, listener),
+        }
+    }
+
+    #[inline(never)]
+    fn conclude_unhandled(
+        &mut self,
+        line: u64,
+        event: EventId,
+        args: &[Value],
+        mut outcome: Outcome,
+        listener: &mut impl Listener,
+    ) {
         if matches!(outcome, Outcome::Deferred) {
             if self.backlog.is_full(self.origin) {
                 outcome = Outcome::Fault(FaultKind::Backlog.into());
@@ -308,7 +332,7 @@ impl Machine {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, input: Input<'_>) -> Outcome {
         if self.halted {
             self.stepper.clear();
@@ -325,7 +349,7 @@ impl Machine {
     }
 
     /// Records a step, and lets the machine hear of it if it failed.
-    #[inline]
+    #[inline(never)]
     fn conclude(&mut self, line: u64, cause: Cause<'_>, outcome: &Outcome, listener: &mut impl Listener) {
         self.tell(line, cause, outcome, listener);
         if outcome.is_failure() {
@@ -341,13 +365,13 @@ impl Machine {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn tell(&mut self, line: u64, cause: Cause<'_>, outcome: &Outcome, listener: &mut impl Listener) {
         listener.record(&self.record(line, cause, outcome));
         self.steps += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     fn record<'a>(&'a self, line: u64, cause: Cause<'a>, outcome: &'a Outcome) -> Record<'a> {
         let (report, state, table) = (self.stepper.report(), &self.state, &*self.table);
         Record { step: self.steps, line, origin: &self.origin, cause, outcome, report, state, table }

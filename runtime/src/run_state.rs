@@ -73,12 +73,20 @@ impl RunState {
     /// Becomes equal to `other`, in the memory that it already has.
     pub fn copy_from(&mut self, other: &Self) {
         self.active.clone_from(&other.active);
-        self.vars.copy_from(&other.vars);
-        self.history.clone_from(&other.history);
-        self.timers.clone_from(&other.timers);
+        if self.vars.len() == other.vars.len() {
+            self.vars.iter_mut().zip(other.vars.iter()).for_each(|(own, value)| own.set(value));
+        } else {
+            self.vars = other.vars.clone();
+        }
+        if !(self.history.is_empty() && other.history.is_empty()) {
+            self.history.clone_from(&other.history);
+        }
+        if !(self.timers.is_empty() && other.timers.is_empty()) {
+            self.timers.clone_from(&other.timers);
+        }
         self.requests.clone_from(&other.requests);
         self.next_request = other.next_request;
-        self.now.clone_from(&other.now);
+        self.now.set(&other.now);
         self.finished = other.finished;
     }
 

@@ -32,7 +32,7 @@ impl Type {
     pub const INT: Self = Self::Whole(i64::MIN, i64::MAX);
 
     /// The least and the greatest value, for the types that [`Value::Whole`] holds.
-    #[inline]
+    #[inline(always)]
     pub fn bounds(&self, parts: &Parts) -> Option<(i64, i64)> {
         match *self {
             Self::Bool => Some((0, 1)),
@@ -44,7 +44,7 @@ impl Type {
     }
 
     /// Whether the value is one of this type.
-    #[inline]
+    #[inline(always)]
     pub fn admits(&self, value: &Value, parts: &Parts) -> bool {
         match *value {
             Value::Whole(number) => self.bounds(parts).is_some_and(|(min, max)| min <= number && number <= max),

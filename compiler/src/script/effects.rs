@@ -26,6 +26,7 @@ impl Effects {
     const OP_BYTES: usize = 512;
 
     /// Forgets everything, before the next input.
+    #[inline(always)]
     pub fn clear(&mut self) {
         self.outcomes.clear();
         self.reason = None;
@@ -35,14 +36,15 @@ impl Effects {
     }
 
     /// Takes note of a step.
+    #[inline(always)]
     pub fn add(&mut self, record: &Record<'_>) {
         let is_own = self.outcomes.is_empty() || matches!(record.cause, Cause::Timer(_));
         if matches!(record.cause, Cause::Remark(_)) {
             return;
         }
-        if is_own && !self.outcomes.contains(&record.outcome.name()) {
+        if is_own && (self.outcomes.is_empty() || !self.outcomes.contains(&record.outcome.name())) {
             self.outcomes.push(record.outcome.name());
-            if *record.outcome != Outcome::Handled {
+            if !matches!(record.outcome, Outcome::Handled) {
                 self.reason = record.reason();
             }
         }
@@ -52,14 +54,18 @@ impl Effects {
             self.failure = reason.map(|reason| (record.outcome.name(), reason));
         }
         for (op, args) in record.report.ops() {
-            // One of each kind is always kept, so that `expect no` is never wrongly content.
-            if self.bytes < Self::MOST_BYTES {
-                self.bytes += Self::OP_BYTES + args.iter().map(Value::size).sum::<usize>();
-                self.ops.push((op, args.into()));
-                self.late = self.ops.len();
-            } else if self.ops[self.late..].iter().all(|&(kept, _)| kept != op) {
-                self.ops.push((op, args.into()));
-            }
+            self.add_op(op, args);
+        }
+    }
+
+    fn add_op(&mut self, op: OpId, args: &[Value]) {
+        // One of each kind is always kept, so that `expect no` is never wrongly content.
+        if self.bytes < Self::MOST_BYTES {
+            self.bytes += Self::OP_BYTES + args.iter().map(Value::size).sum::<usize>();
+            self.ops.push((op, args.into()));
+            self.late = self.ops.len();
+        } else if self.ops[self.late..].iter().all(|&(kept, _)| kept != op) {
+            self.ops.push((op, args.into()));
         }
     }
 }

@@ -83,6 +83,7 @@ impl Background {
 }
 
 impl Workplace {
+    #[inline]
     pub(crate) fn is_busy(&self) -> bool {
         matches!(self, Self::Apart(Background { current: Some(_), .. }))
     }

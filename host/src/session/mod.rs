@@ -95,10 +95,19 @@ impl<S: Sink> Session<S> {
     }
 
     /// Sends an event, with its fields in their order. Those at the end may be left to their defaults.
+    #[inline(always)]
     pub fn send(&mut self, event: &str, fields: &[&dyn ToValue]) -> Result<Response, HostError> {
-        self.input(|session, line| {
-            session.give(Origin::default(), |machine, observer| machine.send_named(line, event, fields, observer));
-        })
+        // All inlined, so that a name and fields that are written out in the call are dealt with when it is compiled.
+        self.input(
+            #[inline(always)]
+            |session, line| {
+                session.give(
+                    Origin::default(),
+                    #[inline(always)]
+                    |machine, observer| machine.send_named(line, event, fields, observer),
+                );
+            },
+        )
     }
 
     /// Sends anything that serialises as an input line, such as an enum with `#[serde(tag = "event")]`.
@@ -152,6 +161,7 @@ impl<S: Sink> Session<S> {
         self.conclude().map(drop)
     }
 
+    #[inline(always)]
     fn input(&mut self, give: impl FnOnce(&mut Self, u64)) -> Result<Response, HostError> {
         if self.observer.has_lost_store {
             return Err(StoreError::Lost.into());
@@ -166,7 +176,7 @@ impl<S: Sink> Session<S> {
     }
 
     /// Gives the machine something from outside, which a replay must give it again.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn give(&mut self, origin: Origin, give: impl FnOnce(&mut Machine, &mut Observer<S>)) {
         self.machine.set_origin(origin);
         self.observer.prompt = Prompt::Input;
@@ -198,12 +208,13 @@ impl<S: Sink> Session<S> {
         self.give(origin, |machine, observer| machine.note(line, Cause::Wait(micros), &Outcome::Handled, observer));
     }
 
-    #[inline]
+    #[inline(always)]
     fn work_off(&mut self) {
         while self.work(&mut |session| session.flush(None)) {}
     }
 
     /// Stores the steps so far with a run's place in its input, and only then puts them out.
+    #[inline(never)]
     pub(crate) fn flush(&mut self, place: Option<&str>) {
         let Self { machine, observer, line, .. } = self;
         let questions = std::mem::take(&mut observer.agenda.questions);
@@ -215,6 +226,7 @@ impl<S: Sink> Session<S> {
         }
     }
 
+    #[inline(always)]
     fn conclude(&mut self) -> Result<Response, HostError> {
         self.work_off();
         if self.observer.is_storing() {

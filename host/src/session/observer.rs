@@ -56,6 +56,7 @@ impl<S: Sink> Observer<S> {
         None
     }
 
+    #[inline(always)]
     pub(crate) fn with_sink(&mut self, action: impl FnOnce(&mut S) -> std::io::Result<()>) {
         if !self.has_lost_store
             && let Err(failure) = action(&mut self.sink)
@@ -93,12 +94,24 @@ impl<S: Sink> Observer<S> {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn take_failure(&mut self) -> Result<(), HostError> {
-        self.failure.take().map_or(Ok(()), Err)
+        if self.has_failed() { self.failure.take().map_or(Ok(()), Err) } else { Ok(()) }
     }
 
     pub(crate) fn has_failed(&self) -> bool {
         self.failure.is_some()
+    }
+
+    fn queue_questions(&mut self, record: &Record<'_>) {
+        for request in record.requests() {
+            if self.agenda.has_model[request.probe] || self.is_storing() {
+                // While a model is slow, cancelled questions must not pile up.
+                self.agenda.questions.retain(|older| record.state.is_open(older.request.id));
+                let (step, stream) = (record.step, record.origin.stream);
+                self.agenda.questions.push(Asked { request, step, stream, is_begun: false });
+            }
+        }
     }
 
     fn queue_ops(&mut self, record: &Record<'_>) {
@@ -114,20 +127,18 @@ impl<S: Sink> Observer<S> {
 }
 
 impl<S: Sink> Listener for Observer<S> {
+    #[inline(always)]
     fn record(&mut self, record: &Record<'_>) {
         let prompt = std::mem::replace(&mut self.prompt, Prompt::Machine);
-        self.with_store(|store| store.add_step(record, prompt));
+        if self.is_storing() {
+            self.with_store(|store| store.add_step(record, prompt));
+        }
         self.with_sink(|sink| sink.record(record));
         self.summary.count(record);
         self.effects.add(record);
-        self.queue_ops(record);
-        for request in record.requests() {
-            if self.agenda.has_model[request.probe] || self.is_storing() {
-                // While a model is slow, cancelled questions must not pile up.
-                self.agenda.questions.retain(|older| record.state.is_open(older.request.id));
-                let (step, stream) = (record.step, record.origin.stream);
-                self.agenda.questions.push(Asked { request, step, stream, is_begun: false });
-            }
+        if record.report.has_output() {
+            self.queue_ops(record);
+            self.queue_questions(record);
         }
     }
 

@@ -48,6 +48,7 @@ pub enum Speech<'a> {
 }
 
 impl Sink for () {
+    #[inline]
     fn record(&mut self, _: &Record<'_>) -> io::Result<()> {
         Ok(())
     }

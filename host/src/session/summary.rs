@@ -55,6 +55,7 @@ impl Summary {
         Self { probes: table.probes.map(|_| ProbeSummary::default()), ..Self::default() }
     }
 
+    #[inline(always)]
     pub(super) fn count(&mut self, record: &Record<'_>) {
         self.steps += 1;
         self.refused += record.report.refused.len();

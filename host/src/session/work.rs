@@ -16,7 +16,7 @@ impl<S: Sink> Session<S> {
     /// Takes what a model has ready, or begins the next job. Says whether there was anything to do.
     ///
     /// An op that is bound to a command only becomes the agenda's current one: running it is the caller's job.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn work(&mut self, flush: Flush<'_, S>) -> bool {
         (!self.observer.agenda.is_empty() || self.models.is_busy()) && self.work_once(flush)
     }

@@ -59,7 +59,34 @@ impl Stepper {
 
     /// Takes one input, and runs until nothing is left to do. A fault undoes the step, except that
     /// its timer or answer is used up.
-    pub fn step(&mut self, table: &Table, state: &mut RunState, input: Input<'_>, mut seam: Seam<'_>) -> Outcome {
+    #[inline(always)]
+    pub fn step(&mut self, table: &Table, state: &mut RunState, input: Input<'_>, seam: Seam<'_>) -> Outcome {
+        match input {
+            Input::Event(event, args) => self.step_event(table, state, event, args, seam),
+            _ => self.step_other(table, state, input, seam),
+        }
+    }
+
+    /// Events are most of the inputs, so the step is compiled once more for them alone.
+    #[inline(never)]
+    fn step_event(
+        &mut self,
+        table: &Table,
+        state: &mut RunState,
+        event: EventId,
+        args: &[Value],
+        seam: Seam<'_>,
+    ) -> Outcome {
+        self.take(table, state, Input::Event(event, args), seam)
+    }
+
+    #[inline(never)]
+    fn step_other(&mut self, table: &Table, state: &mut RunState, input: Input<'_>, seam: Seam<'_>) -> Outcome {
+        self.take(table, state, input, seam)
+    }
+
+    #[inline(always)]
+    fn take(&mut self, table: &Table, state: &mut RunState, input: Input<'_>, mut seam: Seam<'_>) -> Outcome {
         self.report.clear();
         if state.finished {
             return Outcome::Refused(Refusal::Finished);
@@ -69,7 +96,7 @@ impl Stepper {
             self.frame.locals.fill(Value::Whole(0));
         }
         self.frame.events.clear();
-        self.frame.event_args.clear();
+        self.frame.set_args(if let Input::Event(_, args) = input { args } else { &[] });
         self.frame.current = None;
         self.frame.is_unmoved = true;
         self.undo.mark(state);
@@ -95,7 +122,7 @@ impl Step<'_> {
     fn run(&mut self, input: Input<'_>) -> Fallible<Outcome> {
         let refusal = match input {
             Input::Start => self.enter_machine().map(|()| None)?,
-            Input::Event(event, args) => self.take_event(event, args)?,
+            Input::Event(event, _) => self.take_event(event)?,
             Input::Timer => {
                 let Some(next) = self.state.next_timer(&mut self.seam)? else {
                     return Ok(Outcome::Refused(Refusal::NoHandler));
@@ -131,12 +158,9 @@ impl Step<'_> {
     }
 
     #[inline(always)]
-    fn take_event(&mut self, event: EventId, args: &[Value]) -> Fallible<Option<Refusal>> {
+    fn take_event(&mut self, event: EventId) -> Fallible<Option<Refusal>> {
         let occurrence = Occurrence { event, first_arg: 0, addressee: None };
         self.work.frame.events.push(occurrence);
-        for arg in args {
-            self.work.frame.event_args.push_mut(Value::Whole(0)).set(arg);
-        }
         self.work.frame.current = Some(occurrence);
         self.offer(event, Some(event))
     }

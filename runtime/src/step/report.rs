@@ -162,6 +162,12 @@ impl Report {
         self.requests.iter().map(|(request, args)| (*request, &self.args[args.clone()]))
     }
 
+    /// Whether there is any op or question.
+    #[inline]
+    pub fn has_output(&self) -> bool {
+        !(self.ops.is_empty() && self.requests.is_empty())
+    }
+
     #[inline]
     pub(super) fn withdraw_output(&mut self) {
         self.refused.clear();

@@ -1,15 +1,13 @@
 //! What the step looks up, worked out once from the parts.
 
+use super::names::Names;
 use super::{EntryPlan, Expr, Handler, Parts, PropertyKind, StateKind, Trigger};
 use crate::formula::Formulas;
 use crate::{
     Arena, BlockId, EventId, ExprId, HandlerId, Id, MAX_VALUE_BYTES, ProbeId, PropertyId, StateId, Value, VarId,
 };
-use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::Range;
-
-pub(crate) type Names<T> = hashbrown::HashMap<String, T, foldhash::fast::FixedState>;
 
 /// A range of ids that takes in every state with a handler for some event, and all their descendants.
 pub(crate) type Listeners = Range<usize>;
@@ -158,10 +156,10 @@ impl Index {
             listeners,
             always,
             is_shared: askers.map(|&count| count > 1),
-            event_names: parts.events.entries().map(|(id, event)| (event.signature.name.clone(), id)).collect(),
-            state_names: parts.states.entries().map(|(id, state)| (state.name.clone(), id)).collect(),
-            var_names: parts.vars.entries().map(|(id, var)| (var.name.clone(), id)).collect(),
-            named_exprs: parts.named.iter().map(|named| (named.name.clone(), named.expr)).collect(),
+            event_names: parts.events.entries().map(|(id, event)| (event.signature.name.as_str(), id)).collect(),
+            state_names: parts.states.entries().map(|(id, state)| (state.name.as_str(), id)).collect(),
+            var_names: parts.vars.entries().map(|(id, var)| (var.name.as_str(), id)).collect(),
+            named_exprs: parts.named.iter().map(|named| (named.name.as_str(), named.expr)).collect(),
             momentary_invariants: invariants.iter().copied().filter(|&(_, expr)| is_momentary[expr]).collect(),
             invariants,
             public_lets: public.filter(|&expr| may_fault[expr]).collect(),

@@ -3,6 +3,7 @@
 mod code;
 mod entry;
 mod index;
+mod names;
 mod parts;
 mod pattern;
 mod stored;
@@ -49,7 +50,7 @@ impl Table {
     }
 
     /// The event of this name.
-    #[inline]
+    #[inline(always)]
     pub fn event_named(&self, name: &str) -> Option<EventId> {
         self.index.event_names.get(name).copied()
     }
