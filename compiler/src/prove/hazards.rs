@@ -16,6 +16,8 @@ use std::collections::{BTreeMap, BTreeSet};
 const MOST_TRIES: usize = 4;
 /// How often a real run must go round a loop of answers.
 const ROUNDS: usize = 300;
+/// A long loop is gone round less often, so that it takes about so many answers at most.
+const MOST_ANSWERS: usize = 60_000;
 /// How many nodes the answers to one question are followed through.
 const MOST_FOLLOWED: usize = 64;
 
@@ -134,7 +136,7 @@ impl Search<'_> {
             let round = lines.get(lines.len().checked_sub(cycle.len())?..)?;
             let (mut machine, mut handlers, mut keeps_going) =
                 (replay(&self.subject.whole, &lines, |_, _| {}), BTreeSet::new(), true);
-            for line in round.iter().cycle().take(ROUNDS * round.len()) {
+            for line in round.iter().cycle().take((ROUNDS * round.len()).min(MOST_ANSWERS + round.len())) {
                 machine.feed(0, line, &mut |record: &Record<'_>| {
                     keeps_going &= *record.outcome == Outcome::Handled;
                     handlers.extend(record.transitions().iter().map(|taken| taken.handler));

@@ -67,18 +67,20 @@ impl Program {
         let subject = Subject::new(&self.table);
         let mut knowledge = Knowledge::default();
         let side_limit = (max_states / SIDE_SEARCH_SHARE).max(max_states.min(10_000));
-        let try_precision = |precision, knowledge: &mut Knowledge, progress: &mut dyn FnMut(Progress)| {
-            let mut search = Search::new(&subject, precision, true);
-            search.run(side_limit, progress);
-            knowledge.absorb(&search);
-        };
+        let first_look = side_limit.min(FIRST_LOOK);
 
         let mut standard = Search::new(&subject, Precision::Standard, true);
-        standard.run(side_limit.min(FIRST_LOOK), progress);
-        // Large counters are mostly proved by their bounds alone, at a tiny part of the cost.
+        standard.run(first_look, progress);
         if !standard.is_complete() {
-            if !standard.has_shown_a_fault() {
-                try_precision(Precision::Coarse, &mut knowledge, progress);
+            // Large counters are mostly proved by their bounds alone, at a tiny part of the cost.
+            let is_worth_it = !standard.has_shown_a_fault() && subject.can_be_coarser();
+            let mut coarse = is_worth_it.then(|| Search::new(&subject, Precision::Coarse, true));
+            if let Some(search) = &mut coarse {
+                search.pauses_in_doubt = true;
+                search.run(if subject.has_codes_within(max_states) { first_look } else { side_limit }, progress);
+            }
+            if let Some(search) = coarse.take_if(|search| search.is_complete() || search.has_shown_a_fault()) {
+                knowledge.absorb(&search);
             }
             if !knowledge.is_settled(&subject) {
                 standard.run(max_states, progress);
@@ -86,13 +88,21 @@ impl Program {
                 // What only the coarse search has reached may still be dead code.
                 standard.run(side_limit, progress);
             }
+            if let Some(mut search) = coarse.filter(|_| !standard.is_complete()) {
+                search.pauses_in_doubt = false;
+                search.run(side_limit, progress);
+                knowledge.absorb(&search);
+            }
         }
         knowledge.absorb(&standard);
         let growth = (!standard.is_complete()).then(|| findings::growth(&standard));
         drop(standard);
-        for precision in [Precision::Fine, Precision::Itemised, Precision::Exact] {
+        let listed = subject.has_lists().then_some(Precision::Listed);
+        for precision in listed.into_iter().chain([Precision::Fine, Precision::Itemised, Precision::Exact]) {
             if growth.is_none() && !knowledge.is_settled(&subject) {
-                try_precision(precision, &mut knowledge, progress);
+                let mut search = Search::new(&subject, precision, true);
+                search.run(side_limit, progress);
+                knowledge.absorb(&search);
             }
         }
 

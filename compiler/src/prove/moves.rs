@@ -90,10 +90,9 @@ pub(super) fn list_moves(
         moves.extend(unheard.map(Move::Event));
     }
     if is_due {
-        let is_held_by = |state: StateId, event| table.states[state].defers.contains(event);
-        let may_be_released = |event| {
-            table.states.ids().any(|any| is_held_by(any, event))
-                && !state.active.iter().any(|&active| is_held_by(active, event))
+        let may_be_released = |event: &EventId| {
+            subject.may_be_deferred[*event]
+                && !state.active.iter().any(|&active| table.states[active].defers.contains(event))
         };
         let released: Vec<Move> = moves
             .iter()

@@ -9,6 +9,8 @@ pub(super) enum Precision {
     Coarse,
     /// Whole numbers are exact up to the largest constant that they meet; texts and lists are known by facts.
     Standard,
+    /// The same, but short lists are kept item by item.
+    Listed,
     /// Ranges go value by value, numbers are exact for longer, and no state stands in for a narrower one.
     Fine,
     /// Short lists and texts are exact too.
@@ -40,7 +42,7 @@ impl Kind {
 impl Precision {
     pub(super) fn habits(self, tracks_control: bool) -> Habits {
         let (most_tried, longest_input_list) =
-            (if self <= Self::Standard { 256 } else { 4_096 }, if self < Self::Itemised { 0 } else { 3 });
+            (if self <= Self::Listed { 256 } else { 4_096 }, if self < Self::Itemised { 0 } else { 3 });
         Habits {
             most_shown: if self < Self::Itemised { 1 } else { 64 },
             most_tried,
@@ -51,7 +53,7 @@ impl Precision {
 
     /// A range with at most so many values gets a state for each.
     pub(super) fn widest_enumerated(self) -> i128 {
-        if self <= Self::Standard { 8 } else { 1_024 }
+        if self <= Self::Listed { 8 } else { 1_024 }
     }
 
     /// A list up to this long is kept item by item, and a known text up to ten times as long is kept whole.
@@ -59,13 +61,14 @@ impl Precision {
         match self {
             Self::Coarse | Self::Standard | Self::Fine => 0,
             Self::Itemised => 6,
+            Self::Listed => 8,
             Self::Exact => 24,
         }
     }
 
     /// Whether a state is dropped when an earlier one covers it.
     pub(super) fn merges_states(self) -> bool {
-        self <= Self::Standard
+        self <= Self::Listed
     }
 
     /// Weakens an upper bound on a number, so that only finitely many are left.
@@ -76,7 +79,7 @@ impl Precision {
             (Self::Exact, _) => return bound,
             (_, Kind::Instant) => return if bound > 0 { INFINITY } else { 0 },
             (Self::Coarse, _) | (_, Kind::Float) => return marks.round_up(bound),
-            (Self::Standard, _) => marks.largest(),
+            (Self::Standard | Self::Listed, _) => marks.largest(),
             (Self::Fine | Self::Itemised, _) => 4 * marks.largest() + 64,
         };
         if bound > limit { INFINITY } else { bound.max(-limit - 1) }

@@ -1,7 +1,7 @@
 //! The machine as the prover sees it: its slice, and what has been worked out about that.
 
 use super::families::Families;
-use super::picture::Layout;
+use super::picture::{Layout, is_enumerated};
 use super::precision::Precision;
 use super::slice::{Slice, slice};
 use afsmc_runtime::table::{Expr, PropertyKind, Trigger};
@@ -24,6 +24,7 @@ pub(super) struct Subject {
     pub(super) goals: Vec<PropertyId>,
     /// The inputs that each state handles or defers, `error` among them.
     pub(super) inputs_of: Arena<StateId, Vec<EventId>>,
+    pub(super) may_be_deferred: Arena<EventId, bool>,
     /// The inputs that an invariant asks about with `got`.
     pub(super) watched_inputs: Vec<EventId>,
     /// Whether even a refused input can break an invariant.
@@ -88,7 +89,10 @@ impl Subject {
             )
             .collect();
         let minds_refusals = live().any(|expr| matches!(expr, Expr::Got(_) | Expr::Was(_) | Expr::Now));
+        let mut may_be_deferred = table.events.map(|_| false);
+        table.states.iter().flat_map(|state| &state.defers).for_each(|&event| may_be_deferred[event] = true);
         let subject = Self {
+            may_be_deferred,
             layout: None,
             whole: whole.clone(),
             goals: table.properties.ids().filter(|&property| kind_of(property) != PropertyKind::Invariant).collect(),
@@ -103,6 +107,25 @@ impl Subject {
             slice,
         };
         Self { layout: Layout::of(&subject), ..subject }
+    }
+
+    /// Whether a coarse search would widen anything that a standard one keeps.
+    pub(super) fn can_be_coarser(&self) -> bool {
+        let is_widened = |&var: &VarId| !is_enumerated(&self.table().vars[var].ty, Precision::Coarse);
+        self.has_timers() || self.families.reads_now || self.vars.iter().any(is_widened)
+    }
+
+    /// Whether states have codes, and there are at most so many of those.
+    pub(super) fn has_codes_within(&self, most: usize) -> bool {
+        self.layout.as_ref().is_some_and(|layout| layout.all() < most as u64)
+    }
+
+    pub(super) fn has_timers(&self) -> bool {
+        self.table().handlers.iter().any(|handler| matches!(handler.trigger, Trigger::After(_)))
+    }
+
+    pub(super) fn has_lists(&self) -> bool {
+        self.vars.iter().any(|&var| matches!(self.table().vars[var].ty, Type::List(_)))
     }
 
     /// How points are packed into numbers at a precision, if they are.

@@ -3,6 +3,7 @@
 mod brute_force;
 pub(crate) mod machines;
 mod open_values;
+mod regions;
 
 use crate::support::{compiled, drawn, records};
 use afsmc_compiler::{Code, DEFAULT_MAX_STATES, Diagnostic};

@@ -11,6 +11,7 @@ use crate::prove::precision::{Kind, Precision};
 use crate::prove::subject::Subject;
 use crate::prove::world::{INFINITY, Linear, World};
 use afsmc_runtime::{Id, RunState, Type, Value};
+use smallvec::SmallVec;
 
 struct Capture<'a, 'w> {
     subject: &'a Subject,
@@ -20,7 +21,7 @@ struct Capture<'a, 'w> {
 }
 
 /// Whether each value of this type gets a state of its own.
-pub(super) fn is_enumerated(ty: &Type, precision: Precision) -> bool {
+pub(in crate::prove) fn is_enumerated(ty: &Type, precision: Precision) -> bool {
     match *ty {
         Type::Bool | Type::Enum(_) => true,
         Type::Whole(min, max) => i128::from(max) - i128::from(min) < precision.widest_enumerated(),
@@ -184,10 +185,10 @@ impl Capture<'_, '_> {
 
     fn relations(&mut self, state: &RunState) {
         let (families, Picture { terms, bounds, .. }) = (&self.subject.families, &mut *self.picture);
+        let sums: SmallVec<[Linear; 8]> = terms.numbers.iter().map(|(value, ..)| self.world.linear(value)).collect();
         for (one, other) in terms.pairs() {
-            let (value, family, kind) = &terms.numbers[one];
-            let most =
-                self.world.numbers.upper(&self.world.linear(value).minus(&self.world.linear(&terms.numbers[other].0)));
+            let ((_, family, kind), most) =
+                (&terms.numbers[one], self.world.numbers.upper_of_gap(&sums[one], &sums[other]));
             bounds.push(self.precision.widen_difference(most, *kind, &families.all[*family]));
         }
         for gap in sum_gaps(self.subject, state, self.world) {

@@ -9,6 +9,7 @@ mod capture;
 mod layout;
 mod restore;
 
+pub(super) use capture::is_enumerated;
 pub(super) use layout::{Code, Layout};
 pub(super) use restore::{Labels, restore};
 

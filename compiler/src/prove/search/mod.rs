@@ -15,7 +15,7 @@ use super::picture::{Labels, Picture, code_of, is_point, restore};
 use super::precision::Precision;
 use super::subject::Subject;
 use super::witness::{Aim, Witness};
-use afsmc_runtime::table::{PropertyKind, Trigger};
+use afsmc_runtime::table::PropertyKind;
 use afsmc_runtime::{Arena, HandlerId, Outcome, StateId};
 use precedents::Precedents;
 use std::cell::Cell;
@@ -48,6 +48,9 @@ pub(super) struct Search<'a> {
     pub(super) is_cut: bool,
     /// Whether to look for real runs that show what it sees.
     wants_witnesses: bool,
+    /// Whether to pause once it keeps seeing something that no real run shows, since it then settles nothing alone.
+    pub(super) pauses_in_doubt: bool,
+    is_in_doubt: bool,
     /// The next node to expand, its depth, and the first node that is deeper.
     next: usize,
     depth: usize,
@@ -84,8 +87,8 @@ struct Workbench<'a> {
 impl<'a> Search<'a> {
     pub(super) fn new(subject: &'a Subject, precision: Precision, wants_witnesses: bool) -> Self {
         let table = subject.table();
-        let may_not_wait = table.handlers.iter().any(|handler| matches!(handler.trigger, Trigger::After(_)));
-        let needs_graph = wants_witnesses && (subject.has_recoverable || !table.probes.is_empty() || may_not_wait);
+        let needs_graph =
+            wants_witnesses && (subject.has_recoverable || !table.probes.is_empty() || subject.has_timers());
         let ((sightings, labels, dead_ends), layout) = (Default::default(), subject.layout(precision));
         let coverage = Coverage { entered: table.states.map(|_| false), taken: table.handlers.map(|_| false) };
         let graph = needs_graph.then(Graph::default);
@@ -103,6 +106,8 @@ impl<'a> Search<'a> {
             witness_effort_left: Cell::new(WITNESS_EFFORT),
             is_cut: false,
             wants_witnesses,
+            pauses_in_doubt: false,
+            is_in_doubt: false,
             next: 0,
             depth: 0,
             deeper: 0,
@@ -155,6 +160,7 @@ impl<'a> Search<'a> {
         while self.next < self.visited.len()
             && self.visited.len() <= most_states
             && self.work < most_work.min(self.most_work)
+            && !(self.pauses_in_doubt && self.is_in_doubt)
         {
             if self.visited.size() + self.graph.as_ref().map_or(0, Graph::size) > MAX_BYTES {
                 return;
@@ -285,6 +291,7 @@ impl<'a> Search<'a> {
         const EAGER_TRIES: usize = 8;
         let sighting = self.sightings.entry(aim).or_insert(Sighting { first_depth: self.depth, ..Sighting::default() });
         sighting.count += 1;
+        self.is_in_doubt |= sighting.witness.is_none() && sighting.count > EAGER_TRIES;
         if sighting.witness.is_some()
             || !self.wants_witnesses
             || sighting.count > EAGER_TRIES && !sighting.count.is_power_of_two()

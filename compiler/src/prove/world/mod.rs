@@ -112,7 +112,8 @@ impl<'a> World<'a> {
     /// About how much the last run of a step has cost, in steps on known values.
     pub(super) fn effort(&self) -> usize {
         let (symbols, questions) = (self.numbers.len(), self.trail.depth());
-        8 * symbols + questions * (4 + symbols * symbols / 16) + self.facts.len() * (1 + self.facts.len() / 16)
+        let each_question = 4 + symbols * symbols / 16 + self.numbers.sum_count().pow(2);
+        8 * symbols + questions * each_question + self.facts.len() * (1 + self.facts.len() / 16)
     }
 
     fn open(&mut self, open: Open) -> Value {

@@ -36,6 +36,11 @@ impl Numbers {
         self.is_float.len()
     }
 
+    /// How many constraints lie outside the zone.
+    pub(super) fn sum_count(&self) -> usize {
+        self.sums.len()
+    }
+
     pub(super) fn is_float(&self, symbol: Symbol) -> bool {
         self.is_float[symbol - 1]
     }
@@ -62,8 +67,19 @@ impl Numbers {
         helped.fold(self.upper_in_zone(linear), i128::min)
     }
 
+    /// The most that `one - other` can be. Mostly the zone says so at once.
+    #[inline]
+    pub(crate) fn upper_of_gap(&self, one: &Linear, other: &Linear) -> i128 {
+        match (one.as_difference(), other.as_difference()) {
+            (Some((a, origin)), Some((b, others))) if origin == others && self.sums.is_empty() => {
+                tamed(sum(self.zone.bound(a, b), one.constant - other.constant))
+            }
+            _ => self.upper(&one.minus(other)),
+        }
+    }
+
     pub(crate) fn range(&self, linear: &Linear) -> Range {
-        match linear.as_difference().filter(|_| self.sums.is_empty()) {
+        match linear.as_difference().filter(|_| self.sums.is_empty() || linear.terms.is_empty()) {
             Some((a, b)) => (
                 -tamed(sum(self.zone.bound(b, a), -linear.constant)),
                 tamed(sum(self.zone.bound(a, b), linear.constant)),
