@@ -1,6 +1,7 @@
 """Times events beside XState, and proofs beside Spin."""
 
 import json
+import re
 import shutil
 import subprocess
 import time
@@ -14,9 +15,21 @@ ROOT = Path(__file__).parent.parent
 ROUNDS = 5
 LINES = 200_000
 FULL_RULE = "(x * 3 + y * 6 + z * 9) % 3 == 0"
-# Spin's quickest settings for a plain safety check, with room for a million states.
-SPIN_FLAGS = ["-O2", "-DSAFETY", "-DNOREDUCE", "-DNOFAIR", "-DNOBOUNDCHECK"]
+# Spin is built for a plain safety check in each of these ways, and the quickest counts.
+SPIN_FLAGS = ["-O3", "-march=native", "-DSAFETY", "-DNOREDUCE", "-DNOFAIR", "-DNOBOUNDCHECK"]
+SPIN_SEARCHES = {
+    "depth first": ["-DNOCOMP"],
+    "breadth first": ["-DBFS"],
+    "breadth first, not compressed": ["-DBFS", "-DNOCOMP"],
+}
 SPIN_SIZES = ["-m1100000", "-w21"]
+# A machine, what its row is called, and a rule to put in place of `FULL_RULE`.
+PROOFS = [
+    ("counters", "three counters modulo 100, a bound on their sum", "x + y + z <= 297"),
+    ("counters", "the same, a rule that needs each of the million states", FULL_RULE),
+    ("coupled", "the same, and each step reads all three counters", FULL_RULE),
+    ("workers", "eleven regions that share a lock", FULL_RULE),
+]
 
 Command = Sequence[str | Path]
 
@@ -32,45 +45,52 @@ def milliseconds(command: Command, output: Path) -> float:
         return 1e3 * (time.perf_counter() - started)
 
 
-def in_turns(work: str, ours: Command, name: str, theirs: Command, folder: Path) -> Row:
-    """Times two commands, and leaves their last output in `ours.txt` and `theirs.txt`."""
-    row = Row(work, "ms", [], {name: []})
+def in_turns(work: str, ours: Command, peers: dict[str, Command], folder: Path) -> Row:
+    """Times the commands, and leaves their last output in `ours.txt` and in a file of each peer's name."""
+    row = Row(work, "ms", [], {name: [] for name in peers})
     for _ in range(ROUNDS):
         row.ours.append(milliseconds(ours, folder / "ours.txt"))
-        row.peers[name].append(milliseconds(theirs, folder / "theirs.txt"))
+        for name, theirs in peers.items():
+            row.peers[name].append(milliseconds(theirs, folder / name))
     return row
 
 
 def event_rows(afsmc: Path, folder: Path) -> Iterator[Row]:
     output_of(["npm", "install", "--silent"], folder)
-    library = Row("one event through the library", "ns", [], {"XState 5": []})
+    ours_ns, xstate = [], []
     for _ in range(ROUNDS):
-        library.ours.append(float(output_of(["cargo", "bench", "--quiet", "--bench", "event"])))
-        library.peers["XState 5"].append(float(output_of(["node", "nested.js", "events"], folder)))
-    yield library
+        ours_ns.append(json.loads(output_of(["cargo", "bench", "--quiet", "--bench", "event"])))
+        xstate.append(float(output_of(["node", "nested.js", "events"], folder)))
+    for call, work in {"session": "`Session::send`, by name", "machine": "`Machine::send`, by id"}.items():
+        yield Row(f"one event through {work}", "ns", [times[call] for times in ours_ns], {"XState 5": xstate})
+    compiles = [times["compile"] / 1e3 for times in ours_ns]
+    yield Row("the robot from source to table", "µs", compiles, {"the original design's claim": [1000]})
 
     lines = (json.dumps({"event": "tick", "size": number % 7}) + "\n" for number in range(LINES))
     (folder / "input.jsonl").write_text("".join(lines))
     ours: Command = [afsmc, "run", "nested.afsm", "--format", "json", "--input", "input.jsonl"]
     work = f"`afsmc run`, {LINES:,} lines in and records out"
-    row = in_turns(work, ours, "XState 5", ["node", "nested.js", "run", "input.jsonl"], folder)
-    last = [(folder / name).read_text().splitlines()[-1] for name in ("ours.txt", "theirs.txt")]
+    row = in_turns(work, ours, {"XState 5": ["node", "nested.js", "run", "input.jsonl"]}, folder)
+    last = [(folder / name).read_text().splitlines()[-1] for name in ("ours.txt", "XState 5")]
     assert json.loads(last[0]) == json.loads(last[1]), last
     yield row
 
 
 def proof_rows(afsmc: Path, folder: Path) -> Iterator[Row]:
-    rules = {"a bound on their sum": "x + y + z <= 297", "a rule that needs every state": FULL_RULE}
-    for what, rule in rules.items():
-        for name in ("counters.afsm", "counters.pml"):
+    for machine, work, rule in PROOFS:
+        for name in (f"{machine}.afsm", f"{machine}.pml"):
             (folder / name).write_text((MACHINES / name).read_text().replace(FULL_RULE, rule))
-        output_of(["spin", "-a", "counters.pml"], folder)
-        output_of(["cc", *SPIN_FLAGS, "-o", "pan", "pan.c"], folder)
-        ours: Command = [afsmc, "check", "counters.afsm"]
-        work = f"`afsmc check`, three counters modulo 100, {what}"
-        row = in_turns(work, ours, "Spin, compiled", [folder / "pan", *SPIN_SIZES], folder)
-        verdict = (folder / "theirs.txt").read_text()
-        assert "errors: 0" in verdict and "1000000 states" in verdict, verdict
+        output_of(["spin", "-a", f"{machine}.pml"], folder)
+        peers: dict[str, Command] = {}
+        for number, (search, flags) in enumerate(SPIN_SEARCHES.items()):
+            output_of(["cc", *SPIN_FLAGS, *flags, "-o", f"pan{number}", "pan.c"], folder)
+            peers[f"Spin, {search}"] = [folder / f"pan{number}", *SPIN_SIZES]
+        row = in_turns(f"`afsmc check`, {work}", [afsmc, "check", f"{machine}.afsm"], peers, folder)
+        states = re.findall(r"proved over ([\d,]+) states", (folder / "ours.txt").read_text())[0].replace(",", "")
+        for name in peers:
+            verdict = (folder / name).read_text()
+            assert "errors: 0" in verdict and "too small" not in verdict, verdict
+            assert rule != FULL_RULE or f" {states} states, stored" in verdict, (states, verdict)
         yield row
 
 

@@ -2,6 +2,7 @@
 
 mod built_tables;
 mod commands;
+mod costs;
 mod diagnostics;
 mod docs;
 mod editors;
