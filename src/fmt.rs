@@ -1,7 +1,7 @@
 //! `afsmc fmt`.
 
 use crate::findings::{for_each_file, warn_of};
-use crate::terminal::say;
+use crate::terminal::{printable, say};
 use afsmc_compiler::{MAX_FILE_BYTES, format};
 use afsmc_host::{HostError, read_file, write_whole};
 use afsmc_runtime::Table;
@@ -34,7 +34,7 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
         if args.check && !is_formatted {
             let same = before.iter().zip(after.bytes()).take_while(|&(&old, new)| old == new);
             let line = same.filter(|&(_, byte)| byte == b'\n').count() + 1;
-            say(&format!("{}:{line}: not formatted\n", path.display()))?;
+            say(&format!("{}:{line}: not formatted\n", printable(path.display())))?;
         } else if is_piped && !args.check {
             say(&after)?;
         } else if !is_formatted {

@@ -68,9 +68,16 @@ fn how_the_files_were_saved_changes_nothing() {
 #[test]
 fn a_closed_pipe_is_no_panic() {
     let folder = Folder::with(&FILES);
-    for arguments in
-        ["check m.afsm", "test m.afsm", "graph m.afsm", "run m.afsm --model none", "check nothing", "--help"]
-    {
+    for arguments in [
+        "check m.afsm",
+        "test m.afsm",
+        "graph m.afsm",
+        "explain",
+        "completions bash",
+        "run m.afsm --model none",
+        "check nothing",
+        "--help",
+    ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let mut command = command(folder.0.path(), arguments);
@@ -102,6 +109,7 @@ fn control_characters_do_not_reach_the_terminal() {
         format!("check {name} bad.afsm --format short"),
         format!("test {name}"),
         format!("graph {name}"),
+        format!("fmt --check {name}"),
         format!("build {name} -o {ODD}"),
         format!("run {name}"),
         format!("run {name} --text say"),

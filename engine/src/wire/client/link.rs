@@ -25,7 +25,7 @@ pub(super) struct Link {
     spec: String,
     last_id: u16,
     timeout: Duration,
-    /// When the last request was sent, or last made progress.
+    /// When the last request was sent.
     since: Instant,
 }
 
@@ -101,16 +101,13 @@ impl Link {
     }
 
     fn receive(&mut self) -> Result<(u16, Response)> {
-        if self.since.elapsed() > self.timeout {
+        // A fit or a turn on our own server may take as long as it needs, while frames keep coming.
+        if !self.takes_calls && self.since.elapsed() > self.timeout {
             return Err(self.failed("it timed out"));
         }
         let frame = Frame::read(&mut self.input).map_err(|failure| self.broken(failure))?;
         let frame = frame.ok_or_else(|| self.failed("it closed the connection"))?;
         let response = Response::decode(&frame).map_err(|flaw| self.failed(format_args!("a bad reply: {flaw}")))?;
-        // A fit or a turn may take as long as it needs, while it moves on.
-        if self.takes_calls && matches!(response, Response::Token(_) | Response::Status(_)) {
-            self.since = Instant::now();
-        }
         Ok((frame.id, response))
     }
 
