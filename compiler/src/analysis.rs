@@ -48,7 +48,7 @@ impl Analysis {
         let Some(program) = &self.program else { return names };
         for (declared, probe) in program.loaded.file.probes.iter().zip(program.table.probes.iter()) {
             let Some((_, owner)) = self.symbols.at(declared.signature.name.span.start) else { continue };
-            let members = |kind| self.symbols.children(owner).filter(move |(_, symbol)| symbol.kind == kind);
+            let members = |kind| self.symbols.members(owner).filter(move |(_, symbol)| symbol.kind == kind);
             let [fields, choices] = [SymbolKind::Field, SymbolKind::Choice]
                 .map(|kind| members(kind).map(|(position, _)| position).collect::<Vec<_>>());
             let files = declared.example_files.iter().filter_map(|path| program.loaded.example_files.get(&path.span));

@@ -70,8 +70,8 @@ impl Symbols {
         before.last().copied().filter(|(span, _)| offset <= span.end)
     }
 
-    /// The fields, choices, values or states that a symbol holds.
-    pub(crate) fn children(&self, parent: usize) -> impl Iterator<Item = (usize, &Symbol)> {
-        self.all.iter().enumerate().skip(parent).filter(move |(_, symbol)| symbol.parent == Some(parent))
+    /// A symbol's fields, choices or values, which come right after it.
+    pub(crate) fn members(&self, parent: usize) -> impl Iterator<Item = (usize, &Symbol)> {
+        self.all.iter().enumerate().skip(parent + 1).take_while(move |(_, symbol)| symbol.parent == Some(parent))
     }
 }

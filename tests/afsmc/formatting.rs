@@ -212,6 +212,16 @@ fn it_keeps_permissions_and_links() {
 }
 
 #[test]
+fn a_file_at_the_limits_is_formatted() {
+    let nest =
+        |open: &str, inner: &str, close: &str, count| format!("{}{inner}{}", open.repeat(count), close.repeat(count));
+    let block = format!("entry {{ x = {} }}", nest("(", "1", ")", 398));
+    let source = format!("{}\nlet sum = 1{}", nest("state s {", &block, "}", 127), " + 1".repeat(398));
+    let once = afsmc_in(root(), "fmt -", &source);
+    assert_eq!((once.status, afsmc_in(root(), "fmt --check -", &once.out).status), (0, 0), "{}", once.err);
+}
+
+#[test]
 fn it_refuses_a_layout_that_would_be_read_differently() {
     // On a line of its own, the second arm would go on with the first one's threshold.
     let source = "decide p { yes >= 0.5; or; no }";

@@ -199,7 +199,7 @@ impl<'a> Index<'a> {
     }
 
     fn members_of(&self, owner: Span, kind: Kind) -> Vec<usize> {
-        let children = self.meanings.get(&owner).into_iter().flat_map(|&owner| self.symbols.children(owner));
+        let children = self.meanings.get(&owner).into_iter().flat_map(|&owner| self.symbols.members(owner));
         children.filter(|(_, symbol)| symbol.kind == kind).map(|(position, _)| position).collect()
     }
 
