@@ -5,7 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::cholesky::{InverseRoot, add_scaled, dot};
+use super::cholesky::InverseRoot;
+use super::vectors::{add_scaled, dot};
 use crate::trie::log_sum_exp;
 
 /// By how many standard errors the logits are shrunk. Someone who sets a threshold is better

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::vectors::{BLOCK, add_scaled, dot};
+
 /// The inverse of the lower triangular `L` for which `L Lᵀ` is a given matrix.
 #[derive(Serialize, Deserialize)]
 pub(super) struct InverseRoot {
@@ -13,28 +15,44 @@ impl InverseRoot {
     /// `lower` holds the matrix's rows up to the diagonal. No pivot is let fall below `floor`,
     /// which must be a bound on the matrix's eigenvalues, so rounding cannot make one negative.
     pub(super) fn new(mut lower: Vec<Vec<f32>>, floor: f32) -> Self {
-        for index in 0..lower.len() {
-            let (earlier, [row, ..]) = lower.split_at_mut(index) else { unreachable!() };
-            for (column, other) in earlier.iter().enumerate() {
-                row[column] = (row[column] - dot(&row[..column], &other[..column])) / other[column];
+        let size = lower.len();
+        for first in (0..size).step_by(BLOCK) {
+            let end = size.min(first + BLOCK);
+            for column in 0..end {
+                let ([.., other], later) = lower[..end].split_at_mut(column + 1) else { unreachable!() };
+                if column >= first {
+                    other[column] = (other[column] - dot(&other[..column], &other[..column])).max(floor).sqrt();
+                }
+                for row in &mut later[first.saturating_sub(column + 1)..] {
+                    row[column] = (row[column] - dot(&row[..column], &other[..column])) / other[column];
+                }
             }
-            row[index] = (row[index] - dot(&row[..index], &row[..index])).max(floor).sqrt();
         }
-        let mut rows: Vec<Vec<f32>> = Vec::with_capacity(lower.len());
-        for (index, root) in lower.into_iter().enumerate() {
-            let mut row = vec![0.0; index + 1];
-            row[index] = root[index].recip();
-            for (earlier, factor) in rows.iter().zip(&root) {
-                add_scaled(&mut row, -factor / root[index], earlier);
+        let mut rows: Vec<Vec<f32>> = Vec::with_capacity(size);
+        for first in (0..size).step_by(BLOCK) {
+            let end = size.min(first + BLOCK);
+            let roots: Vec<Vec<f32>> = lower[first..end].iter_mut().map(std::mem::take).collect();
+            rows.extend(
+                (first..).zip(&roots).map(|(index, root)| [vec![0.0; index], vec![root[index].recip()]].concat()),
+            );
+            for column in 0..end {
+                let ([.., earlier], later) = rows.split_at_mut(column + 1) else { unreachable!() };
+                for row in &mut later[first.saturating_sub(column + 1)..] {
+                    let root = &roots[row.len() - 1 - first];
+                    add_scaled(row, -root[column] / root[root.len() - 1], earlier);
+                }
             }
-            rows.push(row);
         }
         Self { rows }
     }
 
-    /// `vᵀ M⁻¹ v`.
-    pub(super) fn quadratic(&self, vector: &[f32]) -> f32 {
-        self.rows.iter().map(|row| dot(row, &vector[..row.len()]).powi(2)).sum()
+    /// `vᵀ M⁻¹ v` for each of `vectors`.
+    pub(super) fn quadratics(&self, vectors: &[Vec<f32>]) -> Vec<f32> {
+        let mut sums = vec![0.0; vectors.len()];
+        for row in &self.rows {
+            sums.iter_mut().zip(vectors).for_each(|(sum, vector)| *sum += dot(row, &vector[..row.len()]).powi(2));
+        }
+        sums
     }
 
     /// `M⁻¹ v`.
@@ -56,20 +74,6 @@ impl InverseRoot {
     }
 }
 
-/// Keeps sixteen sums, so that the compiler may use vector instructions.
-pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-    let mut sums = [0.0; 16];
-    for (a, b) in a.iter().zip(b) {
-        (0..16).for_each(|lane| sums[lane] += a[lane] * b[lane]);
-    }
-    sums.into_iter().chain(a_rest.iter().zip(b_rest).map(|(a, b)| a * b)).sum()
-}
-
-pub(super) fn add_scaled(sums: &mut [f32], factor: f32, terms: &[f32]) {
-    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += factor * term);
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -81,6 +85,18 @@ mod tests {
         let close = |found: &[f32], wanted: &[f32]| found.iter().zip(wanted).all(|(a, b)| (a - b).abs() < 1e-6);
         assert!(close(&root.solve(&[4.0, 0.0, 0.0]), &[3.0, 2.0, 1.0]));
         assert!(close(&root.diagonal(), &[0.75, 1.0, 0.75]));
-        assert!(close(&[root.quadratic(&[1.0, 1.0, 1.0])], &[5.0]));
+        assert!(close(&root.quadratics(&[vec![1.0; 3]]), &[5.0]));
+    }
+
+    #[test]
+    fn it_solves_across_several_blocks() {
+        let size = 2 * BLOCK + 5;
+        let entry = |row: usize, column: usize| 0.8f32.powi(row.abs_diff(column) as i32);
+        let root =
+            InverseRoot::new((0..size).map(|row| (0..=row).map(|column| entry(row, column)).collect()).collect(), 0.01);
+        let wanted: Vec<f32> = (0..size).map(|index| (index as f32).sin()).collect();
+        let product: Vec<f32> =
+            (0..size).map(|row| (0..size).map(|column| entry(row, column) * wanted[column]).sum()).collect();
+        assert!(root.solve(&product).iter().zip(wanted).all(|(found, wanted)| (found - wanted).abs() < 1e-4));
     }
 }

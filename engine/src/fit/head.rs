@@ -5,8 +5,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::calibration::{Belief, Calibration, Case};
-use super::cholesky::add_scaled;
 use super::ridge::{Estimate, Ridge};
+use super::vectors::add_scaled;
 use super::{Lesson, Observation, Taught};
 
 /// The most examples in one fit, whose time is cubic in them. More are dealt out to several fits
@@ -66,9 +66,8 @@ impl Head {
         };
         let (first, left_out) = fit(0);
         let fits: Vec<Ridge> = [first].into_iter().chain((1..groups).map(|first| fit(first).0)).collect();
-        let others = |text| fits[1..].iter().map(move |fit| fit.estimate(text));
-        let sample: Vec<_> =
-            group(0).zip(left_out).map(|(&example, own)| (example, mean(own, others(example.0)))).collect();
+        let texts: Vec<_> = group(0).map(|&(text, _)| text).collect();
+        let sample: Vec<_> = group(0).copied().zip(means(left_out, &fits[1..], &texts)).collect();
 
         let mut counts = vec![1.0f32; lesson.classes];
         lesson.examples.iter().for_each(|&(_, class)| counts[class] += 1.0 / groups as f32);
@@ -93,8 +92,7 @@ impl Head {
     }
 
     pub(crate) fn judge(&self, text: &Observation) -> Verdict {
-        let others = self.fits[1..].iter().map(|fit| fit.estimate(text));
-        self.verdict(text, &mean(self.fits[0].estimate(text), others))
+        self.verdict(text, &means(self.fits[0].estimates(&[text]), &self.fits[1..], &[text])[0])
     }
 
     fn verdict(&self, text: &Observation, estimate: &Estimate) -> Verdict {
@@ -123,11 +121,18 @@ fn clues(estimate: &Estimate, text: Option<&Observation>, rarities: &[f32]) -> V
     estimate.scores.iter().enumerate().map(|(class, &score)| vec![score, word(class), rarities[class]]).collect()
 }
 
-fn mean(mut first: Estimate, others: impl ExactSizeIterator<Item = Estimate>) -> Estimate {
-    let count = (1 + others.len()) as f32;
-    for other in others {
-        add_scaled(&mut first.scores, 1.0, &other.scores);
-        first.novelty += other.novelty;
+/// For each of `texts`, the mean of its estimate in `sums` and of those that the `others` make.
+fn means(mut sums: Vec<Estimate>, others: &[Ridge], texts: &[&Observation]) -> Vec<Estimate> {
+    for fit in others {
+        for (sum, other) in sums.iter_mut().zip(fit.estimates(texts)) {
+            add_scaled(&mut sum.scores, 1.0, &other.scores);
+            sum.novelty += other.novelty;
+        }
     }
-    Estimate { scores: first.scores.iter().map(|score| score / count).collect(), novelty: first.novelty / count }
+    let count = (1 + others.len()) as f32;
+    let mean = |sum: Estimate| Estimate {
+        scores: sum.scores.iter().map(|score| score / count).collect(),
+        novelty: sum.novelty / count,
+    };
+    sums.into_iter().map(mean).collect()
 }

@@ -11,6 +11,7 @@ mod ladder;
 mod observer;
 mod ridge;
 mod terms;
+mod vectors;
 
 pub(crate) use self::calibration::{Belief, Calibration, Case};
 pub(crate) use self::head::Head;

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::cholesky::add_scaled;
-use super::ridge::unit;
+use super::vectors::{add_scaled, unit};
 use super::{Depth, Observation, Terms};
 use crate::backend::States;
 use crate::error::Result;

@@ -7,8 +7,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::cholesky::{InverseRoot, add_scaled, dot};
+use super::cholesky::InverseRoot;
 use super::terms::TermIndex;
+use super::vectors::{BLOCK, add_scaled, dot, unit, whole_dot};
 use super::{Observation, Taught};
 
 /// How much of a text is taken for noise.
@@ -58,12 +59,14 @@ impl Ridge {
         let scalers: Vec<Scaler> = states.clone().map(scaler).collect();
         let points: Vec<_> = texts.iter().map(|(text, _)| point(&scalers, &text.states[states.clone()])).collect();
         let terms = TermIndex::new(&texts.iter().map(|(text, _)| &text.terms).collect::<Vec<_>>());
-        let row = |(index, (text, _)): (usize, &(&Observation, _))| {
-            let mut row = likenesses(&points[index], &points[..index], terms.cosines(&text.terms), states.len());
-            row.push(1.0 + INTERCEPT + PENALTY);
-            row
-        };
-        let root = InverseRoot::new(texts.iter().enumerate().map(row).collect(), PENALTY);
+        let mut lower = Vec::new();
+        for (own, texts) in points.chunks(BLOCK).zip(texts.chunks(BLOCK)) {
+            let cosines = texts.iter().map(|(text, _)| terms.cosines(&text.terms)).collect();
+            for row in likenesses(own, &points[..lower.len() + own.len()], cosines, states.len()) {
+                lower.push([&row[..lower.len()], &[1.0 + INTERCEPT + PENALTY]].concat());
+            }
+        }
+        let root = InverseRoot::new(lower, PENALTY);
 
         let target = |class, text: usize| f32::from(texts[text].1 == class) - 1.0 / classes as f32;
         let targets = |class| (0..texts.len()).map(|text| target(class, text)).collect::<Vec<_>>();
@@ -76,13 +79,19 @@ impl Ridge {
         (Self { states, scalers, points, terms, root, weights }, estimates)
     }
 
-    pub(super) fn estimate(&self, text: &Observation) -> Estimate {
-        let point = point(&self.scalers, &text.states[self.states.clone()]);
-        let likenesses = likenesses(&point, &self.points, self.terms.cosines(&text.terms), self.states.len());
-        Estimate {
-            scores: self.weights.iter().map(|weights| dot(weights, &likenesses)).collect(),
-            novelty: 1.0 + INTERCEPT - self.root.quadratic(&likenesses),
+    pub(super) fn estimates(&self, texts: &[&Observation]) -> Vec<Estimate> {
+        let mut estimates = Vec::new();
+        for texts in texts.chunks(BLOCK) {
+            let own: Vec<_> =
+                texts.iter().map(|text| point(&self.scalers, &text.states[self.states.clone()])).collect();
+            let cosines = texts.iter().map(|text| self.terms.cosines(&text.terms)).collect();
+            let rows = likenesses(&own, &self.points, cosines, self.states.len());
+            estimates.extend(rows.iter().zip(self.root.quadratics(&rows)).map(|(row, explained)| Estimate {
+                scores: self.weights.iter().map(|weights| dot(weights, row)).collect(),
+                novelty: 1.0 + INTERCEPT - explained,
+            }));
         }
+        estimates
     }
 }
 
@@ -93,13 +102,15 @@ fn point(scalers: &[Scaler], states: &[Vec<f32>]) -> Vec<i16> {
     scaled.map(|value| (value * length).round() as i16).collect()
 }
 
-/// How alike a text is to each of `others`, given the cosines of their terms.
-fn likenesses(point: &[i16], others: &[Vec<i16>], term_cosines: Vec<f32>, states: usize) -> Vec<f32> {
-    let likeness = |(other, terms): (&Vec<i16>, f32)| {
-        let product: i32 = point.iter().zip(other).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum();
-        (product as f32 / (UNIT * UNIT) * states as f32 + terms) / (states + 1) as f32 + INTERCEPT
-    };
-    others.iter().zip(term_cosines).map(likeness).collect()
+/// Turns the cosines of the terms of each of `points` with each of `others` into how alike the two are.
+fn likenesses(points: &[Vec<i16>], others: &[Vec<i16>], mut cosines: Vec<Vec<f32>>, states: usize) -> Vec<Vec<f32>> {
+    for (index, other) in others.iter().enumerate() {
+        for (point, row) in points.iter().zip(&mut cosines) {
+            let of_states = whole_dot(point, other) as f32 / (UNIT * UNIT) * states as f32;
+            row[index] = (of_states + row[index]) / (states + 1) as f32 + INTERCEPT;
+        }
+    }
+    cosines
 }
 
 impl Scaler {
@@ -122,12 +133,6 @@ impl Scaler {
     }
 }
 
-/// `vector` at length 1. Zero stays zero.
-pub(super) fn unit(vector: &[f32]) -> Vec<f32> {
-    let length = dot(vector, vector).sqrt().max(1e-12);
-    vector.iter().map(|value| value / length).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -140,9 +145,9 @@ mod tests {
         let observed = texts.map(|text| Observation { terms: Terms::of(&[text.into()]), ..Observation::default() });
         let labelled: Vec<_> = observed.iter().zip([0, 0, 0, 1, 1, 1, 1]).collect();
         let (whole, left_out) = Ridge::fit(&labelled, 2, 0..0);
-        let without = Ridge::fit(&labelled[1..], 2, 0..0).0.estimate(&observed[0]);
+        let without = Ridge::fit(&labelled[1..], 2, 0..0).0.estimates(&[&observed[0]]).remove(0);
         assert!((without.scores[0] - left_out[0].scores[0]).abs() < 0.05, "{without:?} {:?}", left_out[0]);
         assert!((without.novelty - left_out[0].novelty).abs() < 0.05);
-        assert!(whole.estimate(&observed[0]).novelty < PENALTY && without.novelty > 0.3);
+        assert!(whole.estimates(&[&observed[0]])[0].novelty < PENALTY && without.novelty > 0.3);
     }
 }

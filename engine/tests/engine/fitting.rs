@@ -168,6 +168,36 @@ fn two_examples_a_choice_teach_what_the_names_do_not_say() {
     assert_eq!(texts.map(|text| ask(&model, &prepared, text).0), [0, 0, 1, 1]);
 }
 
+/// Both orders have the same words and the same pairs of words, so only a layer can tell them apart.
+#[test]
+fn word_order_is_read_at_the_shallow_depth() {
+    let model = smol("135M", &on(Device::Cpu));
+    let beasts = ["dog", "cat", "horse", "cow", "sheep", "goat", "pig", "duck", "fox", "wolf"];
+    let text = |beast: &str, nth: usize, order: usize| {
+        let number = ["two", "three", "four", "five", "six", "seven", "eight", "nine"][nth];
+        let [first, second] = if order == 0 { [beast, number] } else { [number, beast] };
+        format!("so {first} so {second} so")
+    };
+    let mut question = question("What comes first?", &[("beast", ""), ("number", "")]);
+    for (place, beast) in beasts.into_iter().enumerate() {
+        let example =
+            |nth| Example { args: vec![text(beast, nth, (place + nth) % 2)], choice: Some((place + nth) % 2) };
+        question.examples.extend((0..8).map(example));
+    }
+    let prepared = model.prepare(&question).unwrap();
+    // Each of these has its twin in the other order among the examples.
+    let unseen = beasts.iter().enumerate().map(|(place, beast)| (text(beast, 1, place % 2), place % 2));
+    let found: Vec<_> = unseen.map(|(text, order)| (verdict(&model, &prepared, &[&text]), order)).collect();
+    assert!(found.iter().all(|((index, ..), order)| index == order), "{found:?}");
+    assert!(found.iter().filter(|((.., reading), _)| *reading == Reading::Shallow).count() >= 5, "{found:?}");
+    // A pass that stopped early leaves nothing behind for one that goes on.
+    let deep =
+        || (verdict(&model, &prepared, &["so not dog so two so"]).2, ask(&model, &prepared, "so not dog so two so"));
+    let first = deep();
+    ask(&model, &prepared, &text("dog", 1, 0));
+    assert_eq!((first.0, deep()), (Reading::Deep, first));
+}
+
 #[test]
 #[ignore = "needs a wgpu adapter"]
 fn a_deep_reading_is_one_submit_with_five_dispatches_a_layer() {
