@@ -1,10 +1,8 @@
 //! Loading a model onto a device.
 
 use std::num::NonZeroUsize;
-use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
-use std::thread;
 
 use afsmc_simd::InstructionSet;
 
@@ -122,13 +120,13 @@ impl Model {
         let folder = options.hub.locate(spec, &mut progress)?;
         let config = Config::read(&folder)?;
         let cache = options.cache_folder();
-        let (tokenizer, backend) = thread::scope(|scope| {
-            let tokenizer = scope.spawn(|| Tokenizer::read(&folder, config.vocabulary, &cache));
-            let weights = Weights::open(&folder, &config, &cache, &pool, &mut progress);
-            let backend =
-                weights.map(Arc::new).and_then(|weights| Ok((place(&weights, options.device, pool)?, weights)));
-            (tokenizer.join().unwrap_or_else(|panic| resume_unwind(panic)), backend)
-        });
+        let (tokenizer, backend) = pool.beside(
+            || Tokenizer::read(&folder, config.vocabulary, &cache),
+            || {
+                let weights = Arc::new(Weights::open(&folder, &config, &cache, &pool, &mut progress)?);
+                place(&weights, options.device, pool.clone()).map(|backend| (backend, weights))
+            },
+        );
         let (tokenizer, (backend, weights)) = (Arc::new(tokenizer?), backend?);
         // The cap bounds the logits that one probe reads.
         let mut endings: Vec<u32> = config.stops.iter().copied().take(16).collect();

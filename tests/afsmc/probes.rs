@@ -29,6 +29,29 @@ fn too_long_a_text_takes_else_and_the_next_is_answered() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_model_that_waits_for_input_uses_no_cpu() {
+    use std::io::{BufRead, BufReader, Write};
+    use std::process::Stdio;
+
+    let mut command = crate::support::command(root(), &format!("probe --device cpu {SMALL}"));
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    writeln!(child.stdin.as_ref().unwrap(), "{}", json!({"prompt": "One, two,", "max_tokens": 2})).unwrap();
+    let reply = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    assert!(reply.contains("three"), "{reply}");
+    // Each thread's state and its counts of switches. Two looks that agree on sleep show that none ran in between.
+    let look = || {
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        let threads = std::fs::read_dir(format!("/proc/{}/task", child.id())).unwrap();
+        let statuses: String = threads.map(|thread| read(thread.unwrap().path().join("status"))).collect();
+        statuses.lines().filter(|line| line.starts_with("State:") || line.contains("ctxt")).collect::<String>()
+    };
+    assert!((0..20).map(|_| [look(), look()]).any(|[one, other]| one == other && !one.contains("running")));
+    drop(child.stdin.take());
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
 fn eval_counts_a_spreadsheet_and_draws_it() {
     let data = "\u{feff}Label;Message\r\nrepair;My chain snapped\r\nRefund;Please refund my money\r\n\
                 refund;The wheel is bent, please fix it\r\n;Integrate x squared from zero to pi\r\n";

@@ -44,6 +44,17 @@ impl Pool {
         self.threads.current_num_threads()
     }
 
+    /// Runs `long` on one of the threads while the caller does `rest`, whose sessions go on without that one.
+    /// A thread of its own would have to share a core with them.
+    pub(crate) fn beside<A: Send, B>(&self, long: impl FnOnce() -> A + Send, rest: impl FnOnce() -> B) -> (A, B) {
+        let mut first = None;
+        let second = self.threads.in_place_scope(|scope| {
+            scope.spawn(|_| first = Some(long()));
+            rest()
+        });
+        (first.expect("the scope has waited for it"), second)
+    }
+
     /// Runs `work` on one of the threads, while the others watch for its [`Self::for_each`] calls.
     pub(crate) fn session<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         struct Open(Arc<AtomicBool>);
