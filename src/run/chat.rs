@@ -53,7 +53,7 @@ impl Chat {
                 let fallback = fallback.map(|cause| format!(", {}", cause.name())).unwrap_or_default();
                 let text = match &answer.content {
                     Content::Choice { name, confidence, .. } => format!("{probe}: {name} {confidence:.2}{fallback}"),
-                    Content::Text(text) => format!("{probe}: {}", clipped(text, WIDEST_ASIDE)),
+                    Content::Text(text) => format!("{probe}: {}", clipped(&text.replace('\n', " "), WIDEST_ASIDE)),
                     Content::Error(reason) => format!("{probe} failed: {reason}"),
                 };
                 self.aside(FAINT, &text, out)?;

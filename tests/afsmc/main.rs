@@ -2,6 +2,7 @@
 
 mod built_tables;
 mod commands;
+mod conversation;
 mod costs;
 mod diagnostics;
 mod docs;
