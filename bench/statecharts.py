@@ -61,10 +61,20 @@ def event_rows(afsmc: Path, folder: Path) -> Iterator[Row]:
     for _ in range(ROUNDS):
         ours_ns.append(json.loads(output_of(["cargo", "bench", "--quiet", "--bench", "event"])))
         xstate.append(float(output_of(["node", "nested.js", "events"], folder)))
-    for call, work in {"session": "`Session::send`, by name", "machine": "`Machine::send`, by id"}.items():
-        yield Row(f"one event through {work}", "ns", [times[call] for times in ours_ns], {"XState 5": xstate})
+    for call, work in {
+        "session": "`Session::send`, by name",
+        "machine": "`Machine::send`, by id",
+    }.items():
+        yield Row(
+            f"one event through {work}",
+            "ns",
+            [times[call] for times in ours_ns],
+            {"XState 5": xstate},
+        )
     compiles = [times["compile"] / 1e3 for times in ours_ns]
-    yield Row("the robot from source to table", "µs", compiles, {"the original design's claim": [1000]})
+    yield Row(
+        "the robot from source to table", "µs", compiles, {"the original design's claim": [1000]}
+    )
 
     lines = (json.dumps({"event": "tick", "size": number % 7}) + "\n" for number in range(LINES))
     (folder / "input.jsonl").write_text("".join(lines))
@@ -86,7 +96,8 @@ def proof_rows(afsmc: Path, folder: Path) -> Iterator[Row]:
             output_of(["cc", *SPIN_FLAGS, *flags, "-o", f"pan{number}", "pan.c"], folder)
             peers[f"Spin, {search}"] = [folder / f"pan{number}", *SPIN_SIZES]
         row = in_turns(f"`afsmc check`, {work}", [afsmc, "check", f"{machine}.afsm"], peers, folder)
-        states = re.findall(r"proved over ([\d,]+) states", (folder / "ours.txt").read_text())[0].replace(",", "")
+        ours = (folder / "ours.txt").read_text().replace(",", "")
+        states = re.findall(r"proved over (\d+) states", ours)[0]
         for name in peers:
             verdict = (folder / name).read_text()
             assert "errors: 0" in verdict and "too small" not in verdict, verdict

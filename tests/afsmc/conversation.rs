@@ -72,17 +72,20 @@ fn the_chat_greets_directly_thinks_about_a_problem_and_loses_no_notice() {
     let lines = "Hello!\nTom has 3 boxes with 4 apples in each. He eats 2 apples. How many apples are left?";
     let output = folder.afsmc("run m.afsm --text user --events notices --clock virtual --format json", lines);
     let thinks: Vec<Json> = args_of(&output, "reflect").iter().map(|args| args["think"].clone()).collect();
-    assert_eq!(thinks, [false, true, false]);
+    // The two streams take turns, so both notices come before the second message.
+    assert_eq!(thinks, [false, false, true]);
     let replies: Vec<Json> = inputs(&output).into_iter().filter(|input| input["event"] == "finished").collect();
-    assert!(replies[1]["text"].as_str().unwrap().contains("10"), "{replies:?}");
-    let shown = ["From the task list: mail: your order has shipped", "Just in: monitor: the payment server has crashed"];
+    assert!(replies[2]["text"].as_str().unwrap().contains("10"), "{replies:?}");
+    let shown =
+        ["From the task list: mail: your order has shipped", "Just in: monitor: the payment server has crashed"];
     assert_eq!(args_of(&output, "emit"), shown.map(|text| json!({"text": text})));
 }
 
 #[test]
 #[ignore = "needs the default model"]
 fn the_reader_answers_from_the_start_of_a_file() {
-    let day = |day| format!("On day {day} the weather was mild, and the workers repaired another part of the wall.\n\n");
+    let day =
+        |day| format!("On day {day} the weather was mild, and the workers repaired another part of the wall.\n\n");
     let story = format!("The spare key is under the blue flowerpot.\n\n{}", String::from_iter((1..20).map(day)));
     let folder = Folder::with(&[("m.afsm", &read("examples/reader.afsm")), ("story.txt", &story)]);
     let output =
