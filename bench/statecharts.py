@@ -46,7 +46,7 @@ def milliseconds(command: Command, output: Path) -> float:
 
 
 def in_turns(work: str, ours: Command, peers: dict[str, Command], folder: Path) -> Row:
-    """Times the commands, and leaves their last output in `ours.txt` and in a file of each peer's name."""
+    """Times the commands, and leaves their last output in `ours.txt` and under each peer's name."""
     row = Row(work, "ms", [], {name: [] for name in peers})
     for _ in range(ROUNDS):
         row.ours.append(milliseconds(ours, folder / "ours.txt"))
