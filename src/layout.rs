@@ -3,7 +3,7 @@
 use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, Palette, STATE, STRONG, printable};
 use afsmc_host::{Fields, StoredStep};
 use afsmc_runtime::clipped;
-use afsmc_runtime::duration::SECOND;
+use afsmc_runtime::duration::{self, Readable, SECOND};
 use serde_json::Value as Json;
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -118,7 +118,7 @@ fn input_text(input: &Fields) -> String {
     {
         ("event", ..) => call_text(name, rest),
         ("timer", ..) => format!("timer of {name}"),
-        ("wait", ..) => format!("waited {name}"),
+        ("wait", ..) => format!("waited {}", Readable(duration::parse(name).unwrap_or_default())),
         ("answer", Some(choice), ..) => {
             format!("{name} answers {choice} at {:.2}", field("confidence").and_then(Json::as_f64).unwrap_or_default())
         }

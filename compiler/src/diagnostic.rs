@@ -88,6 +88,7 @@ codes! {
     NoExample = "no-example", Warning;
     UnreachableState = "unreachable-state", Warning;
     DeadTransition = "dead-transition", Warning;
+    BlindInvariant = "blind-invariant", Warning;
     DeadEnd = "dead-end", Warning;
     ProbeLoop = "probe-loop", Warning;
     DroppedInput = "dropped-input", Warning;

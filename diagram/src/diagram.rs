@@ -3,9 +3,9 @@
 use crate::Trail;
 use crate::text::{clipped, wrapped};
 use crate::trail::Visit;
-use afsmc_compiler::listing::{decide_text, event_names, guard_text, statement_lines, trigger_text};
-use afsmc_runtime::table::{Expr, StateKind, Trigger};
-use afsmc_runtime::{BlockId, HandlerId, Id, StateId, Table, Value};
+use afsmc_compiler::listing::{decide_text, event_names, guard_text, readable_trigger, statement_lines};
+use afsmc_runtime::table::{StateKind, Trigger};
+use afsmc_runtime::{BlockId, HandlerId, Id, StateId, Table};
 use std::collections::BTreeMap;
 
 const COLUMNS: usize = 48;
@@ -209,7 +209,7 @@ impl Words<'_> {
     fn handler(&self, id: HandlerId) -> Vec<Line> {
         let handler = &self.table.handlers[id];
         let badge = self.trail.badge(id).map(|badge| badge + " ").unwrap_or_default();
-        let trigger = self.round_delay(id).unwrap_or_else(|| trigger_text(self.table, id));
+        let trigger = readable_trigger(self.table, id);
         // An arrow alone cannot show that its source is not left.
         let remark = if handler.stays_inside { " (stays inside)" } else { "" };
         let heading = format!("{badge}{trigger}{}{remark}", guard_text(self.table, handler.guard));
@@ -225,15 +225,6 @@ impl Words<'_> {
         }
         let statements = statements.iter().map(|statement| clipped(&format!("  {statement}"), self.columns));
         toned(wrapped(heading, self.columns, MOST_HEADING_LINES), tone).chain(toned(statements, Tone::Detail)).collect()
-    }
-
-    /// `after 2m`, where the table's text has `after 120s`.
-    fn round_delay(&self, id: HandlerId) -> Option<String> {
-        let Trigger::After(delay) = self.table.handlers[id].trigger else { return None };
-        let Expr::Const(Value::Whole(micros @ 1..)) = self.table.exprs[delay].expr else { return None };
-        let (unit, name) =
-            [(3_600_000_000, "h"), (60_000_000, "m")].into_iter().find(|(unit, _)| micros % unit == 0)?;
-        Some(format!("after {}{name}", micros / unit))
     }
 }
 

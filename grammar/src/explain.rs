@@ -229,7 +229,7 @@ fn slip(before: &str, token: &str, expected: &[Rule]) -> Option<String> {
         ">" if expects(Rule::at_least) => "write a threshold with `>=`".into(),
         ">=" if expects(Rule::greater) => "write `entropy > H`".into(),
         "%" | "" if before.ends_with('%') => "write a share as a number from 0 to 1, such as `0.8`".into(),
-        "s" | "ms" | "m" | "h" if follows_a_number => {
+        "s" | "ms" | "m" | "h" | "d" if follows_a_number => {
             format!("write the unit right after the number, as in `5{token}`")
         }
         _ => {

@@ -5,13 +5,14 @@ use core::fmt;
 /// Microseconds in a second.
 pub const SECOND: i64 = 1_000_000;
 
-const UNITS: [(&str, i64); 5] = [("us", 1), ("ms", 1_000), ("s", SECOND), ("m", 60 * SECOND), ("h", 3_600 * SECOND)];
+const UNITS: [(&str, i64); 6] =
+    [("us", 1), ("ms", 1_000), ("s", SECOND), ("m", 60 * SECOND), ("h", 3_600 * SECOND), ("d", 86_400 * SECOND)];
 
 /// Why a text is not a duration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DurationError {
     /// It is not a number with a unit.
-    #[error("a duration is a number with `us`, `ms`, `s`, `m` or `h` after it, such as 0.5s")]
+    #[error("a duration is a number with `us`, `ms`, `s`, `m`, `h` or `d` after it, such as 0.5s")]
     Malformed,
     /// It is not a whole number of microseconds.
     #[error("a duration is a whole number of microseconds")]
@@ -65,6 +66,19 @@ impl fmt::Display for Seconds {
     }
 }
 
+/// Shows microseconds for people: in days, hours or minutes where that is exact, and otherwise as [`Seconds`].
+#[derive(Clone, Copy, Debug)]
+pub struct Readable(pub i64);
+
+impl fmt::Display for Readable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match UNITS.iter().rfind(|&&(_, unit)| unit > SECOND && self.0 != 0 && self.0 % unit == 0) {
+            Some((name, unit)) => write!(f, "{}{name}", self.0 / unit),
+            None => Seconds(self.0).fmt(f),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -79,6 +93,13 @@ mod tests {
         assert_eq!(parse("9999999999999h"), Err(DurationError::TooLong));
         for text in ["5", "s", "1.s", "1e3s", "5 s", "+5s", "5sec"] {
             assert_eq!(parse(text), Err(DurationError::Malformed), "{text}");
+        }
+    }
+
+    #[test]
+    fn people_see_the_largest_exact_unit() {
+        for (text, shown) in [("48h", "2d"), ("1.5d", "36h"), ("120s", "2m"), ("90s", "90s"), ("0m", "0s")] {
+            assert_eq!(Readable(parse(text).unwrap()).to_string(), shown);
         }
     }
 

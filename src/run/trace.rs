@@ -4,9 +4,9 @@ use super::chart;
 use super::voice::Voice;
 use crate::layout::{Layout, MARGIN, When};
 use crate::terminal::{GOOD, Palette, printable};
-use afsmc_compiler::listing::{args_text, trigger_text};
+use afsmc_compiler::listing::{args_text, readable_trigger};
 use afsmc_host::StoredStep;
-use afsmc_runtime::duration::Seconds;
+use afsmc_runtime::duration::Readable;
 use afsmc_runtime::{Cause, Content, OpId, Outcome, Record, StateId, Stream, Value};
 use std::io::{self, Write};
 
@@ -44,7 +44,7 @@ impl Trace {
             let trigger = match (record.fallback(), taken.event) {
                 (Some(cause), _) if position == 0 => format!("else: {}", cause.name()),
                 (_, Some(_)) => format!("on {}", taken.trigger(table)),
-                _ => trigger_text(table, taken.handler),
+                _ => readable_trigger(table, taken.handler),
             };
             layout.arrow(taken.source(table), taken.targets(table), &trigger)?;
         }
@@ -85,7 +85,7 @@ impl Trace {
                 )
             }
             Cause::Timer(handler) => format!("timer of {}", table.states[table.handlers[handler].source].name),
-            Cause::Wait(micros) => format!("waited {}", Seconds(micros)),
+            Cause::Wait(micros) => format!("waited {}", Readable(micros)),
             Cause::Unreadable(text) | Cause::Remark(text) => text.trim().into(),
             Cause::Answer(probe, _, answer) => {
                 took = answer.ms.map(|ms| match &answer.content {

@@ -8,8 +8,9 @@ pub use facts::args_text;
 pub(crate) use facts::{facts_text, leaves_text};
 
 use crate::lower::widened;
-use afsmc_runtime::table::{Decide, Field, Parts, Probe, Signature, Trigger};
-use afsmc_runtime::{BlockId, ExprId, HandlerId, Id, StateId, Table};
+use afsmc_runtime::duration::Readable;
+use afsmc_runtime::table::{Decide, Expr, Field, Parts, Probe, Signature, Trigger};
+use afsmc_runtime::{BlockId, ExprId, HandlerId, Id, StateId, Table, Value};
 use code::{block_lines, call_text, quoted};
 
 /// The text of `afsmc graph --format table`.
@@ -147,6 +148,16 @@ pub fn trigger_text(table: &Table, id: HandlerId) -> String {
         Trigger::Text(local) => format!("text({})", table.locals[*local]),
         Trigger::Else => "else".into(),
     }
+}
+
+/// A trigger for people: `after 2m`, where the stable [`trigger_text`] has `after 120s`.
+pub fn readable_trigger(table: &Table, id: HandlerId) -> String {
+    if let Trigger::After(delay) = table.handlers[id].trigger
+        && let Expr::Const(Value::Whole(micros)) = table.exprs[delay].expr
+    {
+        return format!("after {}", Readable(micros));
+    }
+    trigger_text(table, id)
 }
 
 /// A `decide` without its arms.

@@ -52,6 +52,7 @@ impl Knowledge {
         let both =
             |ours: &mut [bool], theirs: &[bool]| ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours &= theirs);
         both(&mut coverage.entered, &search.coverage.entered);
+        both(&mut coverage.rested, &search.coverage.rested);
         both(&mut coverage.taken, &search.coverage.taken);
         let Some(graph) = search.graph.as_ref().filter(|_| !self.can_fault()) else { return };
         for (goal, &property) in search.subject.goals.iter().enumerate() {

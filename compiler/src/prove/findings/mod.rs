@@ -1,5 +1,6 @@
 //! Puts what the searches have established into diagnostics.
 
+mod blind;
 mod dead_code;
 mod faults;
 mod story;
@@ -72,5 +73,6 @@ pub(super) fn report(program: &Program, knowledge: &Knowledge, growth: Option<&G
     findings
         .extend(knowledge.hazards.iter().filter_map(|(hazard, witness)| warnings::hazard(program, hazard, witness)));
     findings.extend(dead_code::report(program, knowledge));
+    findings.extend(knowledge.coverage.iter().flat_map(|coverage| blind::report(program, coverage)));
     findings
 }

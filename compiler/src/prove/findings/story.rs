@@ -3,7 +3,7 @@
 use crate::listing::{args_text, facts_text, leaves_text};
 use crate::prove::witness::{Witness, replay};
 use crate::{Diagnostic, Program, counted};
-use afsmc_runtime::duration::Seconds;
+use afsmc_runtime::duration::Readable;
 use afsmc_runtime::json::OPS_REPORTED;
 use afsmc_runtime::table::Parts;
 use afsmc_runtime::{Cause, Content, ExprId, HandlerId, Outcome, Record, Table};
@@ -103,7 +103,7 @@ impl Beat {
         let input = match record.cause {
             Cause::Start => "start".into(),
             Cause::Event(event, args) => args_text(table, &table.events[event].signature, args.iter().map(Some)),
-            Cause::Wait(micros) => format!("wait {}", Seconds(micros)),
+            Cause::Wait(micros) => format!("wait {}", Readable(micros)),
             Cause::Timer(_) => String::new(),
             Cause::Unreadable(_) | Cause::Remark(_) => "an unreadable line".into(),
             Cause::Answer(probe, _, answer) => {

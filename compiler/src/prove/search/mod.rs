@@ -63,6 +63,8 @@ pub(super) struct Search<'a> {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Coverage {
     pub(super) entered: Arena<StateId, bool>,
+    /// Entered, and still active at the step's end.
+    pub(super) rested: Arena<StateId, bool>,
     pub(super) taken: Arena<HandlerId, bool>,
 }
 
@@ -90,7 +92,8 @@ impl<'a> Search<'a> {
         let needs_graph =
             wants_witnesses && (subject.has_recoverable || !table.probes.is_empty() || subject.has_timers());
         let ((sightings, labels, dead_ends), layout) = (Default::default(), subject.layout(precision));
-        let coverage = Coverage { entered: table.states.map(|_| false), taken: table.handlers.map(|_| false) };
+        let no_state = table.states.map(|_| false);
+        let coverage = Coverage { entered: no_state.clone(), rested: no_state, taken: table.handlers.map(|_| false) };
         let graph = needs_graph.then(Graph::default);
         Self {
             subject,
@@ -262,7 +265,10 @@ impl<'a> Search<'a> {
             };
             let (world, report) = (&mover.after.world, mover.stepper.report());
             if leaf != Token::Impossible && matches!(ending, Ending::Stepped(_)) {
-                report.entered.iter().for_each(|&state| self.coverage.entered[state] = true);
+                for &state in &report.entered {
+                    self.coverage.entered[state] = true;
+                    self.coverage.rested[state] |= mover.after.state.is_in(state);
+                }
                 report.transitions.iter().for_each(|taken| self.coverage.taken[taken.handler] = true);
             }
             if subject.has_recoverable
