@@ -13,6 +13,8 @@ use serde_json::{Value, json};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
+const RING: u64 = 4096;
+
 #[derive(Deserialize)]
 struct Request {
     prompt: String,
@@ -30,7 +32,7 @@ fn main() -> Result<()> {
 
 fn on_ring(model: &Model) -> Result<()> {
     let mut talk = model.conversation(0)?;
-    while talk.clock() <= talk.slots() as u64 {
+    while talk.clock() <= RING + RING / 4 {
         let _ =
             talk.say(&"The river runs past the old market. ".repeat(40), false, &mut |_, _| ControlFlow::Continue(()))?;
         talk.end_turn();

@@ -5,13 +5,16 @@ use std::io;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use afsmc_engine::DEFAULT_MODEL;
 use afsmc_engine::wire::{Ending, Service};
 use afsmc_host::HostError;
+use miette::IntoDiagnostic;
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::model_options::ModelOptions;
-use crate::terminal::warn;
+use crate::terminal::{printable, warn};
 
 /// Serve a model's conversations and probes to other programs, in Channel's binary protocol
 #[derive(clap::Args)]
@@ -73,13 +76,7 @@ impl Args {
     }
 }
 
-#[cfg(unix)]
 fn listen(path: &Path, args: &Args) -> miette::Result<ExitCode> {
-    use crate::terminal::printable;
-    use miette::IntoDiagnostic;
-    use signal_hook::consts::{SIGINT, SIGTERM};
-    use std::sync::Arc;
-
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]).into_diagnostic()?;
     let socket = Arc::new(afsmc_engine::wire::Socket::bind(path)?);
     let to_close = Arc::downgrade(&socket);
@@ -92,9 +89,4 @@ fn listen(path: &Path, args: &Args) -> miette::Result<ExitCode> {
     warn(&format!("Serving {} on {}\n", printable(&args.model), printable(path.display())));
     socket.serve(&service, args.connections);
     Ok(ExitCode::SUCCESS)
-}
-
-#[cfg(not(unix))]
-fn listen(_: &Path, _: &Args) -> miette::Result<ExitCode> {
-    miette::bail!(help = "use `--stdio`", "this system has no Unix sockets")
 }

@@ -35,7 +35,7 @@ mod wording;
 pub use afsmc_simd::InstructionSet;
 pub use answer::{Answer, Reading};
 pub use bare::{BareAnswer, BareProbe};
-pub use conversation::{Burst, Conversation, Piece, Sampling, Stop, Watch, is_snapshot};
+pub use conversation::{Burst, Conversation, Piece, Sampling, Stop, Watch};
 pub use error::EngineError;
 pub use gpu::GpuWork;
 pub use hub::Hub;

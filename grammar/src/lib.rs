@@ -29,7 +29,7 @@ mod parser {
 /// How deep states and blocks may nest.
 pub const MAX_NESTING: usize = 128;
 /// How many operators and brackets an expression may have on the way to any of its parts.
-pub const MAX_OPERATORS: usize = 400;
+const MAX_OPERATORS: usize = 400;
 
 /// A tree, with the mistakes that were left out of it.
 #[derive(Debug)]

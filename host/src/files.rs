@@ -6,7 +6,6 @@ use afsmc_runtime::Table;
 use afsmc_runtime::table::Probe;
 use std::fs::File;
 use std::io::{self, Read, Write};
-#[cfg(unix)]
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -67,14 +66,12 @@ pub fn write_whole(path: &Path, contents: &str) -> Result<(), HostError> {
         let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
         if let Some(old) = &old {
             // Only root may give a file away; for anyone else it becomes their own.
-            #[cfg(unix)]
             let _ = std::os::unix::fs::fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
             file.as_file().set_permissions(old.permissions())?;
         }
         file.write_all(contents.as_bytes())?;
         file.as_file().sync_all()?;
         // A move would part the file from its other names, so it is written over while the copy is safe on disk.
-        #[cfg(unix)]
         if old.is_some_and(|old| old.nlink() > 1) {
             return std::fs::write(&path, contents).map_err(|cause| {
                 file.disable_cleanup(true);

@@ -118,12 +118,12 @@ impl RunState {
     }
 
     /// The names of the active leaves. The machine itself is never among them.
-    pub fn leaf_names<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = &'a str> + Clone + 'a {
+    pub(crate) fn leaf_names<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = &'a str> + Clone + 'a {
         self.leaves(table).filter(|&leaf| leaf != StateId::ROOT).map(|leaf| table.states[leaf].name.as_str())
     }
 
     /// The position of the timer that fires next: the earliest, and of those the first armed.
-    pub fn next_timer(&self, seam: &mut Seam<'_>) -> Fallible<Option<usize>> {
+    pub(crate) fn next_timer(&self, seam: &mut Seam<'_>) -> Fallible<Option<usize>> {
         let mut next = 0;
         for (position, timer) in self.timers.iter().enumerate().skip(1) {
             if seam.test(Test::Less, &timer.deadline, &self.timers[next].deadline)? {

@@ -26,7 +26,6 @@ mod random;
 mod real_clock;
 mod run;
 mod semantics;
-#[cfg(unix)]
 mod serve;
 mod servers;
 mod shared_cases;

@@ -88,7 +88,6 @@ fn a_closed_pipe_is_no_panic() {
     }
 }
 
-#[cfg(unix)]
 #[test]
 fn control_characters_do_not_reach_the_terminal() {
     const ODD: &str = "\x1b[2J\x07\u{9b}\x08";

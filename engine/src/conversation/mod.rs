@@ -18,7 +18,7 @@ pub use self::generate::{Burst, Piece, Stop};
 use self::passage::Passage;
 use self::ring::Ring;
 pub use self::sampling::Sampling;
-pub use self::snapshot::is_snapshot;
+pub(crate) use self::snapshot::is_snapshot;
 use crate::error::{EngineError, Result};
 use crate::model::Model;
 
@@ -105,7 +105,7 @@ impl Conversation {
     }
 
     /// As [`Self::say`], for a prompt that brings its own control tokens. The model goes on from its end.
-    pub fn say_raw(&mut self, prompt: &str, watch: Watch) -> Result<ControlFlow<()>> {
+    pub(crate) fn say_raw(&mut self, prompt: &str, watch: Watch) -> Result<ControlFlow<()>> {
         let think = self.framing.thought_marker.is_some() && is_in_thought(prompt);
         self.open_turn(&self.model.tokenizer.prompt(prompt)?, think, watch)
     }

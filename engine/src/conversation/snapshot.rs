@@ -39,7 +39,7 @@ struct Layout {
 }
 
 /// Whether a file that starts with these bytes is a saved conversation. 32 of them are enough.
-pub fn is_snapshot(start: &[u8]) -> bool {
+pub(crate) fn is_snapshot(start: &[u8]) -> bool {
     start.starts_with(MAGIC)
 }
 

@@ -83,7 +83,7 @@ impl Models {
     }
 
     /// Whether a model holds the conversation. If none does, its ops are only reported.
-    pub fn can_converse(&self) -> bool {
+    pub(crate) fn can_converse(&self) -> bool {
         self.speaker.is_some()
     }
 
