@@ -37,9 +37,12 @@ pub(crate) fn print() -> Result<(), HostError> {
     let messages = MESSAGES.lines().map(|line| serde_json::from_str::<Message>(line).expect("a message"));
     let (problems, small_talk): (Vec<_>, Vec<_>) = messages.partition(|message| message.answer.is_some());
     println!("| Reflexes | Small talk | Word problems | Right answers |\n|---|---|---|---|");
-    for (name, gate, depth) in
-        [("none", "false", "false"), ("gate", "true", "false"), ("gate and depth", "true", "true")]
-    {
+    for (name, gate, depth) in [
+        ("none", "false", "false"),
+        ("gate", "true", "false"),
+        ("depth", "false", "true"),
+        ("gate and depth", "true", "true"),
+    ] {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/chat.afsm");
         let chat = Definition::open(path, &[("use_gate", gate), ("use_depth", depth)])?;
         let ((talk, _), (sums, right)) = (measure(&chat, &small_talk)?, measure(&chat, &problems)?);

@@ -59,13 +59,14 @@ pub(crate) struct Notes {
 }
 
 impl Chooser {
+    /// A text that seems unlike the examples is marked so only if `is_unlike_alone` agrees.
     pub(crate) fn choose(
         &self,
         weights: &Weights,
-        wording: &Wording,
-        sequence: &mut Sequence,
+        (wording, sequence): (&Wording, &mut Sequence),
         args: &[String],
         seed: u64,
+        is_unlike_alone: impl FnOnce() -> Result<bool>,
     ) -> Result<Answer> {
         let Learned { prior, ladder } = &self.learned;
         let answer =
@@ -77,7 +78,7 @@ impl Chooser {
         };
         let mut observer = Observer { weights, wording, sequence, trie: &self.trie, prior };
         let (verdict, reading) = ladder.climb(|depth| observer.observe(args, depth))?;
-        Ok(answer(&verdict.log_probabilities).read_by(reading, verdict.is_unlike))
+        Ok(answer(&verdict.log_probabilities).read_by(reading, verdict.is_unlike && is_unlike_alone()?))
     }
 }
 

@@ -118,7 +118,7 @@ impl Model {
     pub fn ask(&self, question: &Prepared, args: &[String], seed: u64) -> Result<Answer> {
         let mut sequence = question.sequence.lock().unwrap_or_else(PoisonError::into_inner);
         sequence.roll_back(question.wording.margins[0]);
-        self.ask_on(question, (&question.wording, &mut sequence), args, seed)
+        self.ask_on(question, (&question.wording, &mut sequence), args, seed, || Ok(true))
     }
 
     /// Asks with the question's words in any frame, on any cache.
@@ -128,12 +128,13 @@ impl Model {
         (wording, sequence): (&Wording, &mut Sequence),
         args: &[String],
         seed: u64,
+        is_unlike_alone: impl FnOnce() -> Result<bool>,
     ) -> Result<Answer> {
         if !Arc::ptr_eq(&self.tokenizer, &wording.tokenizer) {
             return Err(EngineError::BadRequest("another model prepared this question".into()));
         }
         match &question.task {
-            Task::Choose(chooser) => chooser.choose(&self.weights, wording, sequence, args, seed),
+            Task::Choose(chooser) => chooser.choose(&self.weights, (wording, sequence), args, seed, is_unlike_alone),
             Task::Write { max_tokens } => {
                 self.tokenizer.reply(&sequence.decode(&wording.with(args)?, *max_tokens)?).map(Answer::Text)
             }

@@ -12,7 +12,10 @@ impl Conversation {
     /// Asks a prepared question, as [`Model::ask`](crate::Model::ask) does.
     pub fn ask(&mut self, question: &Prepared, args: &[String], seed: u64) -> Result<Answer> {
         let wording = question.wording.within(self.probe_frame()?)?;
-        self.model.ask_on(question, (&wording, &mut self.ring.probes), args, seed)
+        // The examples were seen with no conversation, so after one even an example can look unlike them.
+        let is_unlike_alone =
+            || Ok(matches!(self.model.ask(question, args, seed)?, Answer::Choice { unlike: true, .. }));
+        self.model.ask_on(question, (&wording, &mut self.ring.probes), args, seed, is_unlike_alone)
     }
 
     /// Which of `candidates` would begin the reply to `prompt`. All of them stay text.

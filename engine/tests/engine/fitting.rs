@@ -1,6 +1,7 @@
 //! Questions with examples.
 
 use std::fs;
+use std::ops::ControlFlow;
 
 use afsmc_engine::{
     Answer, Device, EngineError, Example, LoadOptions, Model, Prepared, Progress, Question, Reading, Reply,
@@ -52,6 +53,18 @@ fn it_stops_early_only_where_many_examples_show_that_to_be_safe() {
     assert!(matches!(too_long, Err(EngineError::TooLong { .. })));
     assert_eq!(ask(&model, &many, "not a zebra"), first);
     assert!(ask(&model, &many, "").1.iter().all(|share| share.is_finite()));
+}
+
+#[test]
+fn a_conversation_makes_no_text_unlike_the_examples() {
+    let (model, _files) = tiny();
+    let (prepared, mut talk) = (model.prepare(&keywords(3)).unwrap(), model.conversation(0).unwrap());
+    let _ = talk.say(&"Quick, justify! ".repeat(6), false, &mut |_, _| ControlFlow::Continue(())).unwrap();
+    for (text, is_unlike) in [("hammer 37", false), ("apple 0", false), ("zebra 74", false), ("Quick, justify!", true)]
+    {
+        let answer = talk.ask(&prepared, &strings(&[text]), 0).unwrap();
+        assert!(matches!(answer, Answer::Choice { unlike, .. } if unlike == is_unlike), "{text}: {answer:?}");
+    }
 }
 
 #[test]
