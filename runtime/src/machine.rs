@@ -316,9 +316,11 @@ impl Machine {
         let position = self.state.requests.iter().position(|open| open.id == request);
         let open = position.map(|position| self.state.requests[position]);
         let outcome = self.step(Input::Answer(request, &answer.content.to_reply(&self.table.probes[probe])));
+        // A failure is not answered with another, or a table without an `else` would go round for ever.
+        let can_fall_back = self.stepper.report().fallback.is_none() && !matches!(answer.content, Content::Error(_));
         // The request stays open through the `error` step, so that leaving the state there cancels the `else`.
         let lost = match (&outcome, position.zip(open)) {
-            (Outcome::Fault(fault), Some((position, open))) if self.stepper.report().fallback.is_none() => {
+            (Outcome::Fault(fault), Some((position, open))) if can_fall_back => {
                 self.state.requests.insert(position, open);
                 Some(fault.describe(&self.table).to_string())
             }

@@ -46,17 +46,26 @@ fn a_damaged_or_newer_table_is_refused_by_its_cause() {
     }
 }
 
+#[test]
+fn a_table_without_its_else_faults_and_goes_on() {
+    let source =
+        "machine m\nprobe p { ask \"?\"; choice a \"A\"; choice b \"B\" }\nstate s { decide p { else -> f } }\nfinal f";
+    let built = table(source).to_built().unwrap();
+    let body = built.lines().nth(1).unwrap().replace("\"else\"", "{\"entropy\":9.0}");
+    let file = format!("afsmc-table 2 {:08x}\n{body}", crc32fast::hash(body.as_bytes()));
+    let output = Folder::with(&[("t", &file)]).afsmc("run t --model none --format json", "answer p a 0.9");
+    assert_eq!((output.status, output.out.matches("\"outcome\":\"fault\"").count()), (1, 2), "{output:?}");
+}
+
 /// `tests/tables` holds a table of each format version. They are never written again.
 #[test]
-fn version_1_keeps_opening_whole() {
-    let stored = Table::from_built(read("tests/tables/v1.table").as_bytes()).unwrap();
-    assert_eq!(table_text(&stored), table_text(&table(&read("tests/tables/v1.afsm"))));
-    let [from_table, from_source] = ["table", "afsm"].map(|kind| {
-        afsmc_in(
-            root(),
-            &format!("run tests/tables/v1.{kind} --model none --format json --input tests/tables/v1.input"),
-            "",
-        )
-    });
-    assert_eq!((from_table.status, from_table.out), (0, from_source.out));
+fn every_version_keeps_opening_whole() {
+    for sample in ["tests/tables/v1", "tests/tables/v2"] {
+        let stored = Table::from_built(read(format!("{sample}.table")).as_bytes()).unwrap();
+        assert_eq!(table_text(&stored), table_text(&table(&read(format!("{sample}.afsm")))));
+        let [from_table, from_source] = ["table", "afsm"].map(|kind| {
+            afsmc_in(root(), &format!("run {sample}.{kind} --model none --format json --input {sample}.input"), "")
+        });
+        assert_eq!((from_table.status, from_table.out), (0, from_source.out));
+    }
 }

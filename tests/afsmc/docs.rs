@@ -55,6 +55,14 @@ fn every_machine_in_the_docs_does_what_they_say() {
 }
 
 #[test]
+fn the_readme_shows_the_picture_of_its_machine() {
+    let page = read("README.md");
+    let (_, code) = blocks(&page).into_iter().find(|(language, _)| *language == "afsm").unwrap();
+    let folder = Folder::with(&[("m.afsm", &page[code])]);
+    assert_fresh("docs/refunds.svg", &folder.afsmc("graph m.afsm --format svg", "").out);
+}
+
+#[test]
 fn the_docs_show_the_flaws_of_the_original_robot() {
     let page = read("docs/proofs.md");
     for invariant in ["still_while_ambiguous", "recovers_first", "still_after_a_reset", "trusting_but_still"] {

@@ -187,7 +187,7 @@ impl World<'_> {
 
     /// The quotient or the remainder by a constant, as a sum.
     fn divided(&mut self, op: Binary, dividend: &Linear, divisor: i128) -> Option<Linear> {
-        if divisor == 0 || !Linear::default().plus_times(divisor, &Linear::symbol(0)).is_tame() {
+        if divisor == 0 || self.is_abandoned() || !Linear::default().plus_times(divisor, &Linear::symbol(0)).is_tame() {
             return None;
         }
         // With few quotients to choose from, each is a fork, and the remainder is then the dividend less a constant.

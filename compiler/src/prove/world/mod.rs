@@ -86,6 +86,7 @@ impl<'a> World<'a> {
             self.facts.clone_from(&other.facts);
             self.pieces.clone_from(&other.pieces);
         }
+        self.numbers.spent.set(0);
         (self.is_impossible, self.given, self.has_guessed) = (other.is_impossible, other.numbers.len(), false);
     }
 
@@ -96,7 +97,8 @@ impl<'a> World<'a> {
 
     /// Gives up on this way if it has grown too costly to follow. The search is then not complete.
     fn is_abandoned(&mut self) -> bool {
-        let is_too_large = self.numbers.len() > MOST_SYMBOLS || self.facts.len() > MOST_FACTS;
+        let is_too_large =
+            self.numbers.len() > MOST_SYMBOLS || self.facts.len() > MOST_FACTS || self.numbers.is_exhausted();
         self.trail.is_cut |= is_too_large;
         self.is_impossible |= is_too_large;
         self.is_impossible
@@ -113,7 +115,9 @@ impl<'a> World<'a> {
     pub(super) fn effort(&self) -> usize {
         let (symbols, questions) = (self.numbers.len(), self.trail.depth());
         let each_question = 4 + symbols * symbols / 16 + self.numbers.sum_count().pow(2);
-        8 * symbols + questions * each_question + self.facts.len() * (1 + self.facts.len() / 16)
+        // A way that was given up proves nothing, so it counts for more, and a search of such ways ends soon.
+        let spent = self.numbers.spent.get() / if self.numbers.is_exhausted() { 1 } else { 16 };
+        8 * symbols + spent.max(questions * each_question) + self.facts.len() * (1 + self.facts.len() / 16)
     }
 
     fn open(&mut self, open: Open) -> Value {
@@ -189,7 +193,7 @@ impl<'a> World<'a> {
 
     /// Takes `linear <= 0` as known.
     pub(super) fn assume(&mut self, linear: &Linear) {
-        self.is_impossible = self.is_impossible || self.numbers.assume(linear).is_none();
+        self.is_impossible = self.is_abandoned() || self.numbers.assume(linear).is_none();
     }
 
     pub(super) fn assume_within(&mut self, linear: &Linear, range: Range) {

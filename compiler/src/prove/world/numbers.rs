@@ -3,6 +3,7 @@
 use super::curve::{Curve, Derived, LAST_FLOAT, Range};
 use super::linear::{INFINITY, Linear, Symbol, sum, tamed};
 use super::zone::Zone;
+use std::cell::Cell;
 
 /// How often the constraints outside the zone are used to tighten it, before giving up on a fixed point.
 const ROUNDS: usize = 12;
@@ -10,6 +11,8 @@ const ROUNDS: usize = 12;
 const MOST_PAIRED_TERMS: usize = 5;
 /// Past this many, the oldest constraints outside the zone are forgotten, which only loses precision.
 const MOST_SUMS: usize = 48;
+/// The most that one way of a step may spend: about a tenth of a second.
+const MOST_SPENT: usize = 8_000_000;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Numbers {
@@ -20,6 +23,8 @@ pub(crate) struct Numbers {
     /// For each symbol after zero, whether it holds a float's ordinal.
     is_float: Vec<bool>,
     pub(super) control: super::control::Control,
+    /// The work done on them, in terms that were bounded. Copying leaves it alone.
+    pub(super) spent: Cell<usize>,
 }
 
 impl Numbers {
@@ -34,6 +39,11 @@ impl Numbers {
     /// How many symbols there are.
     pub(crate) fn len(&self) -> usize {
         self.is_float.len()
+    }
+
+    /// Whether so much has been spent that nothing more is inferred.
+    pub(super) fn is_exhausted(&self) -> bool {
+        self.spent.get() > MOST_SPENT
     }
 
     /// How many constraints lie outside the zone.
@@ -98,6 +108,7 @@ impl Numbers {
     /// Tries each way of pairing the first term with one of the other sign.
     fn upper_of_terms(&self, terms: &mut [(Symbol, i128)]) -> i128 {
         let Some((&mut (symbol, factor), rest)) = terms.split_first_mut() else { return 0 };
+        self.spent.update(|spent| spent + 1);
         let times = |count: i128, other: Symbol| {
             let bound = if factor > 0 { self.zone.bound(symbol, other) } else { self.zone.bound(other, symbol) };
             if count == 0 { 0 } else { bound.saturating_mul(count).clamp(-INFINITY / 64, INFINITY) }
@@ -136,7 +147,7 @@ impl Numbers {
         }
         self.control.constrain(&linear);
         match linear.as_difference() {
-            Some((a, b)) => _ = self.zone.constrain(a, b, -linear.constant)?,
+            Some((a, b)) => _ = self.constrain(a, b, -linear.constant)?,
             None => {
                 if self.sums.len() == MOST_SUMS {
                     self.sums.remove(0);
@@ -171,6 +182,12 @@ impl Numbers {
         result
     }
 
+    fn constrain(&mut self, a: Symbol, b: Symbol, most: i128) -> Option<bool> {
+        let (is_new, bounds) = (self.zone.constrain(a, b, most)?, self.len().pow(2));
+        self.spent.update(|spent| spent + if is_new { bounds / 8 } else { 0 });
+        Some(is_new)
+    }
+
     fn propagate(&mut self) -> Option<()> {
         for _ in 0..ROUNDS {
             let mut has_narrowed = false;
@@ -202,9 +219,12 @@ impl Numbers {
 
     /// Tightens the zone by what `linear <= 0` says of each symbol and each difference in it.
     fn narrow_by(&mut self, linear: &Linear) -> Option<bool> {
+        if self.is_exhausted() {
+            return Some(false);
+        }
         let linear = self.simplified(linear).reduced();
         if let Some((a, b)) = linear.as_difference() {
-            return self.zone.constrain(a, b, -linear.constant);
+            return self.constrain(a, b, -linear.constant);
         }
         (self.upper(&linear.negated()) >= 0).then_some(())?;
         let mut has_narrowed = false;
@@ -217,7 +237,7 @@ impl Numbers {
                 let most = self.upper_in_zone(&rest);
                 if most < INFINITY {
                     let (a, b) = if factor > 0 { (symbol, other) } else { (other, symbol) };
-                    has_narrowed |= self.zone.constrain(a, b, most.div_euclid(factor.abs()))?;
+                    has_narrowed |= self.constrain(a, b, most.div_euclid(factor.abs()))?;
                 }
             }
         }
