@@ -7,6 +7,7 @@ use afsmc_engine::{
     Answer, Device, EngineError, Example, LoadOptions, Model, Prepared, Progress, Question, Reading, Reply,
 };
 
+use crate::conversation::chatty;
 use crate::questions::{ask, question};
 use crate::tiny::{CONTEXT, Tiny, choice, on, smol, strings};
 
@@ -57,9 +58,10 @@ fn it_stops_early_only_where_many_examples_show_that_to_be_safe() {
 
 #[test]
 fn a_conversation_makes_no_text_unlike_the_examples() {
-    let (model, _files) = tiny();
+    let files = chatty();
+    let model = files.load(&files.options()).unwrap();
     let (prepared, mut talk) = (model.prepare(&keywords(3)).unwrap(), model.conversation(0).unwrap());
-    let _ = talk.say(&"Quick, justify! ".repeat(6), false, &mut |_, _| ControlFlow::Continue(())).unwrap();
+    let _ = talk.say(&"Quick, justify! ".repeat(4), false, &mut |_, _| ControlFlow::Continue(())).unwrap();
     for (text, is_unlike) in [("hammer 37", false), ("apple 0", false), ("zebra 74", false), ("Quick, justify!", true)]
     {
         let answer = talk.ask(&prepared, &strings(&[text]), 0).unwrap();

@@ -11,13 +11,15 @@ use std::fs::{self, File, OpenOptions, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub(super) const VERSION: i32 = 1;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"afsm");
 /// SQLite's smallest page. It would take a file of one byte for an empty database.
 const SMALLEST_DATABASE: u64 = 512;
 const OWNER_ONLY: u32 = 0o600;
+/// A run that is killed as it starts a command leaves its lock with that process for a moment.
+const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 
 const SCHEMA: &str = "
     CREATE TABLE steps (step INTEGER PRIMARY KEY, micros INTEGER NOT NULL, prompt INTEGER NOT NULL, record TEXT NOT NULL);
@@ -88,11 +90,17 @@ impl Database {
         })?;
         // SQLite's own locks last for one transaction. It takes none on its log, which stays while a connection is open.
         let log = File::open(log_of(&database.real_path)).map_err(cannot_open)?;
-        match log.try_lock() {
-            Ok(()) => database.lock = Some(log),
-            Err(TryLockError::WouldBlock) => return Err(StoreError::InUse(path.into())),
-            Err(TryLockError::Error(source)) => return Err(cannot_open(source)),
+        let started = Instant::now();
+        while let Err(refusal) = log.try_lock() {
+            match refusal {
+                TryLockError::WouldBlock if started.elapsed() < LOCK_PATIENCE => {
+                    std::thread::sleep(LOCK_PATIENCE / 100)
+                }
+                TryLockError::WouldBlock => return Err(StoreError::InUse(path.into())),
+                TryLockError::Error(source) => return Err(cannot_open(source)),
+            }
         }
+        database.lock = Some(log);
         // A run that came and went since the first look has filled it.
         let version: i32 =
             database.attempt(|connection| connection.query_one("PRAGMA user_version", [], |row| row.get(0)))?;

@@ -61,6 +61,7 @@ fn no_printed_step_is_lost_and_none_is_applied_twice() {
                 announced.extend(record["ops"].as_array().unwrap().iter().map(ToString::to_string));
             }
             if status.is_some() {
+                assert_ne!(status, Some(2), "{}", std::io::read_to_string(run.child.stderr.take().unwrap()).unwrap());
                 break;
             }
             kills += 1;

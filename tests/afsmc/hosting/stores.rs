@@ -5,6 +5,7 @@ use crate::support::{Folder, column, read, root};
 use afsmc_host::{Definition, Models, Session, Setup, Store};
 use serde_json::json;
 use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
 
 #[test]
 fn a_timer_s_deadline_stands() {
@@ -96,6 +97,18 @@ fn a_second_writer_is_refused_and_log_reads_meanwhile() {
     printed.extend(run.close().0);
     assert_eq!(succeed(&folder, "log s --format json --last 2", ""), printed[1..]);
     assert_eq!(folder.shell("echo s*").stdout, b"s\n", "at rest it is one file");
+}
+
+#[test]
+fn a_run_waits_a_moment_for_the_lock_of_one_that_is_going() {
+    let folder = depot();
+    assert_eq!(folder.afsmc(STORED, "send tick").status, 0);
+    let lock = std::fs::File::create(folder.0.path().join("s-wal")).unwrap();
+    lock.lock().unwrap();
+    let mut run = Live::start(&folder, STORED, &[]);
+    std::thread::sleep(Duration::from_millis(100));
+    lock.unlock().unwrap();
+    assert_eq!(run.take(1)[0]["outcome"], "resumed");
 }
 
 #[test]
