@@ -75,3 +75,15 @@ fn a_long_search_reports_its_progress() {
     compiled(source, &[]).program.unwrap().prove(DEFAULT_MAX_STATES, &mut |progress| states.push(progress.states));
     assert!(states.len() > 1 && states.is_sorted() && states[states.len() - 1] > 10_000, "{states:?}");
 }
+
+#[test]
+fn a_state_too_large_to_follow_is_never_a_proof() {
+    let each = |line: fn(usize) -> String| String::from_iter((0..310).map(line));
+    let source = format!(
+        "machine m\nevent a\n{}on a {{\n{}}}\ninvariant wrong: x0 < 100000000",
+        each(|n| format!("var x{n} = 0\ninvariant p{n}: x{n} >= 0\n")),
+        each(|n| format!("x{n} = x{n} + 1\n")),
+    );
+    let output = Folder::with(&[("m.afsm", &source)]).afsmc("check m.afsm --max-states 1000", "");
+    assert!(output.status == 1 && output.out.contains("error[unproved]"), "{output:?}");
+}

@@ -183,6 +183,8 @@ impl<'a> Search<'a> {
     fn expand(&mut self, bench: &mut Workbench<'a>, node: Node, moves: &mut Vec<Move>, most_work: usize) {
         let subject = self.subject;
         restore(subject, self.precision, self.visited.get(node), &mut bench.from, &mut bench.labels);
+        // A state too large to restore has no moves here, though its runs do.
+        self.is_cut |= bench.from.world.trail.is_cut;
         for (&property, _) in subject.goals.iter().zip(&bench.labels.goals).filter(|&(_, &holds)| holds) {
             if subject.table().properties[property].kind == PropertyKind::Reachable {
                 self.sight(Aim::Holds(property), Some(node), None);
