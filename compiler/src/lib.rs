@@ -15,6 +15,7 @@ mod prove;
 pub mod render;
 mod script;
 mod sources;
+pub mod standard;
 mod symbols;
 mod testing;
 

@@ -3,6 +3,7 @@
 //! A guard rules a handler out only if it is false whatever happens. That is enough to load no model
 //! for code that a `param` switches off, and to draw no warning for it.
 
+use crate::standard::StandardOp;
 use afsmc_runtime::table::{Expr, Logic, StateKind, Statement, Trigger};
 use afsmc_runtime::{
     Arena, BlockId, EventId, ExprId, HandlerId, OpId, ProbeId, RunState, Seam, StateId, Table, VarId, evaluate,
@@ -27,8 +28,8 @@ pub fn needs(table: &Table) -> Needs {
         table.states.ids().filter(|&state| live.asks(state)).filter_map(|state| table.probe_of(state)).collect();
     probes.sort_unstable();
     probes.dedup();
-    let reflects = table.ops.ids().any(|op| live.ops[op] && table.ops[op].name == "reflect");
-    Needs { probes, conversation: table.uses_std && reflects }
+    let conversation = table.ops.ids().any(|op| live.ops[op] && StandardOp::of(table, op) == Some(StandardOp::Reflect));
+    Needs { probes, conversation }
 }
 
 /// What to assume of the params.

@@ -64,6 +64,7 @@ mod ops;
 mod run;
 mod session;
 mod store;
+mod stream;
 
 pub use afsmc_engine::DEFAULT_MODEL;
 pub use afsmc_runtime::{Cause, Content, Fallback, FromValue, OpNumber, Outcome, Record, Shown, ToValue};

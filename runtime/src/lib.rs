@@ -41,7 +41,7 @@ pub use fault::{Fault, FaultKind};
 pub use ids::*;
 pub use machine::{Listener, Machine, Suspended};
 pub use operator::{Binary, Test, Unary};
-pub use origin::{OpNumber, Origin, Stream};
+pub use origin::{OpNumber, Origin};
 pub use record::{Cause, Record};
 pub use run_state::{OpenRequest, RequestId, RunState, Timer};
 pub use step::{Fallback, Input, MAX_TRANSITIONS, Outcome, Refusal, Reply, Report, Stepper, Taken, Verdict};

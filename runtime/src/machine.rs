@@ -6,7 +6,7 @@ pub use resume::Suspended;
 
 use crate::backlog::Backlog;
 use crate::by_name::Misfit;
-use crate::json::{Line, says_ops_are_reported};
+use crate::json::Line;
 use crate::{
     Answer, Cause, Content, Deferred, EventId, FaultKind, Input, MAX_TRANSITIONS, Origin, Outcome, ProbeId, Record,
     Refusal, Request, RequestId, RunState, Seam, Stepper, Table, Value,
@@ -116,7 +116,6 @@ impl Machine {
     pub fn feed(&mut self, line: u64, json: &str, listener: &mut impl Listener) {
         match Line::parse(&self.table, json) {
             Ok(parsed) => self.apply(line, &parsed, listener),
-            Err(_) if says_ops_are_reported(json) => self.note(line, Cause::Remark(json), &Outcome::Handled, listener),
             Err(reason) => self.reject(line, json, reason, listener),
         }
     }
@@ -376,6 +375,6 @@ impl Machine {
     #[inline(always)]
     fn record<'a>(&'a self, line: u64, cause: Cause<'a>, outcome: &'a Outcome) -> Record<'a> {
         let (report, state, table) = (self.stepper.report(), &self.state, &*self.table);
-        Record { step: self.steps, line, origin: &self.origin, cause, outcome, report, state, table }
+        Record { key: None, step: self.steps, line, origin: &self.origin, cause, outcome, report, state, table }
     }
 }

@@ -6,24 +6,14 @@ use core::str::FromStr;
 /// What a line number leaves open about an input's source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Origin {
-    /// The stream that the line belongs to.
-    pub stream: Stream,
+    /// The name of the line's stream, unless that is the host's main one.
+    pub stream: Option<&'static str>,
     /// The op that the input replies to. The line is then the one that led to that op.
     pub reply_to: Option<OpNumber>,
 }
 
-/// A stream of input lines.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Stream {
-    /// The run's input.
-    #[default]
-    Input,
-    /// The events that are read beside it.
-    Events,
-}
-
 /// Names one op of a run for good. It is written `STEP.POSITION`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct OpNumber {
     /// The step that asked for it.
     pub step: u64,
@@ -32,17 +22,11 @@ pub struct OpNumber {
 }
 
 impl Origin {
-    /// How many shares the backlog has: one for each stream, and one for replies.
+    /// How many shares the backlog has: one for the main stream, one for named ones, and one for replies.
     pub(crate) const SHARES: usize = 3;
 
     pub(crate) fn share(self) -> usize {
-        if self.reply_to.is_some() { Self::SHARES - 1 } else { self.stream as usize }
-    }
-}
-
-impl From<Stream> for Origin {
-    fn from(stream: Stream) -> Self {
-        Self { stream, reply_to: None }
+        if self.reply_to.is_some() { Self::SHARES - 1 } else { self.stream.is_some().into() }
     }
 }
 

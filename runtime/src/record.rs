@@ -12,6 +12,8 @@ use core::fmt;
 /// What came in, what it did, and where the run stands now. It serialises as `run --format json` prints it.
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
+    /// The run's key, which a host of many runs fills in.
+    pub key: Option<&'a str>,
     /// The record's number; the start is 0.
     pub step: u64,
     /// The input line that led to it.

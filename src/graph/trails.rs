@@ -1,9 +1,9 @@
 //! The runs that a picture can show: a counterexample, a file of inputs, or a store.
 
+use afsmc_compiler::standard::OPS_REPORTED;
 use afsmc_compiler::{Diagnostic, Program, counted};
 use afsmc_diagram::{Trail, TrailByName};
 use afsmc_host::{Clock, Definition, HostError, Models, Run, Sink, StoreReader};
-use afsmc_runtime::json::OPS_REPORTED;
 use afsmc_runtime::table::Parts;
 use afsmc_runtime::{Machine, Outcome, Record, Table};
 use miette::{IntoDiagnostic, miette};

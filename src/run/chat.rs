@@ -4,7 +4,7 @@ use super::voice::Voice;
 use crate::terminal::{BAD, DOUBTFUL, FAINT, Palette, STRONG, printable};
 use afsmc_compiler::listing::args_text;
 use afsmc_host::{Speech, StoredStep};
-use afsmc_runtime::{Cause, Content, EventId, Fallback, OpId, Origin, Outcome, Record, Stream, clipped};
+use afsmc_runtime::{Cause, Content, EventId, Fallback, OpId, Origin, Outcome, Record, clipped};
 use anstyle::Style;
 use std::io::{self, Write};
 
@@ -38,9 +38,7 @@ impl Chat {
             }
             Cause::Event(..) | Cause::Unreadable(_) if is_users => self.prompt = self.prompt.and(Some(false)),
             Cause::Event(event, args)
-                if record.origin.stream == Stream::Events
-                    && record.origin.reply_to.is_none()
-                    && !self.voice.is_speaking() =>
+                if record.origin.stream.is_some() && record.origin.reply_to.is_none() && !self.voice.is_speaking() =>
             {
                 let call = args_text(table, &table.events[event].signature, args.iter().map(Some));
                 self.aside(FAINT, &clipped(&call, WIDEST_ASIDE), out)?;

@@ -11,6 +11,7 @@ use crate::findings::{Settings, exit_code};
 use crate::model_options::{ModelChoices, seconds, show_progress};
 use crate::talk_options::TalkOptions;
 use crate::terminal::{Palette, warn};
+use afsmc_compiler::standard::StandardOp;
 use afsmc_host::{Clock, Definition, HostError, Models, Root, Run, Source, Stop, Store};
 use afsmc_runtime::{OpId, Table};
 use chat::Chat;
@@ -149,19 +150,15 @@ impl Args {
 
     fn view(&self, table: &Table, is_typed: bool) -> View {
         let (palette, is_screen) = (Palette::for_stdout(), io::stdout().is_terminal());
-        let standard = |names: &[&str]| -> Vec<OpId> {
-            let is_standard =
-                |name: &str| table.uses_std && names.contains(&name) && self.ops.iter().all(|(op, _)| op != name);
-            table.ops.ids().filter(|&op| is_standard(&table.ops[op].name)).collect()
+        let standard = |is_wanted: fn(StandardOp) -> bool| -> Vec<OpId> {
+            let is_bound = |op: OpId| self.ops.iter().any(|(name, _)| *name == table.ops[op].name);
+            table.ops.ids().filter(|&op| StandardOp::of(table, op).is_some_and(is_wanted) && !is_bound(op)).collect()
         };
         let is_chat = is_screen && table.uses_std && self.text.is_some();
         match self.format.unwrap_or(if is_chat { Format::Chat } else { Format::Human }) {
             Format::Json => View::Json,
-            Format::Human => View::Trace(Trace::new(palette, standard(&["emit", "ask_user"]))),
-            Format::Chat => {
-                let quiet = ["reflect", "resume", "yield", "emit", "ask_user", "note", "edit_cell", "recall", "read"];
-                View::Chat(Chat::new(palette, standard(&quiet), is_typed && is_screen))
-            }
+            Format::Human => View::Trace(Trace::new(palette, standard(StandardOp::is_speech))),
+            Format::Chat => View::Chat(Chat::new(palette, standard(|_| true), is_typed && is_screen)),
         }
     }
 }

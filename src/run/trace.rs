@@ -5,9 +5,10 @@ use super::voice::Voice;
 use crate::layout::{Layout, MARGIN, When};
 use crate::terminal::{GOOD, Palette, printable};
 use afsmc_compiler::listing::{args_text, readable_trigger};
+use afsmc_compiler::standard::{FINISHED, PAUSED};
 use afsmc_host::StoredStep;
 use afsmc_runtime::duration::Readable;
-use afsmc_runtime::{Cause, Content, OpId, Outcome, Record, StateId, Stream, Value};
+use afsmc_runtime::{Cause, Content, OpId, Outcome, Record, StateId, Value};
 use std::io::{self, Write};
 
 pub(super) struct Trace {
@@ -77,7 +78,7 @@ impl Trace {
                 let signature = &table.events[event].signature;
                 let was_streamed = self.voice.has_generated()
                     && record.origin.reply_to.is_some()
-                    && ["paused", "finished"].contains(&signature.name.as_str());
+                    && [PAUSED, FINISHED].contains(&signature.name.as_str());
                 args_text(
                     table,
                     signature,
@@ -103,8 +104,7 @@ impl Trace {
                 }
             }
         };
-        let when =
-            When { micros: record.time(), line: record.line, is_of_events: record.origin.stream == Stream::Events };
+        let when = When { micros: record.time(), line: record.line, is_of_events: record.origin.stream.is_some() };
         layout.heading(when, &input, &took.unwrap_or_default())
     }
 

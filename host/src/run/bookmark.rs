@@ -2,8 +2,9 @@
 
 use crate::lines::{InputLine, LineReader, MAX_LINE_BYTES};
 use crate::store::{InputKey, Store};
+use crate::stream::Stream;
 use crate::{HostError, StoreError};
-use afsmc_runtime::Stream;
+
 use serde::{Deserialize, Serialize};
 use std::fs::{File, Metadata};
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};

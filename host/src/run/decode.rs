@@ -3,8 +3,9 @@
 use super::Streamed;
 use crate::HostError;
 use crate::lines::InputLine;
+use afsmc_compiler::standard::says_ops_are_reported;
 use afsmc_compiler::{Script, Typed};
-use afsmc_runtime::json::{Line, read_value, says_ops_are_reported};
+use afsmc_runtime::json::{Line, read_value};
 use afsmc_runtime::{Cause, EventId, Origin, Outcome, Refusal, Table, Type};
 use serde::{Deserialize, Serialize};
 

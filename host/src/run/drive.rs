@@ -8,9 +8,10 @@ use super::place::{Place, Remainder, StoredEffects};
 use super::{Clock, Source, Streamed};
 use crate::lines::InputLine;
 use crate::ops::Duty;
+use crate::stream::Stream;
 use crate::{HostError, Op, Summary};
-use afsmc_runtime::json::says_ops_are_reported;
-use afsmc_runtime::{MAX_BACKLOG, OpId, Stream};
+use afsmc_compiler::standard::says_ops_are_reported;
+use afsmc_runtime::{MAX_BACKLOG, OpId};
 use crossbeam_channel::Select;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
@@ -88,8 +89,8 @@ impl<'a> Driver<'a> {
         let wall = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as i64;
         let away_until = place.epoch.filter(|_| clock == Clock::Real).map_or(0, |epoch| wall.saturating_sub(epoch));
         let started = Instant::now();
-        session.catch_up(away_until);
-        let started = (clock == Clock::Real).then_some((started, session.machine.now()));
+        session.catch_up();
+        let started = (clock == Clock::Real).then_some((started, session.machine.now().max(away_until)));
         let epoch = started.map(|(_, time)| wall.saturating_sub(time));
         let is_events_turn = place.is_events_turn && is_continued[0];
         let feeds = Feeds {
@@ -155,7 +156,7 @@ impl<'a> Driver<'a> {
 
     /// Moves the virtual clock towards the end of a feed's wait, one timer at a time. Says whether it was waiting.
     fn pass_time(&mut self, pick: impl FnOnce(&Feeds) -> Option<&Feed>) -> bool {
-        let waiting = pick(&self.feeds).and_then(|feed| Some((feed.wait?, feed.decoder.origin.stream)));
+        let waiting = pick(&self.feeds).and_then(|feed| Some((feed.wait?, Stream::from(feed.decoder.origin))));
         waiting
             .map(|(wait, stream)| self.session.advance(wait.line, stream.into(), self.session.next_stop(wait.end)))
             .is_some()
@@ -295,7 +296,7 @@ impl<'a> Driver<'a> {
         self.session.stop.wake(&mut sleep);
         self.session.models.wake(&mut sleep);
         let streams =
-            self.feeds.streams.iter().filter(|feed| takes_lines && !self.is_held_back(feed.decoder.origin.stream));
+            self.feeds.streams.iter().filter(|feed| takes_lines && !self.is_held_back(feed.decoder.origin.into()));
         streams.chain(self.feeds.command.iter().map(|command| &command.feed)).for_each(|feed| feed.wake(&mut sleep));
         let due = self.session.machine.next_deadline().into_iter().chain(self.feeds.wait_ends()).min();
         let pause = due.filter(|_| self.started.is_some()).map_or(Duration::MAX, |due| {

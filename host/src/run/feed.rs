@@ -45,7 +45,7 @@ impl Feed {
             (Kind::Reader(input), _) => Self::reading(input, decoder),
             (Kind::File(file, _), None) => Self { is_file: true, ..Self::reading(file, decoder) },
             (Kind::File(file, path), Some(store)) => {
-                let (bookmark, reader) = Bookmark::open(file, &path, decoder.origin.stream, store)?;
+                let (bookmark, reader) = Bookmark::open(file, &path, decoder.origin.into(), store)?;
                 let batches = Some(read_ahead(reader, |file| Some(file.take_window())));
                 Self { is_file: true, bookmark: Some(bookmark), batches, ..Self::empty(decoder) }
             }

@@ -12,8 +12,9 @@ mod source;
 pub use source::Source;
 
 use crate::session::Caller;
+use crate::stream::Stream;
 use crate::{Answering, Definition, HostError, Models, Root, Session, Setup, Sink, Stop, Store, Summary};
-use afsmc_runtime::{OpId, Stream};
+use afsmc_runtime::OpId;
 use decode::Decoder;
 use drive::Driver;
 use std::collections::BTreeMap;

@@ -4,7 +4,8 @@ use super::Op;
 use super::background::Task;
 use crate::Models;
 use crate::ops::Duty;
-use afsmc_runtime::{Arena, OpId, ProbeId, Request, RunState, Stream, Table};
+use crate::stream::Stream;
+use afsmc_runtime::{Arena, OpId, ProbeId, Request, RunState, Table};
 use std::collections::VecDeque;
 
 /// Ops are done in order, one at a time, and so is a model's work. Neither waits for the other, except that

@@ -62,17 +62,17 @@ impl<S: Sink> Session<S> {
         Ok(Self { machine, observer, models, line, stop: Stop::new(), root, notes: None })
     }
 
-    /// Takes what has become due while the run was away, with the clock now at `time` if that is later.
-    pub(crate) fn catch_up(&mut self, time: i64) {
+    /// Takes what has become due while the run was away.
+    pub(crate) fn catch_up(&mut self) {
         self.observer.prompt = Prompt::Return;
-        self.machine.skip_to(self.line, time, &mut self.observer);
+        self.machine.take_due(self.line, &mut self.observer);
         self.observer.prompt = Prompt::Machine;
     }
 }
 
 fn announce(machine: &mut Machine, line: u64, ops: &[Op], observer: &mut Observer<impl Sink>) {
     observer.with_sink(|sink| {
-        let standing = StoredStep::of(&machine.standing(line))?;
+        let standing = serde_json::from_str(&serde_json::to_string(&machine.standing(line))?)?;
         sink.resumed(&StoredStep { outcome: "resumed".into(), ops: ops.iter().map(Into::into).collect(), ..standing })
     });
 }

@@ -20,7 +20,8 @@ pub use summary::{ProbeSummary, Summary};
 
 use crate::store::Prompt;
 use crate::{Definition, HostError, Models, Root, StoreError};
-use afsmc_runtime::json::{Line, says_ops_are_reported};
+use afsmc_compiler::standard::says_ops_are_reported;
+use afsmc_runtime::json::Line;
 use afsmc_runtime::{Cause, FromValue, Listener, Machine, Origin, Outcome, ToValue};
 use background::Workplace;
 use crossbeam_channel::Select;
@@ -84,7 +85,7 @@ impl<S: Sink> Session<S> {
     /// Starts a machine with a root or a store, or goes on with the run that the store holds.
     pub fn open(definition: &Definition, models: Models, setup: Setup, sink: S) -> Result<Self, HostError> {
         let mut session = Self::begin(definition, models, setup, Caller::Program, sink)?;
-        session.catch_up(0);
+        session.catch_up();
         session.conclude().map(|_| session)
     }
 
@@ -122,11 +123,15 @@ impl<S: Sink> Session<S> {
         self.input(|session, line| match Line::parse(session.machine.table(), json) {
             Ok(Line::Wait(micros)) => session.pass_time(line, micros),
             Ok(input) => session.give(Origin::default(), |machine, observer| machine.apply(line, &input, observer)),
-            Err(_) => {
-                if says_ops_are_reported(json) {
-                    session.observer.agenda.stop_replying();
-                }
-                session.give(Origin::default(), |machine, observer| machine.feed(line, json, observer));
+            Err(_) if says_ops_are_reported(json) => {
+                session.observer.agenda.stop_replying();
+                let cause = Cause::Remark(json);
+                session.give(Origin::default(), |machine, observer| {
+                    machine.note(line, cause, &Outcome::Handled, observer)
+                });
+            }
+            Err(flaw) => {
+                session.give(Origin::default(), |machine, observer| machine.reject(line, json, flaw, observer))
             }
         })
     }

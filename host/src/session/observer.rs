@@ -4,6 +4,7 @@ use super::agenda::{Agenda, Asked};
 use super::{Op, Sink, Speech, Summary};
 use crate::ops::Duty;
 use crate::store::{Prompt, Store, StoreError};
+use crate::stream::Stream;
 use crate::{HostError, Models};
 use afsmc_compiler::Effects;
 use afsmc_runtime::{Listener, OpNumber, Record, Table};
@@ -108,7 +109,7 @@ impl<S: Sink> Observer<S> {
             if self.agenda.has_model[request.probe] || self.is_storing() {
                 // While a model is slow, cancelled questions must not pile up.
                 self.agenda.questions.retain(|older| record.state.is_open(older.request.id));
-                let (step, stream) = (record.step, record.origin.stream);
+                let (step, stream) = (record.step, Stream::from(*record.origin));
                 self.agenda.questions.push(Asked { request, step, stream, is_begun: false });
             }
         }
@@ -118,7 +119,14 @@ impl<S: Sink> Observer<S> {
         for (position, (op, args)) in (0..).zip(record.report.ops()) {
             if self.agenda.duties[op] != Duty::Report || self.ops.is_some() || self.is_storing() {
                 let (number, table) = (OpNumber { step: record.step, position }, self.table.clone());
-                let op = Op { table, op, args: args.into(), number, line: record.line, stream: record.origin.stream };
+                let op = Op {
+                    table,
+                    op,
+                    args: args.into(),
+                    number,
+                    line: record.line,
+                    stream: Stream::from(*record.origin),
+                };
                 self.with_store(|store| store.add_op(&op));
                 self.queue(op);
             }

@@ -1,7 +1,8 @@
 //! Something that a machine asks its host to do.
 
 use crate::HostError;
-use afsmc_runtime::{FromValue, NameError, OpId, OpNumber, Origin, Stream, Table, Value};
+use crate::stream::Stream;
+use afsmc_runtime::{FromValue, NameError, OpId, OpNumber, Origin, Table, Value};
 use std::sync::Arc;
 
 /// An op, with its arguments.
@@ -37,7 +38,7 @@ impl Op {
 
     /// Where its replies come from.
     pub(crate) fn replies(&self) -> Origin {
-        Origin { stream: self.stream, reply_to: Some(self.number) }
+        Origin { reply_to: Some(self.number), ..self.stream.into() }
     }
 }
 

@@ -1,9 +1,9 @@
 //! The JSON inside a store. It goes by names, so that it outlives both an edit of the source and the runtime's layout.
 
 use super::Fields;
-use afsmc_runtime::json::read_value;
+use crate::stream::Stream;
 use afsmc_runtime::table::Signature;
-use afsmc_runtime::{Origin, Stream, Table, Type, Value};
+use afsmc_runtime::{Origin, Table, Type, Value};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -63,40 +63,16 @@ pub(super) struct Call {
 impl Call {
     pub(super) fn new(line: u64, origin: Origin, args: Fields) -> Self {
         let reply_to = origin.reply_to.map(|op| op.to_string());
-        Self { line, from_events: origin.stream == Stream::Events, reply_to, args }
+        Self { line, from_events: origin.stream.is_some(), reply_to, args }
     }
 
     pub(super) fn origin(&self) -> Origin {
         let stream = if self.from_events { Stream::Events } else { Stream::Input };
-        Origin { stream, reply_to: self.reply_to.as_ref().and_then(|op| op.parse().ok()) }
+        Origin { reply_to: self.reply_to.as_ref().and_then(|op| op.parse().ok()), ..stream.into() }
     }
 
     pub(super) fn args(&self, table: &Table, signature: &Signature) -> Result<Vec<Value>, String> {
         self.args.read(table, signature)
-    }
-}
-
-impl Fields {
-    /// Arguments by their fields' names.
-    pub(crate) fn of(table: &Table, signature: &Signature, args: &[Value]) -> Self {
-        let json = |arg, ty| serde_json::to_value(table.show(arg, ty)).unwrap_or_default();
-        Self(signature.fields.iter().zip(args).map(|(field, arg)| (field.name.clone(), json(arg, &field.ty))).collect())
-    }
-
-    /// A value for each field of a signature that may have been edited, or what does not fit.
-    pub(crate) fn read(&self, table: &Table, signature: &Signature) -> Result<Vec<Value>, String> {
-        if let Some((name, _)) =
-            self.0.iter().find(|(name, _)| signature.fields.iter().all(|field| field.name != *name))
-        {
-            return Err(format!("its field `{name}` is gone"));
-        }
-        let args = signature.fields.iter().map(|field| match self.get(&field.name) {
-            Some(json) => {
-                read_value(json, &field.ty, table).map_err(|flaw| format!("its field `{}` {flaw}", field.name))
-            }
-            None => field.default.clone().ok_or_else(|| format!("its new field `{}` has no default", field.name)),
-        });
-        args.collect()
     }
 }
 

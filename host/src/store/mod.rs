@@ -19,8 +19,9 @@ pub(crate) use restore::Restored;
 pub use step::{Fields, StoredOp, StoredStep, StoredTransition};
 
 use crate::session::Asked;
+use crate::stream::Stream;
 use crate::{Definition, HostError, Memory, Op};
-use afsmc_runtime::{Machine, OpNumber, Record, Stream, Table};
+use afsmc_runtime::{Machine, OpNumber, Record, Table};
 use file::Database;
 use form::{Call, from_json, to_json};
 use rusqlite::{Connection, OptionalExtension, params};

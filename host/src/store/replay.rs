@@ -3,9 +3,10 @@
 use super::reader::Row;
 use super::save::hash_of;
 use super::{Fields, Prompt, StoreError, StoreReader, StoredStep};
+use crate::stream::Stream;
 use crate::{Definition, HostError};
 use afsmc_runtime::json::Line;
-use afsmc_runtime::{Cause, Listener, Machine, Origin, Outcome, Record, Refusal, Stream};
+use afsmc_runtime::{Cause, Listener, Machine, Origin, Outcome, Record, Refusal};
 use serde::Serialize;
 use serde_json::Value as Json;
 use std::collections::VecDeque;
@@ -78,9 +79,12 @@ impl StoreReader {
 /// Does to the machine what led to a stored step.
 fn prompt(machine: &mut Machine, row: &Row, step: &StoredStep, is_edited: bool, replayed: &mut Replayed) {
     let stream = if step.stream.is_some() { Stream::Events } else { Stream::Input };
-    machine.set_origin(Origin { stream, reply_to: step.reply_to.as_ref().and_then(|op| op.parse().ok()) });
+    machine.set_origin(Origin { reply_to: step.reply_to.as_ref().and_then(|op| op.parse().ok()), ..stream.into() });
     if row.prompt == Prompt::Return {
-        return machine.skip_to(step.line, row.micros, replayed);
+        machine.take_due(step.line, replayed);
+        if !replayed.0.is_empty() {
+            return;
+        }
     }
     // One timer that the stored run did not have is a difference, however many would follow.
     let until = machine.next_deadline().map_or(row.micros, |deadline| deadline.min(row.micros));

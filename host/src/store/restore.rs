@@ -4,12 +4,13 @@ use super::form::{ActiveState, Call, Standing, from_json, kind_of};
 use super::read_part;
 use super::save::{afters, histories};
 use crate::session::Asked;
+use crate::stream::Stream;
 use crate::{Memory, Op};
 use afsmc_compiler::listing::trigger_text;
 use afsmc_runtime::json::read_value;
 use afsmc_runtime::table::{StateKind, Trigger};
 use afsmc_runtime::{
-    Deferred, ExprId, HandlerId, Machine, OpNumber, OpenRequest, Request, RequestId, RunState, Seam, StateId, Stream,
+    Deferred, ExprId, HandlerId, Machine, OpNumber, OpenRequest, Request, RequestId, RunState, Seam, StateId,
     Suspended, Table, Timer, Value, evaluate,
 };
 use rusqlite::{Connection, Result};
@@ -236,7 +237,7 @@ impl Fitting<'_> {
                     args,
                     number,
                     line: call.line,
-                    stream: call.origin().stream,
+                    stream: call.origin().into(),
                 }),
                 Err(flaw) => {
                     self.misfit(&name, Some(Rows::Op(number)), format!("the op `{name}` is unfinished, and {flaw}"))
@@ -292,7 +293,7 @@ impl Fitting<'_> {
             let open = standing.questions.iter().find(|open| open.state == table.states[id].name)?;
             if let Ok(args) = open.call.args(table, signature) {
                 let request = Request { id: RequestId(open.id), probe, args, line: open.call.line };
-                return Some(Asked { request, step: open.step, stream: open.call.origin().stream, is_begun: false });
+                return Some(Asked { request, step: open.step, stream: open.call.origin().into(), is_begun: false });
             }
         }
         decide

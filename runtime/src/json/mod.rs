@@ -2,21 +2,15 @@
 
 mod line;
 mod record;
+mod schema;
 mod value;
 
 pub use line::Line;
+pub use schema::{Fields, OpJson, RecordJson, TransitionJson};
 pub use value::read_value;
 
 use core::fmt::Display;
 use serde::{Serialize, Serializer};
-
-/// The line after which `afsmc run` only reports the standard ops that have a reply, so that later lines can give it.
-pub const OPS_REPORTED: &str = r#"{"ops":"reported"}"#;
-
-/// Whether a line is [`OPS_REPORTED`], however it is spaced.
-pub fn says_ops_are_reported(line: &str) -> bool {
-    line.chars().filter(|character| !character.is_whitespace()).eq(OPS_REPORTED.chars())
-}
 
 /// Serialises what an iterator gives as an array.
 struct Array<Items>(Items);

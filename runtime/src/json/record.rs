@@ -1,10 +1,10 @@
 //! Writes a record.
 
-use super::{Array, Displayed, Object};
+use super::{Array, Displayed, Object, OpJson, RecordJson, TransitionJson};
 use crate::duration::{SECOND, Seconds};
 use crate::table::{Signature, Table};
-use crate::{Answer, Cause, Content, OpId, ProbeId, Record, Shown, Stream, Taken, Type, Value, clipped};
-use serde::ser::{Serialize, SerializeMap, SerializeStruct, Serializer};
+use crate::{Answer, Cause, Content, Fallback, OpNumber, ProbeId, Record, Shown, Type, Value, clipped};
+use serde::ser::{Serialize, SerializeMap, Serializer};
 
 /// How much of an unreadable line its record repeats.
 const UNREADABLE_CHARACTERS: usize = 1_000;
@@ -12,42 +12,36 @@ const UNREADABLE_CHARACTERS: usize = 1_000;
 impl Serialize for Record<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (table, step) = (self.table, self.step);
-        let mut record = serializer.serialize_struct("Record", 12)?;
-        record.serialize_field("step", &step)?;
-        record.serialize_field("line", &self.line)?;
-        if self.origin.stream == Stream::Events {
-            record.serialize_field("stream", "events")?;
-        }
-        if let Some(op) = self.origin.reply_to.filter(|_| !matches!(self.cause, Cause::Timer(_))) {
-            record.serialize_field("reply_to", &Displayed(op))?;
-        }
-        record.serialize_field("time", &(self.time() as f64 / SECOND as f64))?;
-        record.serialize_field("outcome", self.outcome.name())?;
-        if let Some(reason) = self.reason() {
-            record.serialize_field("reason", &reason)?;
-        }
-        if let Some(fallback) = self.fallback() {
-            record.serialize_field("fallback", fallback.name())?;
-        }
-        record.serialize_field("states", &Array(self.states()))?;
-        record.serialize_field(
-            "values",
-            &Object(self.values().map(|(name, value, ty)| (name, Owned { value, ty, table }))),
-        )?;
         // An answer line goes to the oldest request, so the state is named only where there may be two.
         let names_state = matches!(self.cause, Cause::Answer(probe, ..) if table.index.is_shared[probe]);
-        record.serialize_field("input", &InputOf { cause: self.cause, table, names_state })?;
-        record.serialize_field(
-            "transitions",
-            &Array(self.transitions().iter().map(|&taken| Transition { taken, table })),
-        )?;
-        record.serialize_field(
-            "refused",
-            &Array(self.report.refused.iter().map(|&id| &table.events[id].signature.name)),
-        )?;
-        let ops = self.report.ops().enumerate().map(|(position, (op, args))| Op { step, position, op, args, table });
-        record.serialize_field("ops", &Array(ops))?;
-        record.end()
+        let transitions = self.transitions().iter().map(|taken| TransitionJson {
+            from: taken.source(table),
+            on: Displayed(taken.trigger(table)),
+            to: taken.targets(table).map(Displayed),
+        });
+        let ops = (0..).zip(self.report.ops()).map(|(position, (op, args))| OpJson {
+            id: Displayed(OpNumber { step, position }),
+            op: &table.ops[op].name,
+            args: Object(fields(&table.ops[op], args, table)),
+        });
+        let record = RecordJson {
+            key: self.key.map(Some),
+            step,
+            line: self.line,
+            stream: self.origin.stream,
+            reply_to: self.origin.reply_to.filter(|_| !matches!(self.cause, Cause::Timer(_))).map(Displayed),
+            time: self.time() as f64 / SECOND as f64,
+            outcome: self.outcome.name(),
+            reason: self.reason(),
+            fallback: self.fallback().map(Fallback::name),
+            states: Array(self.states()),
+            values: Object(self.values().map(|(name, value, ty)| (name, Owned { value, ty, table }))),
+            input: InputOf { cause: self.cause, table, names_state },
+            transitions: Array(transitions),
+            refused: Array(self.report.refused.iter().map(|&id| &table.events[id].signature.name)),
+            ops: Array(ops),
+        };
+        record.serialize(serializer)
     }
 }
 
@@ -60,40 +54,6 @@ struct Owned<'a> {
 impl Serialize for Owned<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.value.as_ref().map(|value| self.table.show(value, self.ty)).serialize(serializer)
-    }
-}
-
-struct Transition<'a> {
-    taken: Taken,
-    table: &'a Table,
-}
-
-impl Serialize for Transition<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut transition = serializer.serialize_struct("Transition", 3)?;
-        transition.serialize_field("from", self.taken.source(self.table))?;
-        transition.serialize_field("on", &Displayed(self.taken.trigger(self.table)))?;
-        transition.serialize_field("to", &self.taken.targets(self.table).map(Displayed))?;
-        transition.end()
-    }
-}
-
-struct Op<'a> {
-    step: u64,
-    position: usize,
-    op: OpId,
-    args: &'a [Value],
-    table: &'a Table,
-}
-
-impl Serialize for Op<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let signature = &self.table.ops[self.op];
-        let mut op = serializer.serialize_struct("Op", 3)?;
-        op.serialize_field("id", &format_args!("{}.{}", self.step, self.position))?;
-        op.serialize_field("op", &signature.name)?;
-        op.serialize_field("args", &Object(fields(signature, self.args, self.table)))?;
-        op.end()
     }
 }
 

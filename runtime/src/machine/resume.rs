@@ -3,7 +3,7 @@
 use super::{Listener, Machine};
 use crate::backlog::Backlog;
 use crate::eval::{Evaluator, Frame};
-use crate::{Cause, Deferred, EventId, Origin, Outcome, PropertyId, Record, RunState, Seam, Stepper, Table, Timer};
+use crate::{Cause, Deferred, EventId, Origin, Outcome, PropertyId, Record, RunState, Seam, Stepper, Table};
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -22,7 +22,7 @@ pub struct Suspended {
 }
 
 impl Machine {
-    /// Goes on with a run, whose ids and values must be this table's. [`Machine::skip_to`] then takes what is due.
+    /// Goes on with a run, whose ids and values must be this table's. [`Machine::take_due`] then takes what is due.
     pub fn resume(table: Arc<Table>, Suspended { state, deferred, steps, halted }: Suspended) -> Self {
         let mut backlog = Backlog::default();
         deferred.into_iter().for_each(|deferred| backlog.push(deferred));
@@ -30,14 +30,8 @@ impl Machine {
         Self { table, state, stepper, backlog, steps, halted, origin: Origin::default(), args: Vec::new() }
     }
 
-    /// Moves the clock forwards in one leap. Each timer that it passes fires once, at the new time, the earliest first.
-    pub fn skip_to(&mut self, line: u64, time: i64, listener: &mut impl Listener) {
-        let now = time.max(self.now());
-        let is_overdue = |timer: &mut Timer| timer.deadline.as_whole().is_some_and(|deadline| deadline <= now);
-        let mut overdue: Vec<Timer> = self.state.timers.extract_if(.., is_overdue).collect();
-        overdue.sort_by_key(|timer| timer.deadline.as_whole());
-        self.state.timers.splice(..0, overdue.into_iter().map(|timer| Timer { deadline: now.into(), ..timer }));
-        self.state.now = now.into();
+    /// Takes what is due at the present time: timers, and deferred inputs that an edit has freed.
+    pub fn take_due(&mut self, line: u64, listener: &mut impl Listener) {
         self.settle(line, listener);
     }
 

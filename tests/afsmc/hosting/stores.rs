@@ -17,21 +17,21 @@ fn a_timer_s_deadline_stands() {
 }
 
 #[test]
-fn timers_that_have_passed_fire_once_at_once_and_the_earliest_first() {
+fn time_away_passes_as_a_wait_does() {
     let source = "machine m\nevent go\nstate idle { on go -> p }
-        parallel p { state a { after 400ms -> a }; state b { after 300ms -> b } }";
+        state p { after 900ms -> bad; state a { after 300ms -> b }; state b { after 300ms -> ok } }
+        final ok\nstate bad\ninvariant i: not in bad";
     let folder = machine(source);
     let mut run = Live::start(&folder, "run m.afsm --format json --store s", &[]);
     run.send("send go");
     run.take(2);
     drop(run);
-    std::thread::sleep(std::time::Duration::from_millis(1_300));
-    let records = Live::start(&folder, "run m.afsm --format json --store s", &[]).take(4);
-    let time = |step: usize| records[step]["time"].as_f64().unwrap();
-    assert!(time(1) > time(0) + 1.29 && time(2) == time(1) && (time(3) - time(1) - 0.3).abs() < 1e-6, "{records:?}");
-    if records[0]["step"] == 1 {
-        assert_eq!([&records[1]["input"]["timer"], &records[2]["input"]["timer"]], ["b", "a"]);
-    }
+    std::thread::sleep(std::time::Duration::from_millis(1_000));
+    assert_eq!(Live::start(&folder, "run m.afsm --format json --store s", &[]).close().1, Some(0));
+    let records = succeed(&folder, "log s --format json", "");
+    let since_go = |step: usize| records[step]["time"].as_f64().unwrap() - records[1]["time"].as_f64().unwrap();
+    assert_eq!((story(&records).as_str(), &records[3]["states"]), ("start go timer timer", &json!(["ok"])));
+    assert!((since_go(2) - 0.3).abs() < 1e-6 && (since_go(3) - 0.6).abs() < 1e-6, "{records:?}");
     assert_eq!(folder.afsmc("replay m.afsm --store s", "").status, 0);
 }
 

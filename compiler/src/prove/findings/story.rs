@@ -2,9 +2,9 @@
 
 use crate::listing::{args_text, facts_text, leaves_text};
 use crate::prove::witness::{Witness, replay};
+use crate::standard::{OPS_REPORTED, StandardOp};
 use crate::{Diagnostic, Program, counted};
 use afsmc_runtime::duration::Readable;
-use afsmc_runtime::json::OPS_REPORTED;
 use afsmc_runtime::table::Parts;
 use afsmc_runtime::{Cause, Content, ExprId, HandlerId, Outcome, Record, Table};
 use std::sync::Arc;
@@ -31,8 +31,8 @@ pub(super) fn tell(program: &Program, witness: &Witness, about: Option<ExprId>, 
     let (mut fault_step, mut needs_reply) = (None, false);
     let (mut beats, mut handlers) = (vec![Beat::default(); witness.len() + 1], Vec::new());
     replay(&program.table, witness, |fed, record| {
-        let is_answered = |op| ["read", "recall"].contains(&record.table.ops[op].name.as_str());
-        needs_reply |= record.table.uses_std && record.report.ops().any(|(op, _)| is_answered(op));
+        let is_answered = |op| StandardOp::of(record.table, op).is_some_and(StandardOp::is_lookup);
+        needs_reply |= record.report.ops().any(|(op, _)| is_answered(op));
         if fault_step.is_none() || matches!(record.cause, Cause::Wait(_)) {
             beats[fed].add(record);
             let taken = record.report.transitions.iter().take(MOST_ARROWS);
