@@ -82,13 +82,16 @@ pub(crate) fn show_progress(model: &str) -> impl FnMut(Progress) + Send + use<> 
     let model = model.to_owned();
     let mut current = None;
     move |progress| {
+        let (done, total) = match progress {
+            Progress::Waiting { seconds } => return warn(&format!("The server is busy; waiting {seconds} s\n")),
+            Progress::Downloading { done, total }
+            | Progress::Packing { done, total }
+            | Progress::Fitting { done, total }
+            | Progress::Answering { done, total } => (done, total),
+        };
         let step = discriminant(&progress);
         current.take_if(|(shown, _)| *shown != step);
         let (_, bar) = current.get_or_insert_with(|| (step, begin(&model, progress)));
-        let (Progress::Downloading { done, total }
-        | Progress::Packing { done, total }
-        | Progress::Fitting { done, total }
-        | Progress::Answering { done, total }) = progress;
         bar.set_length(total);
         bar.set_position(done);
         if done == total && matches!(progress, Progress::Fitting { .. }) {
@@ -111,7 +114,7 @@ fn begin(model: &str, progress: Progress) -> ProgressBar {
             warn(&format!("Fitting {model} to its examples\n"));
             "{bar:40} {pos} of {len}, {eta} left"
         }
-        Progress::Answering { .. } => "{bar:40} {pos} of {len} answered, {eta} left",
+        Progress::Answering { .. } | Progress::Waiting { .. } => "{bar:40} {pos} of {len} answered, {eta} left",
     };
     let style = ProgressStyle::with_template(template).expect("the templates above are valid");
     ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)

@@ -50,13 +50,17 @@ impl Template {
         tokenizer: &Tokenizer,
     ) -> Result<[String; N]> {
         let unusable = |cause| EngineError::Unsupported(format!("its chat template {cause}"));
-        let text = match &self.source {
+        let mut text = match &self.source {
             Some(source) => {
                 render(source, &self.settings, roles, reply).map_err(|e| unusable(format!("fails: {e}")))?
             }
             // Only here does the tokenizer supply the begin-of-text token: a template writes its own.
             None => tokenizer.decode(&tokenizer.opening()?)? + &format!("{PLACEHOLDER}\n\n").repeat(roles.len()),
         };
+        // Some templates open a thought whatever they are told.
+        if let Some(tag) = open_thought(&text).filter(|_| reply == Reply::Direct) {
+            text += &format!("\n{}/{}\n\n", &tag[..1], &tag[1..]);
+        }
         let pieces: Vec<String> = text.split(PLACEHOLDER).map(str::to_owned).collect();
         pieces.try_into().map_err(|_| unusable("drops or repeats a message".into()))
     }
@@ -116,6 +120,32 @@ impl Frame {
     }
 }
 
+/// Whether the model in `folder` has a chat template. One that cannot be read counts, and is reported when it is used.
+pub(crate) fn has_template(folder: &Path) -> bool {
+    Template::read(folder).map_or(true, |template| template.source.is_some())
+}
+
+/// The tag at the end of `text`, if it opens a thought as `<think>`, `<thought>` and `[THINK]` do.
+pub(crate) fn open_thought(text: &str) -> Option<&str> {
+    let tag = text[text.rfind(['<', '['])?..].trim_end();
+    let name = tag[1..].strip_suffix(['>', ']'])?.to_lowercase();
+    let is_name = name.chars().all(|letter| letter.is_alphanumeric() || letter == ':');
+    (is_name && ["think", "thinking", "thought", "reasoning"].iter().any(|end| name.ends_with(end))).then_some(tag)
+}
+
+/// The transformers library adds `{% generation %}` blocks to Jinja. They mark text for training, and write it as it is.
+fn without_generation_tags(template: &str) -> String {
+    let rewrite = |piece: &str| {
+        let tag = piece.split_once("%}").map(|(tag, _)| tag.trim_matches(['-', '+']).trim());
+        match tag {
+            Some(tag @ "generation") => piece.replacen(tag, "if true", 1),
+            Some(tag @ "endgeneration") => piece.replacen(tag, "endif", 1),
+            _ => piece.into(),
+        }
+    };
+    template.split("{%").map(rewrite).collect::<Vec<_>>().join("{%")
+}
+
 fn source(folder: &Path, settings: &Value) -> Result<Option<String>> {
     let path = folder.join("chat_template.jinja");
     if path.exists() {
@@ -144,5 +174,5 @@ fn render(template: &str, settings: &Value, roles: &[&str], reply: Reply) -> Res
         "bos_token": token("bos_token").unwrap_or_default(),
         "eos_token": token("eos_token").unwrap_or_default(),
     });
-    jinja.render_str(template, Serde(context))
+    jinja.render_str(&without_generation_tags(template), Serde(context))
 }

@@ -31,6 +31,14 @@ pub enum EngineError {
     #[diagnostic(help("unset HF_HUB_OFFLINE for one run, or give the model's folder"))]
     Offline { model: String },
 
+    #[error("the cached copy of {model} has no chat template, and it is not known whether the model has one: {cause}")]
+    #[diagnostic(help("run once with a connection and without HF_HUB_OFFLINE, or give the model's folder"))]
+    NoTemplate { model: String, cause: String },
+
+    #[error("{0} does not hold the address of a proxy")]
+    #[diagnostic(help("write it as in `http://proxy:3128` or `socks5h://proxy:1080`, or unset it"))]
+    BadProxy(&'static str),
+
     #[error("{endpoint} does not offer {model} (HTTP {status})")]
     #[diagnostic(help("check the name; for a private or gated model, accept its terms and set HF_TOKEN"))]
     NotOffered { model: String, endpoint: String, status: u16 },
@@ -57,6 +65,12 @@ pub enum EngineError {
     ))]
     Write { path: PathBuf, cause: io::Error },
 
+    #[error("could not lock {}: {cause}", path.display())]
+    #[diagnostic(help(
+        "on NFS, locks need its lock service; HF_HOME and AFSMC_CACHE can name folders on a local disk"
+    ))]
+    Lock { path: PathBuf, cause: io::Error },
+
     #[error("could not start the CPU kernels: {0}")]
     #[diagnostic(help("unset AFSMC_SIMD, or ask for fewer threads"))]
     Cpu(String),
@@ -74,6 +88,10 @@ pub enum EngineError {
         "check the address and the model's name; `ollama pull NAME` fetches a model, and AFSMC_API_KEY holds a key"
     ))]
     ServerRefused { url: String, cause: String },
+
+    #[error("the model at {url} {flaw}")]
+    #[diagnostic(help("use an instruct model, or one whose thinking the server can switch off"))]
+    NeverAnswers { url: String, flaw: String },
 
     #[error("no answer from {url}: {cause}")]
     #[diagnostic(help("check that the server runs at that address"))]

@@ -20,8 +20,9 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
 /// Waits for other processes to let go of `path`. The lock lasts as long as the returned file.
 pub(crate) fn lock(path: &Path) -> Result<File> {
     create_parent(path)?;
-    let file = File::create(path).and_then(|file| file.lock().map(|()| file));
-    file.map_err(EngineError::writing(path))
+    // NFS gives an exclusive lock only on a file that is open for writing.
+    let file = File::create(path).map_err(EngineError::writing(path))?;
+    file.lock().map(|()| file).map_err(|cause| EngineError::Lock { path: path.into(), cause })
 }
 
 /// Makes `path` appear whole or not at all. The caller holds a [`lock`].
@@ -53,10 +54,16 @@ pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+/// A path from the environment, with `~` and `$NAME` expanded: a `.env` file or a service's unit leaves them as written.
+pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
+    let home = || std::env::home_dir()?.into_os_string().into_string().ok();
+    variable(name).map(|path| shellexpand::full_with_context_no_errors(&path, home, variable).as_ref().into())
+}
+
 /// The folder in which the user's programs keep their caches.
 pub(crate) fn user_cache() -> PathBuf {
     let home = || std::env::home_dir().unwrap_or_default().join(".cache");
-    variable("XDG_CACHE_HOME").map_or_else(home, PathBuf::from)
+    path_variable("XDG_CACHE_HOME").unwrap_or_else(home)
 }
 
 pub(crate) fn hex(bytes: &[u8]) -> String {

@@ -18,6 +18,7 @@ const MOST_FILES: usize = 200;
 /// A folder in the cache, and the extension of its files.
 pub(crate) type Shelf = (&'static str, &'static str);
 pub(crate) const FITS: Shelf = ("probes", "fit");
+pub(crate) const REPLIES: Shelf = ("probes", "replies");
 pub(crate) const TOKENIZERS: Shelf = ("tokenizers", "bpe");
 
 /// The value that is kept in `cache` under `key`. A missing or damaged one is made and stored.
@@ -27,44 +28,53 @@ pub(crate) fn cached<T: Serialize + DeserializeOwned>(
     key: &impl Serialize,
     make: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    cached_if(cache, shelf, key, make, |_| true)
+    let entry = Entry::new(cache, shelf, key);
+    if let Some(value) = entry.read() {
+        return Ok(value);
+    }
+    let _lock = entry.lock()?;
+    // Another process may have made it while this one waited.
+    entry.read().map_or_else(|| make().and_then(|value| entry.write(&value).map(|()| value)), Ok)
 }
 
-/// As [`cached`], but a value is stored only if it `is_final`.
-pub(crate) fn cached_if<T: Serialize + DeserializeOwned>(
-    cache: &Path,
-    (folder, extension): Shelf,
-    key: &impl Serialize,
-    make: impl FnOnce() -> Result<T>,
-    is_final: impl FnOnce(&T) -> bool,
-) -> Result<T> {
-    let key = seal(&[], &encode(&(FORMAT, env!("CARGO_PKG_VERSION"), key)));
-    let folder = cache.join(folder);
-    let path = folder.join(hex(&key[..16])).with_extension(extension);
-    let intact = || {
-        let bytes = fs::read(&path).ok()?;
+/// The file for one key.
+pub(crate) struct Entry {
+    key: Vec<u8>,
+    path: PathBuf,
+}
+
+impl Entry {
+    pub(crate) fn new(cache: &Path, (folder, extension): Shelf, key: &impl Serialize) -> Self {
+        let key = seal(&[], &encode(&(FORMAT, env!("CARGO_PKG_VERSION"), key)));
+        Self { path: cache.join(folder).join(hex(&key[..16])).with_extension(extension), key }
+    }
+
+    /// Its value, unless that is missing or damaged.
+    pub(crate) fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        let bytes = fs::read(&self.path).ok()?;
         let (sum, body) = bytes.split_at_checked(SHA256_OUTPUT_LEN)?;
-        postcard::from_bytes(Some(body).filter(|body| sum == seal(&key, body))?).ok()
-    };
-    if let Some(value) = intact() {
-        return Ok(value);
+        postcard::from_bytes(Some(body).filter(|body| sum == seal(&self.key, body))?).ok()
     }
-    let _lock = lock(&path.with_extension("lock"))?;
-    // Another process may have made it while this one waited.
-    if let Some(value) = intact() {
-        return Ok(value);
+
+    /// Keeps other writers away for as long as the returned file lives.
+    pub(crate) fn lock(&self) -> Result<fs::File> {
+        lock(&self.path.with_extension("lock"))
     }
-    let value = make()?;
-    if !is_final(&value) {
-        return Ok(value);
+
+    pub(crate) fn write(&self, value: &impl Serialize) -> Result<()> {
+        let body = encode(value);
+        write_whole(&self.path, |file| {
+            let mut write = |bytes| std::io::Write::write_all(file, bytes).map_err(EngineError::writing(&self.path));
+            write(&seal(&self.key, &body)).and_then(|()| write(&body))
+        })?;
+        forget_oldest(&self.path);
+        Ok(())
     }
-    let body = encode(&value);
-    write_whole(&path, |file| {
-        let mut write = |bytes| std::io::Write::write_all(file, bytes).map_err(EngineError::writing(&path));
-        write(&seal(&key, &body)).and_then(|()| write(&body))
-    })?;
-    forget_oldest(&folder, extension);
-    Ok(value)
+
+    pub(crate) fn remove(&self) {
+        // What cannot be removed only takes room.
+        let _ = fs::remove_file(&self.path);
+    }
 }
 
 fn encode(value: &impl Serialize) -> Vec<u8> {
@@ -79,9 +89,15 @@ fn seal(key: &[u8], body: &[u8]) -> Vec<u8> {
     hasher.finish().as_ref().into()
 }
 
-fn forget_oldest(folder: &Path, extension: &str) {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut paths: Vec<PathBuf> = paths.filter(|path| path.extension().is_some_and(|end| end == extension)).collect();
+fn forget_oldest(newest: &Path) {
+    let paths = newest
+        .parent()
+        .and_then(|folder| fs::read_dir(folder).ok())
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let mut paths: Vec<PathBuf> = paths.filter(|path| path.extension() == newest.extension()).collect();
     paths.sort_by_cached_key(|path| path.metadata().and_then(|file| file.modified()).ok());
     for path in paths.iter().rev().skip(MOST_FILES) {
         // What cannot be removed only takes room.

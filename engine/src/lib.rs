@@ -18,6 +18,7 @@ mod error;
 mod files;
 mod fit;
 mod gpu;
+mod http;
 mod hub;
 mod kept;
 mod model;

@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::conversation::Sampling;
 use crate::cpu::{Cpu, Pool};
 use crate::error::Result;
-use crate::files::{user_cache, variable};
+use crate::files::{path_variable, user_cache};
 use crate::gpu::{Gpu, GpuWork};
 use crate::hub::Hub;
 use crate::sequence::Sequence;
@@ -63,7 +63,7 @@ pub struct LoadOptions {
 
 impl LoadOptions {
     pub(crate) fn cache_folder(&self) -> PathBuf {
-        let cache = self.cache.clone().or_else(|| variable("AFSMC_CACHE").map(PathBuf::from));
+        let cache = self.cache.clone().or_else(|| path_variable("AFSMC_CACHE"));
         cache.unwrap_or_else(|| user_cache().join("afsmc"))
     }
 }
@@ -103,6 +103,11 @@ pub enum Progress {
         done: u64,
         /// Examples in all.
         total: u64,
+    },
+    /// A busy server has asked for a pause.
+    Waiting {
+        /// How long it lasts.
+        seconds: u64,
     },
     /// A question is being measured on labelled examples.
     Answering {

@@ -1,6 +1,6 @@
 //! The tokens that open and close turns and thoughts, cut from the model's chat template.
 
-use crate::chat::{Frame, Reply, Template};
+use crate::chat::{Frame, Reply, Template, open_thought};
 use crate::error::Result;
 use crate::model::Model;
 use crate::tokenizer::Tokenizer;
@@ -44,6 +44,10 @@ impl Framing {
         let close_thought = format!("\n{CLOSE_THOUGHT}\n\n");
         if thought_marker.is_some() && is_in_thought(&direct) {
             direct += &close_thought;
+        }
+        // Without a token that ends it, a thought that the template opens could not be told from the response.
+        if thought_marker.is_none() && open_thought(&thoughtful).is_some() {
+            thoughtful.clone_from(&direct);
         }
         if thought_marker.is_some() && !is_in_thought(&thoughtful) {
             thoughtful += &format!("{OPEN_THOUGHT}\n");

@@ -1,99 +1,195 @@
 //! Where a server is, and the HTTP exchange with it.
 
 use std::net::IpAddr;
+use std::sync::mpsc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use ureq::Agent;
-use ureq::http::Uri;
+use ureq::http::{Request, Response, Uri};
 
 use super::ServerOptions;
 use crate::error::{EngineError, Result};
-use crate::hub::agent_config;
+use crate::http::{LONGEST_WAIT, agent_config, is_permanent, is_transient, proxy_for, retry_after};
+use crate::model::Progress;
 
-/// The pauses before the further tries of a request that may yet succeed.
-const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
+/// The pause before a second try. Each later one is four times as long, up to [`LONGEST_PAUSE`].
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const TRIES: u32 = 3;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How much of a server's complaint is passed on, in characters.
 const LONGEST_COMPLAINT: usize = 300;
 
 /// A server's address, and the means to reach it.
+#[derive(Clone)]
 pub(super) struct Endpoint {
     /// Without a slash at its end.
     pub base: String,
+    /// Azure's `?api-version=..`, or nothing.
+    query: String,
     agent: Agent,
     key: Option<String>,
+    timeout: Duration,
+    /// For Ollama, a chat request that only waits until the model is loaded.
+    loader: Option<Value>,
+}
+
+/// How long a busy server is waited for.
+pub(super) enum Patience<'a> {
+    /// A machine is waiting for the answer: no longer than the timeout.
+    Brief,
+    /// Nothing can start without it. The listener hears of each long pause.
+    Long(&'a mut dyn FnMut(Progress)),
+}
+
+/// A status that blames the request, with the server's words.
+pub(super) struct Rejection {
+    pub status: u16,
+    /// All that the server said, in lower case.
+    pub text: String,
+    url: String,
+    cause: String,
+}
+
+impl Rejection {
+    /// As the failure of one question.
+    pub(super) fn of_question(self) -> EngineError {
+        EngineError::ServerFailed { url: self.url, cause: self.cause }
+    }
+
+    /// As a failure that ends the run.
+    pub(super) fn for_good(self) -> EngineError {
+        EngineError::ServerRefused { url: self.url, cause: self.cause }
+    }
 }
 
 impl Endpoint {
-    pub(super) fn new(base: String, key: Option<String>, options: &ServerOptions) -> Result<Self> {
-        if base.contains(['@', '?']) {
+    pub(super) fn new(
+        (base, query): (String, &str),
+        key: Option<String>,
+        loader: Option<Value>,
+        options: &ServerOptions,
+    ) -> Result<Self> {
+        let is_version = |version: &str| version.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        if base.contains(['@', '?'])
+            || !(query.is_empty() || query.strip_prefix("?api-version=").is_some_and(is_version))
+        {
             // Not quoted, since it may hold a secret.
-            let flaw = "a server's address takes no user, password or query";
+            let flaw = "a server's address takes no user, password or query but `api-version`";
             return Err(EngineError::BadServer(format!("{flaw}; a key goes in AFSMC_API_KEY")));
         }
         let uri = base.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
-        let host = uri.as_ref().and_then(Uri::host).filter(|host| !host.is_empty());
-        let host = host.ok_or_else(|| EngineError::BadServer(format!("`{base}` is not an http or https address")))?;
+        let uri = uri.filter(|uri| uri.host().is_some_and(|host| !host.is_empty()));
+        let uri = uri.ok_or_else(|| EngineError::BadServer(format!("`{base}` is not an http or https address")))?;
+        let host = uri.host().unwrap_or_default();
         let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
         let is_local = host == "localhost" || address.is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified());
-        // A redirect would take users' texts to a place that nobody named.
-        let config = agent_config()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .timeout_per_read(None)
-            .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_global(Some(options.timeout));
-        let config = if is_local { config.proxy(None) } else { config };
-        Ok(Self { base, agent: config.build().new_agent(), key })
+        // It follows no redirect, which would take users' texts to a place that nobody named.
+        let config = agent_config().proxy(if is_local { None } else { proxy_for(&uri)? });
+        let agent = config.timeout_connect(Some(CONNECT_TIMEOUT)).build().new_agent();
+        Ok(Self { base, query: query.into(), agent, key, timeout: options.timeout, loader })
     }
 
-    /// Posts `body`, or with none gets. A busy or unreachable server is tried three times in all.
-    pub(super) fn request(&self, path: &str, body: Option<&Value>) -> Result<Value> {
+    /// Posts `body`, or with none gets. A busy or unreachable server is tried again.
+    pub(super) fn request(
+        &self,
+        path: &str,
+        body: Option<&Value>,
+        patience: &mut Patience,
+    ) -> Result<Result<Value, Rejection>> {
         let url = format!("{}{path}", self.base);
-        let mut pauses = PAUSES.into_iter();
-        let outcome = loop {
-            let outcome = self.exchange(&url, body);
-            let may_pass = match &outcome {
-                Ok((status, _)) => matches!(status, 408 | 429 | 500..),
-                // A server that is too slow once would only be given more to do.
-                Err(failure) => matches!(failure, ureq::Error::Io(_) | ureq::Error::ConnectionFailed),
-            };
-            match pauses.next().filter(|_| may_pass) {
-                Some(pause) => thread::sleep(pause),
-                None => break outcome,
-            }
-        };
-        let failed = |cause: String| EngineError::ServerFailed { url: url.clone(), cause: self.printable(&cause) };
-        let (status, text) = outcome.map_err(|failure| match failure {
-            ureq::Error::Timeout(_) => failed("it timed out".into()),
-            other => failed(other.to_string()),
+        let failed = |cause: &str| EngineError::ServerFailed { url: url.clone(), cause: self.printable(cause) };
+        let reply = self.exchange_patiently(path, body, patience).map_err(|failure| match failure {
+            ureq::Error::Timeout(_) => failed("it timed out"),
+            _ if is_permanent(&failure) => EngineError::ServerRefused { url: url.clone(), cause: failure.to_string() },
+            _ => failed(&failure.to_string()),
         })?;
-        let json: Option<Value> = serde_json::from_str(&text).ok();
+        let (status, text) = (reply.status().as_u16(), reply.body());
+        let json: Option<Value> = serde_json::from_str(text).ok();
         let error = json.as_ref().map(|json| &json["error"]).filter(|error| !error.is_null());
-        let complaint = error.and_then(|error| error.as_str().or(error["message"].as_str())).unwrap_or(&text);
+        let complaint = error.and_then(|error| error.as_str().or(error["message"].as_str())).unwrap_or(text);
         let cause = format!("HTTP {status}: {complaint}");
         match status {
-            200 if error.is_none() => json.ok_or_else(|| failed("its reply is not JSON".into())),
-            300..=399 | 401 | 403..=405 => Err(EngineError::ServerRefused { cause: self.printable(&cause), url }),
-            _ => Err(failed(cause)),
+            200 if error.is_none() => json.map(Ok).ok_or_else(|| failed("its reply is not JSON")),
+            300.. if !is_busy(&reply) => {
+                Ok(Err(Rejection { status, text: text.to_lowercase(), cause: self.printable(&cause), url }))
+            }
+            _ => Err(failed(&cause)),
         }
     }
 
-    fn exchange(&self, url: &str, body: Option<&Value>) -> Result<(u16, String), ureq::Error> {
-        let mut request = ureq::http::Request::builder().uri(url);
+    fn exchange_patiently(&self, path: &str, body: Option<&Value>, patience: &mut Patience) -> Exchanged {
+        let (mut tries, mut waited) = (0, Duration::ZERO);
+        loop {
+            let outcome = self.exchange_past_loading(path, body);
+            let usual = LONGEST_PAUSE.min(FIRST_PAUSE * 4u32.pow(tries.min(4)));
+            tries += 1;
+            let is_long = matches!(patience, Patience::Long(_));
+            let (pause, limit) = match &outcome {
+                Ok(reply) if is_busy(reply) => match retry_after(reply.headers()) {
+                    Some(asked) => (asked.max(FIRST_PAUSE), if is_long { LONGEST_WAIT } else { self.timeout }),
+                    None if is_long && matches!(reply.status().as_u16(), 429 | 503) => (usual, self.timeout),
+                    None if tries < TRIES => (usual, LONGEST_WAIT),
+                    None => return outcome,
+                },
+                // A server that is too slow once would only be given more to do.
+                Err(ureq::Error::Io(_) | ureq::Error::ConnectionFailed) if tries < TRIES => (usual, LONGEST_WAIT),
+                _ => return outcome,
+            };
+            waited = waited.saturating_add(pause);
+            if waited > limit {
+                return outcome;
+            }
+            if let (Patience::Long(hear), 1..) = (&mut *patience, pause.as_secs()) {
+                hear(Progress::Waiting { seconds: pause.as_secs_f64().ceil() as u64 });
+            }
+            thread::sleep(pause);
+        }
+    }
+
+    /// Ollama gives up loading a model when its client hangs up. So the time that a load takes does not count.
+    fn exchange_past_loading(&self, path: &str, body: Option<&Value>) -> Exchanged {
+        let (Some(loader), Some(body)) = (&self.loader, body) else { return self.exchange(path, body, self.timeout) };
+        let (sender, receiver) = mpsc::channel();
+        let (twin, own_path, body) = (self.clone(), path.to_owned(), body.clone());
+        thread::Builder::new()
+            .spawn(move || sender.send(twin.exchange(&own_path, Some(&body), twin.timeout + LONGEST_WAIT)))?;
+        let mut deadline = Instant::now() + self.timeout;
+        if let Ok(outcome) = receiver.recv_timeout(Duration::from_secs(1).min(self.timeout / 2)) {
+            return outcome;
+        }
+        // A server that is loading still tells its version; one that hangs does not.
+        if self.exchange("/api/version", None, deadline.saturating_duration_since(Instant::now())).is_ok() {
+            let started = Instant::now();
+            // How the load ends shows in the reply to the question.
+            let _ = self.exchange(path, Some(loader), LONGEST_WAIT);
+            deadline += started.elapsed();
+        }
+        let outcome = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+        outcome.unwrap_or(Err(ureq::Error::Timeout(ureq::Timeout::Global)))
+    }
+
+    fn exchange(&self, path: &str, body: Option<&Value>, timeout: Duration) -> Exchanged {
+        let mut request = Request::builder().uri(format!("{}{path}{}", self.base, self.query));
         if let Some(key) = &self.key {
             request = request.header("Authorization", format!("Bearer {key}"));
+            // Azure's dated API takes a key only so.
+            if !self.query.is_empty() {
+                request = request.header("api-key", key);
+            }
         }
-        let mut response = match body {
-            Some(body) => self
-                .agent
-                .run(request.method("POST").header("Content-Type", "application/json").body(body.to_string())?),
-            None => self.agent.run(request.body(())?),
-        }?;
-        let bytes = response.body_mut().read_to_vec()?;
-        Ok((response.status().as_u16(), String::from_utf8_lossy(&bytes).into()))
+        let (agent, timeout) = (&self.agent, Some(timeout));
+        let response = match body {
+            Some(body) => {
+                let request = request.method("POST").header("Content-Type", "application/json");
+                agent.run(agent.configure_request(request.body(body.to_string())?).timeout_global(timeout).build())
+            }
+            None => agent.run(agent.configure_request(request.body(())?).timeout_global(timeout).build()),
+        };
+        let (head, mut body) = response?.into_parts();
+        Ok(Response::from_parts(head, String::from_utf8_lossy(&body.read_to_vec()?).into()))
     }
 
     /// One short line, without the key, which some servers quote back.
@@ -102,6 +198,13 @@ impl Endpoint {
         let plain = |letter: char| if letter.is_control() { ' ' } else { letter };
         text.trim().chars().map(plain).take(LONGEST_COMPLAINT).collect()
     }
+}
+
+type Exchanged = Result<Response<String>, ureq::Error>;
+
+/// OpenAI also answers 429 when an account's credit is spent, which no wait mends.
+fn is_busy(reply: &Response<String>) -> bool {
+    is_transient(reply.status().as_u16()) && !reply.body().contains("insufficient_quota")
 }
 
 /// The address that a value of `OLLAMA_HOST` stands for, as Ollama reads it: the scheme, the host

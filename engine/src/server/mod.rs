@@ -3,37 +3,44 @@
 //! A server shows no hidden states. Examples go into the prompt instead, and its replies to other
 //! examples calibrate its probabilities.
 
+mod chat;
 mod dialect;
 mod endpoint;
 mod prompt;
 mod tally;
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use self::chat::{ChatClient, ChatRequest};
 use self::dialect::{Completion, Dialect};
-use self::endpoint::{Endpoint, key_for, ollama_base, openai_base};
+use self::endpoint::{Endpoint, Patience, Rejection, key_for, ollama_base, openai_base};
 pub(crate) use self::prompt::{Prompt, in_turns};
 use self::tally::{Names, Tally};
 use crate::answer::{Answer, Reading, check_temperature};
 use crate::error::{EngineError, Result};
 use crate::files::variable;
 use crate::fit::{Belief, Calibration, Case, Head, Labelled, Lesson, Observation, Terms, labelled, meanings};
-use crate::kept::{FITS, cached_if};
+use crate::kept::{Entry, FITS, REPLIES};
 use crate::model::{LoadOptions, Progress};
 use crate::question::{Question, Reply, in_canonical_order};
 
+/// Changes whenever the way from a reply to its probabilities does.
+const TALLY_FORMAT: u32 = 2;
 /// The most examples that the server is asked about, to calibrate it.
 const MOST_CALIBRATING: usize = 64;
 /// For the two clues: a class's log-probability, and less its mean over the examples.
 const BELIEFS: [Belief; 2] = [Belief { mean: 0.8, deviation: 0.5 }, Belief { mean: 0.4, deviation: 0.3 }];
 /// Less probability than this counts as this much.
 const LEAST_PROBABILITY: f64 = 1e-7;
-/// A reply that starts with no choice is still read, if the choices had this much probability.
-const LEAST_ON_CHOICES: f64 = 0.25;
+/// A model whose first so many replies to the examples name no choice is given up.
+const MOST_STRAYS: usize = 8;
+/// So is one that ends so many replies in a row inside a thought.
+const MOST_UNFINISHED: usize = 3;
 /// Tokens for quotes or stars before a name, and for the end after it.
 const SPARE_TOKENS: usize = 3;
 /// How much of a reply that names no choice is kept, in characters.
@@ -41,9 +48,10 @@ const LONGEST_STRAY: usize = 80;
 
 /// A model that a server runs.
 pub struct Server {
-    endpoint: Endpoint,
-    dialect: Dialect,
+    client: ChatClient,
     cache: PathBuf,
+    /// How many of the latest replies ended inside a thought.
+    unfinished: AtomicUsize,
 }
 
 /// How servers are reached.
@@ -74,6 +82,8 @@ impl Default for ServerOptions {
 /// A [`Question`], ready for the server that prepared it.
 pub struct ServerQuestion {
     prompt: Prompt,
+    /// Its messages for a harmless text.
+    control: Vec<Value>,
     max_tokens: usize,
     /// Empty for a question that wants a text.
     order: Vec<usize>,
@@ -105,7 +115,7 @@ pub enum Served {
     },
     /// A choice, by its place as given, from a reply without probabilities.
     Unweighed(usize),
-    /// The start of a reply that names no choice.
+    /// The start of a reply that names no choice, or word that the model only thought.
     Stray(String),
 }
 
@@ -113,16 +123,25 @@ impl Server {
     /// The server for `ollama:NAME` or `openai:URL[#MODEL]`, or `None` for any other spec. Nothing is sent yet.
     pub fn open(spec: &str, options: &LoadOptions) -> Result<Option<Self>> {
         let settings = &options.server;
-        let (base, key, dialect) = match spec.split_once(':') {
+        let (endpoint, dialect) = match spec.split_once(':') {
             Some(("ollama", "")) => return Err(EngineError::BadServer("`ollama:` names no model".into())),
-            Some(("ollama", model)) => (ollama_base(&settings.ollama_host), None, Dialect::Ollama(model.into())),
+            Some(("ollama", model)) => {
+                let loader = json!({"model": model, "messages": [], "stream": false});
+                let address = (ollama_base(&settings.ollama_host), "");
+                (Endpoint::new(address, None, Some(loader), settings)?, Dialect::Ollama(model.into()))
+            }
             Some(("openai", rest)) => {
                 let (url, model) = rest.split_once('#').map_or((rest, None), |(url, model)| (url, Some(model.into())));
-                (openai_base(url), key_for(url, settings), Dialect::OpenAi(model))
+                let (url, query) = url.split_at(url.find('?').unwrap_or(url.len()));
+                (
+                    Endpoint::new((openai_base(url), query), key_for(url, settings), None, settings)?,
+                    Dialect::OpenAi(model),
+                )
             }
             _ => return Ok(None),
         };
-        Ok(Some(Self { endpoint: Endpoint::new(base, key, settings)?, dialect, cache: options.cache_folder() }))
+        let (client, cache) = (ChatClient::new(endpoint, dialect), options.cache_folder());
+        Ok(Some(Self { client, cache, unfinished: AtomicUsize::new(0) }))
     }
 
     /// Words the question. If it has examples, calibrates the server on them, or finds that in the cache.
@@ -138,8 +157,10 @@ impl Server {
         // Without examples the meanings show the form of an answer, which a small model needs.
         let turns = in_turns(&examples);
         let shown = if turns.is_empty() { meanings.iter().map(|args| &args[..]).enumerate().collect() } else { turns };
+        let prompt = Prompt::new(question, &choices, &names, &shown);
         let mut prepared = ServerQuestion {
-            prompt: Prompt::new(question, &choices, &names, &shown),
+            control: prompt.messages(&vec!["hello".into(); question.params.len()], None),
+            prompt,
             max_tokens: match question.reply {
                 Reply::Text { max_tokens } => max_tokens,
                 Reply::Choices(_) => names.iter().map(String::len).max().unwrap_or(0) + SPARE_TOKENS,
@@ -151,21 +172,40 @@ impl Server {
             tuning: None,
         };
         if !examples.is_empty() {
-            let listing = self.endpoint.request(self.dialect.listing(), None).unwrap_or_default();
             let wording = Value::from(prepared.prompt.messages(&question.params, None)).to_string();
-            let key = (&self.endpoint.base, self.dialect.identity(&listing), wording, &examples);
-            let tune = || self.tune(&prepared, &examples, &meanings, &mut progress);
-            prepared.tuning = cached_if(&self.cache, FITS, &key, tune, Option::is_some)?;
+            let key = (&self.client.endpoint.base, self.identity(&prepared, &mut progress)?, wording, &examples);
+            let [fit, replies] = [FITS, REPLIES].map(|shelf| Entry::new(&self.cache, shelf, &(TALLY_FORMAT, &key)));
+            prepared.tuning = fit.read();
+            if prepared.tuning.is_none() {
+                let _lock = fit.lock()?;
+                // Another process may have made it while this one waited.
+                prepared.tuning = match fit.read() {
+                    Some(tuning) => Some(tuning),
+                    None => self.tune(&prepared, (&examples, &meanings), &replies, &mut progress)?,
+                };
+                prepared.tuning.iter().try_for_each(|tuning| fit.write(tuning))?;
+                replies.remove();
+            }
         }
         Ok(prepared)
     }
 
-    /// Gives nothing if the server has no probabilities to calibrate.
+    fn identity(&self, question: &ServerQuestion, progress: &mut dyn FnMut(Progress)) -> Result<String> {
+        let (ChatClient { endpoint, dialect, .. }, patience) = (&self.client, &mut Patience::Long(progress));
+        let listing = endpoint.request(dialect.listing(), None, patience).ok().and_then(Result::ok).unwrap_or_default();
+        let replier = match dialect.is_ambiguous(&listing) {
+            true => self.complete(question, question.control.clone(), patience)?.ok().and_then(|reply| reply.model),
+            false => None,
+        };
+        Ok(dialect.identity(&listing, replier))
+    }
+
+    /// Gives nothing if the server has no probabilities to calibrate. Its replies so far are kept in `saved`.
     fn tune(
         &self,
         question: &ServerQuestion,
-        examples: &[Labelled],
-        meanings: &[[String; 1]],
+        (examples, meanings): (&[Labelled], &[[String; 1]]),
+        saved: &Entry,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Option<Tuning>> {
         let observe = |args: &[String]| Observation { terms: Terms::of(args), ..Observation::default() };
@@ -178,16 +218,33 @@ impl Server {
         let mut asked = in_turns(examples);
         asked.sort_by_key(|(_, args)| question.prompt.shows(args));
         asked.truncate(MOST_CALIBRATING);
-        let mut replies = Vec::new();
-        for (done, &(class, args)) in (1..).zip(&asked) {
-            let reply = self.complete(question, args, Some(args))?;
-            if reply.tokens.is_empty() && !reply.text.is_empty() {
+        // A reply that names no choice would be `invalid` in a run, and so says nothing of confidence.
+        let mut replies: Vec<Option<(usize, Vec<f32>)>> = saved.read().unwrap_or_default();
+        while let Some(&(class, args)) = asked.get(replies.len()) {
+            let reply =
+                self.complete(question, question.prompt.messages(args, Some(args)), &mut Patience::Long(progress))?;
+            let named = reply.as_ref().ok().filter(|reply| question.names.named(&reply.text).is_some());
+            if named.is_some_and(|reply| reply.tokens.is_empty()) {
                 return Ok(None);
             }
-            let Tally { certain, shared, .. } = question.names.tally(&reply.tokens);
-            replies.push((class, logarithms(certain.iter().zip(shared).map(|(a, b)| a + b).collect())));
-            progress(Progress::Fitting { done, total: asked.len() as u64 });
+            replies.push(named.map(|reply| {
+                let Tally { certain, shared, .. } = question.names.tally(&reply.tokens);
+                (class, logarithms(certain.iter().zip(shared).map(|(a, b)| a + b).collect()))
+            }));
+            if replies.iter().any(Option::is_some) {
+                saved.write(&replies)?;
+            } else if replies.len() == asked.len().min(MOST_STRAYS) {
+                let reply = reply.map_err(Rejection::for_good)?;
+                return Err(self.never_answers(match &reply.unfinished_thought {
+                    Some(thought) => only_thinks(thought),
+                    None => {
+                        format!("names no choice for any example, and may be thinking aloud: {:?}", start(&reply.text))
+                    }
+                }));
+            }
+            progress(Progress::Fitting { done: replies.len() as u64, total: asked.len() as u64 });
         }
+        let replies: Vec<_> = replies.into_iter().flatten().collect();
         let leaning = |class: usize| replies.iter().map(|(_, logs)| logs[class] / replies.len() as f32).sum();
         let leanings: Vec<f32> = (0..lesson.classes).map(leaning).collect();
         let cases: Vec<_> =
@@ -198,30 +255,56 @@ impl Server {
 
     /// Asks a prepared question about `args`. `seed` matters only to a question that samples.
     pub fn ask(&self, question: &ServerQuestion, args: &[String], seed: u64) -> Result<Served> {
-        let reply = self.complete(question, args, None)?;
+        let reply = self.complete(question, question.prompt.messages(args, None), &mut Patience::Brief)?;
+        let reply = reply.map_err(Rejection::of_question)?;
+        if let Some(thought) = &reply.unfinished_thought {
+            return Ok(Served::Stray(format!("the model {}", only_thinks(thought))));
+        }
         if question.order.is_empty() {
             return Ok(Served::Answer { answer: Answer::Text(reply.text.trim().into()), ceiling: 0.0 });
         }
-        let (named, tally) = (question.names.named(&reply.text), question.names.tally(&reply.tokens));
-        let certain: f64 = tally.certain.iter().sum();
-        let needed = if named.is_some() { 0.0 } else { LEAST_ON_CHOICES };
-        if certain > needed {
+        // Only the text shows whether a token such as `I` was the start of a name.
+        let Some(class) = question.names.named(&reply.text) else { return Ok(Served::Stray(start(&reply.text))) };
+        let tally = question.names.tally(&reply.tokens);
+        if tally.certain[class] > 0.0 {
             return question.weigh(&tally, args, seed);
         }
-        Ok(match named.and_then(|class| question.order.get(class)) {
-            Some(&index) => Served::Unweighed(index),
-            None => Served::Stray(reply.text.trim().chars().take(LONGEST_STRAY).collect()),
-        })
+        Ok(question
+            .order
+            .get(class)
+            .map_or_else(|| Served::Stray(start(&reply.text)), |&index| Served::Unweighed(index)))
     }
 
-    fn complete(&self, question: &ServerQuestion, args: &[String], hidden: Option<&[String]>) -> Result<Completion> {
-        let messages = question.prompt.messages(args, hidden);
-        let (path, body) = self.dialect.request(&messages, question.max_tokens, !question.order.is_empty());
-        self.dialect.completion(&self.endpoint.request(path, Some(&body))?).ok_or_else(|| EngineError::ServerFailed {
-            url: format!("{}{path}", self.endpoint.base),
-            cause: "its reply holds no message".into(),
-        })
+    fn complete(
+        &self,
+        question: &ServerQuestion,
+        messages: Vec<Value>,
+        patience: &mut Patience,
+    ) -> Result<Result<Completion, Rejection>> {
+        let (control, max_tokens, weighed) = (&question.control, question.max_tokens, !question.order.is_empty());
+        let reply = self.client.complete(&ChatRequest { messages, control, max_tokens, weighed }, patience)?;
+        match reply.as_ref().ok().and_then(|reply| reply.unfinished_thought.as_ref()) {
+            Some(thought) if self.unfinished.fetch_add(1, Ordering::Relaxed) + 1 >= MOST_UNFINISHED => {
+                return Err(self.never_answers(only_thinks(thought)));
+            }
+            Some(_) => {}
+            None => self.unfinished.store(0, Ordering::Relaxed),
+        }
+        Ok(reply)
     }
+
+    fn never_answers(&self, flaw: String) -> EngineError {
+        EngineError::NeverAnswers { url: self.client.endpoint.base.clone(), flaw }
+    }
+}
+
+fn start(text: &str) -> String {
+    text.trim().chars().take(LONGEST_STRAY).collect()
+}
+
+fn only_thinks(thought: &str) -> String {
+    let words = if thought.is_empty() { String::new() } else { format!(": {:?}", start(thought)) };
+    format!("only thinks, and gives no answer{words}")
 }
 
 impl ServerQuestion {

@@ -2,6 +2,9 @@
 
 use super::dialect::Token;
 
+/// A token counts for a name only with so many of its letters: `I` and `We` begin other replies too.
+const SHORTEST_START: usize = 3;
+
 /// The choices' names, as a reply may spell them.
 pub(super) struct Names {
     names: Vec<String>,
@@ -32,8 +35,10 @@ impl Names {
     /// The choice that a whole reply starts with.
     pub(super) fn named(&self, reply: &str) -> Option<usize> {
         let reply = spell(reply, self.is_lenient);
-        let is_named =
-            |name: &String| reply.strip_prefix(name).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
+        // "can't" does not name `can`, nor "no-one" `no`.
+        let goes_on =
+            |rest: &str| rest.strip_prefix(['\'', '’', '-']).unwrap_or(rest).starts_with(char::is_alphanumeric);
+        let is_named = |name: &String| reply.strip_prefix(name).is_some_and(|rest| !goes_on(rest));
         (0..self.names.len())
             .filter(|&choice| is_named(&self.names[choice]))
             .max_by_key(|&choice| self.names[choice].len())
@@ -44,6 +49,10 @@ impl Names {
         let spelled = spell(start, self.is_lenient);
         let open: Vec<_> = (0..self.names.len()).filter(|&choice| self.names[choice].starts_with(&spelled)).collect();
         if open.is_empty() { self.named(start).into_iter().collect() } else { open }
+    }
+
+    fn is_clear(&self, start: &str) -> bool {
+        spell(start, true).chars().count() >= SHORTEST_START || self.named(start).is_some()
     }
 
     /// Follows the reply until it can name only one choice, and counts what branches off on the way.
@@ -71,7 +80,8 @@ impl Names {
                 // Punctuation or a space favours no choice, and is left out like any other word.
                 if choices.len() < self.names.len() || !spell(&other.token, true).is_empty() {
                     missing.retain(|choice| !choices.contains(choice));
-                    tally.add(&choices, mass * other.probability());
+                    let start = format!("{written}{}", other.token);
+                    tally.add(&choices, mass * other.probability(), self.is_clear(&start));
                 }
             }
             let unlisted = unlisted.clamp(0.0, rarest * missing.len() as f64);
@@ -81,20 +91,20 @@ impl Names {
             }
             (mass, open) = (mass * step.probability(), next);
             written += &step.token;
-            if open.len() < 2 {
+            if open.is_empty() || open.len() == 1 && self.is_clear(&written) {
                 break;
             }
         }
         // A reply that stops at a whole name means that name, though others go on from it.
         let whole = self.named(&written).filter(|_| open.len() > 1);
-        tally.add(&whole.map_or(open, |choice| vec![choice]), mass);
+        tally.add(&whole.map_or(open, |choice| vec![choice]), mass, true);
         tally
     }
 }
 
 impl Tally {
-    fn add(&mut self, choices: &[usize], mass: f64) {
-        if let &[choice] = choices {
+    fn add(&mut self, choices: &[usize], mass: f64, is_clear: bool) {
+        if let (&[choice], true) = (choices, is_clear) {
             self.certain[choice] += mass;
             return;
         }

@@ -19,6 +19,9 @@ const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 enum Fault {
     #[default]
     None,
+    /// Sends at most so many bytes of the weights on a connection.
+    Drops(usize),
+    /// Sends the first half, whatever range is asked for.
     CutShort,
     Corrupt,
     Status(u16),
@@ -88,8 +91,13 @@ fn serve(mut stream: &TcpStream, folder: &Path, server: &Mutex<Server>) {
         send(200, format!("content-length: {length}\r\netag: \"{id}\""), &body);
     } else if path.starts_with("/store") {
         body[length / 2] ^= u8::from(server.fault == Fault::Corrupt);
-        let sent = if server.fault == Fault::CutShort { length / 2 } else { length };
-        send(200, format!("content-length: {length}"), &body[..sent]);
+        let range = head.lines().find_map(|line| line.strip_prefix("range: bytes=")?.strip_suffix('-')?.parse().ok());
+        let (start, end) = match (server.fault, range.unwrap_or(0)) {
+            (Fault::CutShort, _) => (0, length / 2),
+            (Fault::Drops(most), start) => (start, length.min(start + most)),
+            (_, start) => (start, length),
+        };
+        send(if start > 0 { 206 } else { 200 }, format!("content-length: {}", length - start), &body[start..end]);
     } else if name.ends_with("safetensors") {
         let host = head.lines().find_map(|line| line.strip_prefix("host: ")).unwrap();
         let linked = format!("x-linked-etag: \"{}\"\r\nx-linked-size: {length}", hex(&SHA256, &body));
@@ -139,12 +147,60 @@ fn a_failed_download_leaves_no_part_of_a_file_and_can_be_retried() {
         mock.server.lock().unwrap().fault = fault;
         let error = mock.load().err().expect(expected).to_string();
         assert!(error.contains(expected), "{fault:?}: {error}");
-        for file in files(&mock.options.hub.cache) {
+        for file in
+            files(&mock.options.hub.cache).into_iter().filter(|file| file.extension().is_none_or(|end| end != "draft"))
+        {
             assert!(fs::metadata(&file).unwrap().len() < 10_000, "{fault:?} left {file:?}");
         }
     }
     mock.server.lock().unwrap().fault = Fault::None;
     mock.load().unwrap();
+}
+
+#[test]
+fn a_broken_transfer_goes_on_where_it_stopped() {
+    let ranged = |mock: &Mock| {
+        mock.server
+            .lock()
+            .unwrap()
+            .requests
+            .iter()
+            .filter(|head| head.contains("GET /store") && head.contains("range: "))
+            .count()
+    };
+    let mock = Mock::new();
+    let length = fs::metadata(mock.tiny.folder().join("model.safetensors")).unwrap().len() as usize;
+    mock.server.lock().unwrap().fault = Fault::Drops(length / 8 + 1);
+    mock.load().unwrap();
+    assert_eq!((mock.requests("GET /store"), ranged(&mock)), (8, 7));
+
+    // What an earlier run has left is used, unless it proves to be wrong.
+    let blobs = files(&mock.options.hub.cache.join("models--owner--tiny/blobs"));
+    let blob = blobs.iter().find(|blob| blob.metadata().unwrap().len() == length as u64).unwrap();
+    for (flip, expected) in [(0, (1, 1)), (1, (2, 1))] {
+        *mock.server.lock().unwrap() = Server::default();
+        let mut start = fs::read(blob).unwrap()[..length / 2].to_vec();
+        start[100] ^= flip;
+        fs::remove_file(blob).and_then(|()| fs::write(blob.with_extension("draft"), start)).unwrap();
+        mock.load().unwrap();
+        assert_eq!((mock.requests("GET /store"), ranged(&mock)), expected);
+    }
+}
+
+#[test]
+fn a_cached_copy_that_lacks_its_template_is_completed() {
+    let mut mock = Mock::new();
+    mock.tiny.set("tokenizer_config.json", "chat_template", json!(null));
+    fs::write(mock.tiny.folder().join("chat_template.jinja"), "{{ messages[0].content }}").unwrap();
+    mock.load().unwrap();
+    let template =
+        mock.options.hub.cache.join("models--owner--tiny/snapshots").join(COMMIT).join("chat_template.jinja");
+    fs::remove_file(&template).unwrap();
+    mock.options.hub.offline = true;
+    assert!(mock.load().err().unwrap().to_string().contains("no chat template"));
+    mock.options.hub.offline = false;
+    mock.load().unwrap();
+    assert!(template.exists() && mock.requests("GET /store") == 1);
 }
 
 #[test]
@@ -168,5 +224,5 @@ fn nothing_large_is_fetched_for_a_model_that_cannot_run() {
     assert_eq!(mock.requests(""), 0);
     mock.tiny.set("config.json", "model_type", json!("gpt2"));
     assert!(matches!(mock.load(), Err(EngineError::Unsupported(_))));
-    assert_eq!(mock.requests("GET"), 1);
+    assert_eq!([mock.requests("GET /small"), mock.requests("GET /store")], [1, 0]);
 }

@@ -75,6 +75,19 @@ fn there_is_one_begin_of_text_token() {
 }
 
 #[test]
+fn a_thought_that_the_template_always_opens_is_closed_and_generation_tags_are_passed_over() {
+    let tiny = Tiny::new();
+    let answer = |ending: &str| {
+        tiny.set("tokenizer_config.json", "chat_template", format!("{{{{ messages[0].content }}}}{ending}").into());
+        let model = tiny.load(&tiny.options()).unwrap();
+        ask(&model, &model.prepare(&either("?")).unwrap(), "hi")
+    };
+    assert_eq!(answer("</s><think>"), answer("</s><think>{{ '\n</think>\n\n' }}"));
+    assert_eq!(answer("</s>[THINK]"), answer("</s>[THINK]{{ '\n[/THINK]\n\n' }}"));
+    assert_eq!(answer(" {%- generation -%} a{%endgeneration%}b"), answer("ab"));
+}
+
+#[test]
 fn reordering_choices_changes_no_answer() {
     let (model, _files) = tiny();
     let mut choices = [("card_lost", "x"), ("a", "y"), ("card_late", "z"), ("aa", "")];

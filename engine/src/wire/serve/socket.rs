@@ -47,7 +47,7 @@ impl Socket {
         fs::set_permissions(&draft, Permissions::from_mode(0o600))?;
         let identity = identity(&draft)?;
         match fs::hard_link(&draft, path) {
-            Err(failure) if failure.kind() == ErrorKind::AlreadyExists => replace_stale(path, &draft, folder),
+            Err(failure) if failure.kind() == ErrorKind::AlreadyExists => replace_stale(path, &draft),
             linked => linked,
         }?;
         Ok(Self { listener, path: path.into(), identity, is_closed: AtomicBool::new(false) })
@@ -113,10 +113,32 @@ fn identity(path: &Path) -> io::Result<(u64, u64)> {
     path.symlink_metadata().map(|metadata| (metadata.dev(), metadata.ino()))
 }
 
-fn replace_stale(path: &Path, draft: &Path, folder: &Path) -> io::Result<()> {
-    // Of two servers that start together, the second must not take the first for stale.
-    let turn = File::open(folder)?;
-    turn.lock()?;
+/// Of two servers that start together, the second must not take the first for stale. So they take turns, by a lock
+/// on a file beside the socket: NFS would give none on the folder, which cannot be opened for writing.
+fn replace_stale(path: &Path, draft: &Path) -> io::Result<()> {
+    let lock = path.with_added_extension("afsmc-lock");
+    let _held = loop {
+        let file = match File::create_new(&lock) {
+            Err(_) if lock.symlink_metadata().is_ok_and(|there| there.is_file()) => {
+                File::options().write(true).open(&lock)
+            }
+            created => created,
+        };
+        let file = match file {
+            Err(gone) if gone.kind() == ErrorKind::NotFound => continue,
+            opened => opened?,
+        };
+        file.lock().map_err(|cause| io::Error::other(format!("`{}` cannot be locked: {cause}", lock.display())))?;
+        // The one before may have removed it meanwhile.
+        if identity(&lock).ok() == Some(file.metadata().map(|own| (own.dev(), own.ino()))?) {
+            break file;
+        }
+    };
+    let outcome = replace_if_stale(path, draft);
+    fs::remove_file(&lock).and(outcome)
+}
+
+fn replace_if_stale(path: &Path, draft: &Path) -> io::Result<()> {
     if !path.symlink_metadata()?.file_type().is_socket() {
         return Err(io::Error::other("something that is not a socket is there"));
     }

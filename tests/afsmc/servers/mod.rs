@@ -1,5 +1,8 @@
 //! Probes on servers: their failures against a mock, and the rest against the real ones.
 
+mod network;
+mod quirks;
+
 use crate::support::{Folder, Output, afsmc_with};
 use serde_json::{Value as Json, json};
 use std::io::{BufRead, BufReader, Read, Write};
@@ -37,17 +40,27 @@ struct Mock {
 
 impl Mock {
     /// `reply` is given the request's number and body, and gives a status and a body.
-    fn new(reply: impl Fn(usize, &Json) -> (u16, Json) + Send + 'static) -> Self {
+    fn new(reply: impl Fn(usize, &Json) -> (u16, Json) + Send + Sync + 'static) -> Self {
+        Self::with_headers(move |number, _, body| {
+            let (status, body) = reply(number, body);
+            (status, "", body)
+        })
+    }
+
+    /// `reply` is also given the request's head, and also gives header lines.
+    fn with_headers(reply: impl Fn(usize, &str, &Json) -> (u16, &'static str, Json) + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mock = Self { address: listener.local_addr().unwrap().to_string(), requests: Arc::default() };
-        let requests = mock.requests.clone();
+        let (requests, reply) = (mock.requests.clone(), Arc::new(reply));
         thread::spawn(move || {
             for (number, mut stream) in listener.incoming().flatten().enumerate() {
-                let (head, body) = read_request(&stream);
-                requests.lock().unwrap().push((head, body.clone()));
-                let (status, body) = reply(number, &body);
-                // The client may have given up.
-                let _ = write!(stream, "HTTP/1.1 {status} X\r\nConnection: close\r\n\r\n{body}");
+                let ((head, body), reply) = (read_request(&stream), reply.clone());
+                requests.lock().unwrap().push((head.clone(), body.clone()));
+                thread::spawn(move || {
+                    let (status, headers, body) = reply(number, &head, &body);
+                    // The client may have given up.
+                    let _ = write!(stream, "HTTP/1.1 {status} X\r\n{headers}Connection: close\r\n\r\n{body}");
+                });
             }
         });
         mock
