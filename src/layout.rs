@@ -61,7 +61,14 @@ impl<W: Write> Layout<'_, W> {
     }
 
     pub(crate) fn untaken(&mut self, event: &str) -> io::Result<()> {
+        if event == "done" {
+            return self.detail(self.palette.paint(FAINT, "nothing took `done`"));
+        }
         self.outcome("refused", &format!("nothing took the raised `{event}`"))
+    }
+
+    pub(crate) fn restarted(&mut self, region: &str) -> io::Result<()> {
+        self.detail(format_args!("the region {} starts afresh", self.palette.paint(DOUBTFUL, region)))
     }
 
     pub(crate) fn now_in(&mut self, leaves: &str) -> io::Result<()> {

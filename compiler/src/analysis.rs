@@ -51,9 +51,10 @@ impl Analysis {
             let members = |kind| self.symbols.members(owner).filter(move |(_, symbol)| symbol.kind == kind);
             let [fields, choices] = [SymbolKind::Field, SymbolKind::Choice]
                 .map(|kind| members(kind).map(|(position, _)| position).collect::<Vec<_>>());
-            let files = declared.example_files.iter().filter_map(|path| program.loaded.example_files.get(&path.span));
-            for source in files.map(|&index| self.sources.file(index)) {
-                names.extend(cells(source, probe).into_iter().filter_map(|Cell { range, column, value }| {
+            for file in &declared.example_files {
+                let Some(&index) = program.loaded.example_files.get(&file.path.span) else { continue };
+                let source = self.sources.file(index);
+                names.extend(cells(source, file, probe).into_iter().filter_map(|Cell { range, column, value }| {
                     let symbol = match (probe.signature.fields.get(column), value) {
                         (_, None) => *fields.get(column)?,
                         (None, Some(label)) => choices[choice_of(&label, probe).ok()?? as usize],

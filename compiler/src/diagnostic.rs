@@ -86,6 +86,8 @@ codes! {
     TestFailed = "test-failed", Error;
     Unused = "unused", Warning;
     NoExample = "no-example", Warning;
+    ConflictingExamples = "conflicting-examples", Warning;
+    RegionRestart = "region-restart", Warning;
     UnreachableState = "unreachable-state", Warning;
     DeadTransition = "dead-transition", Warning;
     BlindInvariant = "blind-invariant", Warning;
@@ -117,7 +119,8 @@ impl Severity {
 }
 
 impl Diagnostic {
-    pub(crate) fn new(code: Code, span: Span, message: impl Into<String>, help: impl Into<String>) -> Self {
+    /// A finding with a cause and a way out, and nothing more.
+    pub fn new(code: Code, span: Span, message: impl Into<String>, help: impl Into<String>) -> Self {
         let (label, related, notes) = Default::default();
         Self { code, message: message.into(), span, label, related, notes, help: help.into(), witness: None }
     }
@@ -162,11 +165,4 @@ pub(crate) fn quoted_list<'a>(names: impl IntoIterator<Item = &'a str>) -> Strin
         Some((only, [])) => only.clone(),
         Some((last, others)) => format!("{} and {last}", others.join(", ")),
     }
-}
-
-/// "1 state", "1,200 states".
-pub fn counted(count: usize, noun: &str) -> String {
-    let digits = count.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    format!("{} {noun}{}", groups.join(","), if count == 1 { "" } else { "s" })
 }

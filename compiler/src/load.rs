@@ -34,6 +34,8 @@ pub(crate) struct Loaded {
     pub(crate) file: File,
     /// For the path after each `examples`, its text among the sources.
     pub(crate) example_files: HashMap<Span, usize>,
+    /// The whole of each example file, with its path in the source.
+    example_spans: Vec<(Span, Span)>,
     /// The words of whatever could not be read. Such a name may be declared or used there.
     pub(crate) doubtful_names: HashSet<String>,
     /// One of the files says `use std`.
@@ -110,13 +112,23 @@ pub(crate) fn decode(
     sources: &mut Sources,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<usize> {
-    let text = str::from_utf8(bytes);
-    let readable = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-    let source = sources.add(path.display().to_string(), readable);
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let readable = text.split_once(char::REPLACEMENT_CHARACTER).filter(|_| is_malformed);
+    let source = sources.add(path.display().to_string(), readable.map_or(&text, |(before, _)| before));
     let end = source.span(source.text.len()..source.text.len());
-    if text.is_err() {
+    if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0") {
+        let (message, help) = ("this is a workbook or an archive, not text", "save it as \"CSV UTF-8\"");
+        diagnostics.push(Diagnostic::new(Code::Syntax, source.span(0..0), message, help));
+        return None;
+    }
+    if is_malformed {
         let help = "save it as UTF-8; it may be in UTF-16 or in a Windows code page now";
-        diagnostics.push(Diagnostic::new(Code::Syntax, end, "from here on the file is not UTF-8", help));
+        diagnostics.push(Diagnostic::new(
+            Code::Syntax,
+            end,
+            format!("from here on the file is not {}", encoding.name()),
+            help,
+        ));
         return None;
     }
     Some(sources.index_of(end))
@@ -149,10 +161,12 @@ impl Loader<'_> {
         self.loaded.doubtful_names.extend(words.map(String::from));
         self.loaded.is_shapeless |= parsed.is_shapeless;
         self.pending.extend(parsed.tree.imports.drain(..).rev().map(|import| (path.into(), import)));
-        for name in parsed.tree.probes.iter().flat_map(|probe| &probe.example_files) {
+        for name in parsed.tree.probes.iter().flat_map(|probe| &probe.example_files).map(|file| &file.path) {
             let found = self
                 .read(path, name)
                 .and_then(|(path, (_, bytes))| decode(&path, &bytes, self.sources, self.diagnostics));
+            let whole = found.map(|index| self.sources.file(index)).map(|file| file.span(0..file.text.len()));
+            self.loaded.example_spans.extend(whole.map(|whole| (whole, name.span)));
             self.loaded.example_files.extend(found.map(|index| (name.span, index)));
         }
         Some(parsed.tree)
@@ -205,6 +219,8 @@ pub(crate) fn machine_parts(file: &File) -> Option<Span> {
 impl Loaded {
     /// Whether an `allow` silences a warning at this place.
     pub(crate) fn allows(&self, code: Code, span: Span) -> bool {
+        let in_examples = self.example_spans.iter().find(|(whole, _)| whole.contains(span));
+        let span = in_examples.map_or(span, |&(_, path)| path);
         self.file.allows.iter().any(|allow| allow.covers.contains(span) && allow.code.text == code.name())
     }
 }

@@ -85,8 +85,10 @@ impl Program {
                 "please report this, with the file",
             ));
         });
+        let table = table.ok()?;
+        diagnostics.extend(crate::lints::region_restarts(&table, &places.handlers));
         Some(Self {
-            table: Arc::new(table.ok()?),
+            table: Arc::new(table),
             places: Box::new(places),
             sources: sources.clone(),
             loaded: loaded.clone(),

@@ -3,7 +3,7 @@
 use crate::Trail;
 use crate::text::{clipped, wrapped};
 use crate::trail::Visit;
-use afsmc_compiler::listing::{decide_text, event_names, guard_text, readable_trigger, statement_lines};
+use afsmc_runtime::listing::{decide_text, event_names, guard_text, readable_trigger, statement_lines};
 use afsmc_runtime::table::{StateKind, Trigger};
 use afsmc_runtime::{BlockId, HandlerId, Id, StateId, Table};
 use std::collections::BTreeMap;

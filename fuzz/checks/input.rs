@@ -9,8 +9,11 @@ const MOST_RECORDS: usize = 300;
 
 static MACHINE: LazyLock<Definition> = LazyLock::new(|| {
     let fields = "event each(b: bool = true, f: float = 0, d: duration = 1s, l: Level = low, xs: list<list<int>> = [])";
-    Definition::compile(&format!("{}{fields}\non each, error {{ }}", include_str!("../../tests/tables/v1.afsm")), &[])
-        .unwrap()
+    Definition::compile(
+        &format!("{}{fields}\non each, error {{ }}", include_str!("../../tests/tables/v2-everything.afsm")),
+        &[],
+    )
+    .unwrap()
 });
 
 /// Counts the records, and checks that each is JSON.

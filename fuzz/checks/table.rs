@@ -28,7 +28,7 @@ impl Listener for Records {
 
 /// Says whether it loaded.
 pub(crate) fn check(body: &[u8]) -> bool {
-    let header = format!("afsmc-table 1 {:08x}\n", crc32fast::hash(body.trim_ascii()));
+    let header = format!("afsmc-table 2 {:08x}\n", crc32fast::hash(body.trim_ascii()));
     drop(Table::from_built(&[b"afsmc-table ", body].concat()));
     let Ok(table) = Table::from_built(&[header.as_bytes(), body].concat()).map(Arc::new) else { return false };
     listing::table_text(&table);

@@ -170,8 +170,8 @@ pub struct Probe {
     pub ask: Option<Expr>,
     /// `choice`.
     pub choices: Vec<Choice>,
-    /// The paths after `examples`.
-    pub example_files: Vec<Name>,
+    /// `examples`.
+    pub example_files: Vec<ExampleFile>,
     /// `max_tokens`.
     pub max_tokens: Option<Expr>,
     /// `temperature`.
@@ -184,6 +184,15 @@ pub struct Probe {
     pub in_conversation: bool,
     /// One of its lines could not be read.
     pub is_damaged: bool,
+}
+
+/// `examples "file" label COLUMN`.
+#[derive(Debug)]
+pub struct ExampleFile {
+    /// Its path.
+    pub path: Name,
+    /// The column of its labels, if one is named.
+    pub label: Option<Name>,
 }
 
 /// `choice NAME "meaning" like [..]`.

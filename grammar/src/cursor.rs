@@ -20,11 +20,12 @@ const ENDINGS: [&str; 13] =
 const MOST_ENDINGS: usize = 24;
 
 /// The keywords that may stand inside a line, by the rule that pest expects.
-const INNER_KEYWORDS: [(Rule, &[&str]); 16] = [
+const INNER_KEYWORDS: [(Rule, &[&str]); 17] = [
     (Rule::guard, &["if"]),
     (Rule::kw_if, &["if"]),
     (Rule::kw_else, &["else"]),
     (Rule::operator, &["and", "or", "implies", "in"]),
+    (Rule::label_column, &["label"]),
     (Rule::kw_like, &["like"]),
     (Rule::kw_std, &["std"]),
     (Rule::kw_var, &["var"]),

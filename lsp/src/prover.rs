@@ -21,23 +21,49 @@ pub(crate) struct Job {
     pub(crate) findings: Vec<Diagnostic>,
 }
 
+/// How a job ended.
+pub(crate) enum Outcome {
+    Finished(Proof),
+    Cancelled,
+    /// The prover panicked, with this message.
+    Failed(String),
+}
+
+/// Proves a machine, and calls back often.
+pub(crate) type Prove = fn(&Program, &dyn Fn()) -> Proof;
+
+pub(crate) fn prove(program: &Program, checkpoint: &dyn Fn()) -> Proof {
+    program.prove(DEFAULT_MAX_STATES, &mut |_| checkpoint())
+}
+
+/// The payload of the unwinding that ends a job which is no longer wanted.
+struct Cancellation;
+
 impl Prover {
-    /// `report` gets each job's ticket, with its proof unless that was cancelled.
-    pub(crate) fn start(report: impl Fn(i32, Option<Proof>) + Send + 'static) -> io::Result<Self> {
+    /// `report` gets each job's ticket, with how it ended.
+    pub(crate) fn start(prove: Prove, report: impl Fn(i32, Outcome) + Send + 'static) -> io::Result<Self> {
         let (queue, jobs) = channel::<(Weak<i32>, i32, Arc<Program>)>();
         thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
             for (wanted, ticket, program) in jobs {
                 // Unwinding frees the search at once, and keeps cancelling out of the prover. It prints nothing.
                 let stop_if_stale = || {
                     if wanted.strong_count() == 0 {
-                        resume_unwind(Box::new(()));
+                        resume_unwind(Box::new(Cancellation));
                     }
                 };
-                let prove = || {
+                let job = || {
                     stop_if_stale();
-                    program.prove(DEFAULT_MAX_STATES, &mut |_| stop_if_stale())
+                    prove(&program, &stop_if_stale)
                 };
-                report(ticket, catch_unwind(AssertUnwindSafe(prove)).ok());
+                let outcome = match catch_unwind(AssertUnwindSafe(job)) {
+                    Ok(proof) => Outcome::Finished(proof),
+                    Err(payload) if payload.is::<Cancellation>() => Outcome::Cancelled,
+                    Err(payload) => {
+                        let formatted = payload.downcast_ref::<String>().map(String::as_str);
+                        Outcome::Failed(formatted.or(payload.downcast_ref().copied()).unwrap_or("no message").into())
+                    }
+                };
+                report(ticket, outcome);
             }
         })?;
         Ok(Self { queue, started: 0 })

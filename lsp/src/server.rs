@@ -2,11 +2,11 @@
 
 use crate::client::Client;
 use crate::features::{self, Subject};
-use crate::prover::Prover;
+use crate::prover::{self, Outcome, Prove, Prover};
 use crate::transport::{self, Garbled};
 use crate::uri::path_of;
 use crate::workspace::{Document, Workspace};
-use afsmc_compiler::{Proof, counted};
+use afsmc_compiler::{Code, Diagnostic as Finding, counted};
 use lsp_server::{ErrorCode, Message, Notification, Request, Response};
 use lsp_types::*;
 use serde::Serialize;
@@ -33,7 +33,7 @@ enum Phase {
 
 enum Event {
     Message(Result<Message, Garbled>),
-    Proved(i32, Option<Proof>),
+    Proved(i32, Outcome),
     EndOfInput,
 }
 
@@ -41,9 +41,13 @@ type Answer = Result<Json, (ErrorCode, String)>;
 
 /// Serves one editor until it leaves, and says whether it asked for a shutdown first. Only writing can fail.
 pub fn serve(input: impl Read + Send + 'static, output: &mut dyn Write) -> io::Result<bool> {
+    serve_with(prover::prove, input, output)
+}
+
+fn serve_with(prove: Prove, input: impl Read + Send + 'static, output: &mut dyn Write) -> io::Result<bool> {
     let (sender, events) = channel();
     let proofs = sender.clone();
-    let prover = Prover::start(move |ticket, proof| _ = proofs.send(Event::Proved(ticket, proof)))?;
+    let prover = Prover::start(prove, move |ticket, proof| _ = proofs.send(Event::Proved(ticket, proof)))?;
     std::thread::spawn(move || {
         let mut input = BufReader::new(input);
         let messages = std::iter::from_fn(|| transport::read(&mut input)).map(Event::Message);
@@ -212,17 +216,25 @@ impl Server<'_> {
         Ok(())
     }
 
-    fn proved(&mut self, ticket: i32, proof: Option<Proof>) -> io::Result<()> {
+    fn proved(&mut self, ticket: i32, outcome: Outcome) -> io::Result<()> {
         self.workspace.refresh();
         let mut jobs = self.workspace.documents.values_mut().filter_map(|document| document.proof.as_mut());
-        let Some((job, proof)) = jobs.find(|job| *job.ticket == ticket).zip(proof) else {
-            return self.client.end_work(ticket, "stopped");
+        let verdict = match (jobs.find(|job| *job.ticket == ticket), outcome) {
+            (None, _) | (_, Outcome::Cancelled) => return self.client.end_work(ticket, "stopped"),
+            (Some(job), Outcome::Failed(cause)) => {
+                let (message, help) =
+                    (format!("the prover failed, so nothing is proved: {cause}"), "please report this, with the file");
+                job.findings = vec![Finding::new(Code::Unproved, Default::default(), message, help)];
+                "the prover failed".into()
+            }
+            (Some(job), Outcome::Finished(proof)) => {
+                job.findings = proof.diagnostics;
+                match job.findings.iter().filter(|finding| finding.is_error()).count() {
+                    0 => format!("proved over {}", counted(proof.states, "state")),
+                    errors => counted(errors, "error"),
+                }
+            }
         };
-        let verdict = match proof.diagnostics.iter().filter(|finding| finding.is_error()).count() {
-            0 => format!("proved over {}", counted(proof.states, "state")),
-            errors => counted(errors, "error"),
-        };
-        job.findings = proof.diagnostics;
         self.catch_up()?;
         self.client.end_work(ticket, &verdict)
     }
@@ -231,4 +243,27 @@ impl Server<'_> {
 fn folders(listed: &Json) -> Vec<std::path::PathBuf> {
     let uris = listed.as_array().into_iter().flatten().filter_map(|folder| folder["uri"].as_str());
     uris.map(|uri| path_of(&uri.into())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_of_the_prover_is_shown() {
+        let ((input, mut to_server), (from_server, mut output)) = (io::pipe().unwrap(), io::pipe().unwrap());
+        let server = std::thread::spawn(move || serve_with(|_, _| panic!("out of {}", "luck"), input, &mut output));
+        let document = json!({"uri": "untitled:m", "languageId": "afsm", "version": 1, "text": "machine m\nfinal f"});
+        Message::from(Request::new(1.into(), "initialize".into(), json!({}))).write(&mut to_server).unwrap();
+        let opened = Notification::new("textDocument/didOpen".into(), json!({"textDocument": document}));
+        Message::from(opened).write(&mut to_server).unwrap();
+        let mut from_server = BufReader::new(from_server);
+        // The reply, the diagnostics of the text, and then those of the proof.
+        let messages = [(); 3].map(|()| json!(Message::read(&mut from_server).unwrap()));
+        let shown = &messages[2]["params"]["diagnostics"][0];
+        assert_eq!((&shown["code"], &shown["severity"]), (&json!("unproved"), &json!(1)));
+        assert!(shown["message"].as_str().unwrap().contains("nothing is proved: out of luck"), "{shown}");
+        drop(to_server);
+        assert!(!server.join().unwrap().unwrap());
+    }
 }

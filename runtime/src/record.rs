@@ -1,5 +1,6 @@
 //! The account of one step.
 
+use crate::listing::clipped_expr_text;
 use crate::table::{Table, Trigger};
 use crate::{
     Answer, EventId, Fallback, HandlerId, Origin, Outcome, ProbeId, Refusal, Report, Request, RunState, Seam, StateId,
@@ -7,7 +8,12 @@ use crate::{
 };
 use alloc::format;
 use alloc::string::{String, ToString};
+use alloc::vec::Vec;
 use core::fmt;
+
+/// How many guards a refusal shows, and how many bytes of each.
+const MOST_GUARDS: usize = 5;
+const GUARD_BYTES: usize = 200;
 
 /// What came in, what it did, and where the run stands now. It serialises as `run --format json` prints it.
 #[derive(Clone, Copy)]
@@ -96,8 +102,16 @@ impl<'a> Record<'a> {
             Cause::Answer(probe, ..) => &self.table.probes[probe].signature.name,
             _ => "after",
         };
+        // Of several regions, only those are named that have to do with it.
+        let is_concerned = |&leaf: &StateId| match (self.outcome, self.cause) {
+            (Outcome::Deferred, Cause::Event(event, _)) => {
+                self.table.lineage(leaf).any(|state| self.table.states[state].defers.contains(&event))
+            }
+            _ => true,
+        };
         let place = fmt::from_fn(|f| {
-            let mut leaves = self.state.leaves(self.table).map(|leaf| &self.table.states[leaf].name);
+            let mut leaves =
+                self.state.leaves(self.table).filter(is_concerned).map(|leaf| &self.table.states[leaf].name);
             leaves.next().into_iter().try_for_each(|first| write!(f, "`{first}`"))?;
             leaves.try_for_each(|other| write!(f, ", `{other}`"))
         });
@@ -105,7 +119,7 @@ impl<'a> Record<'a> {
             Outcome::Handled => return None,
             Outcome::Deferred => format!("`{input}` is deferred in {place}"),
             Outcome::Refused(Refusal::NoHandler) => format!("no handler for `{input}` in {place}"),
-            Outcome::Refused(Refusal::NoGuard) => format!("no guard held for `{input}` in {place}"),
+            Outcome::Refused(Refusal::NoGuard) => format!("no guard held for `{input}` in {}", self.failed_guards()),
             Outcome::Refused(Refusal::Stale) => format!("stale answer: the state that asked `{input}` has been left"),
             Outcome::Refused(Refusal::NotAsked) => {
                 format!("`{input}` has no open request, so the answer is stale or unasked")
@@ -117,6 +131,25 @@ impl<'a> Record<'a> {
             Outcome::Invalid(reason) => format!("line {}: {reason}", self.line),
             Outcome::Fault(fault) => fault.describe(self.table).to_string(),
         })
+    }
+
+    /// The states whose handlers were tried, each with its guards. A refusal changes nothing, so they are still active.
+    fn failed_guards(&self) -> String {
+        let table = self.table;
+        let was_tried = |&id: &HandlerId| match (self.cause, &table.handlers[id].trigger) {
+            (Cause::Event(event, _), Trigger::On(events)) => events.contains(&event),
+            (Cause::Timer(timer), _) => timer == id,
+            _ => false,
+        };
+        let mut tried = self.state.active.iter().flat_map(|&state| table.handlers_of(state)).copied().filter(was_tried);
+        let shown: Vec<_> = tried.by_ref().take(MOST_GUARDS).map(|id| &table.handlers[id]).collect();
+        let states = shown.chunk_by(|one, other| one.source == other.source).map(|handlers| {
+            let guards = handlers.iter().filter_map(|handler| handler.guard);
+            let guards: Vec<String> = guards.map(|guard| clipped_expr_text(table, guard, GUARD_BYTES)).collect();
+            format!("`{}` (if {})", table.states[handlers[0].source].name, guards.join("; if "))
+        });
+        let more = Some(tried.count()).filter(|&more| more > 0).map(|more| format!("and {more} more"));
+        states.chain(more).collect::<Vec<_>>().join(", ")
     }
 }
 

@@ -61,6 +61,15 @@ impl Type {
         }
     }
 
+    /// The type that a declaration without one gets: whole numbers make an `int`.
+    pub fn widened(&self) -> Self {
+        match self {
+            Self::Whole(..) => Self::INT,
+            Self::List(item) => Self::List(Box::new(item.widened())),
+            other => other.clone(),
+        }
+    }
+
     /// The value nearest to zero or to empty.
     pub fn plainest(&self) -> Value {
         match *self {

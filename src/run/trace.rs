@@ -20,15 +20,18 @@ pub(super) struct Trace {
     values: Vec<Option<Value>>,
     /// The leaves after the last record.
     leaves: Vec<StateId>,
+    /// Before the first record of a resumed run, its leaves.
+    resumed_in: Vec<String>,
 }
 
 impl Trace {
     pub(super) fn new(palette: Palette, spoken_ops: Vec<OpId>) -> Self {
         let voice = Voice::new(palette, format!("{MARGIN}┆ "), format!("{MARGIN}│ "));
-        Self { voice, palette, spoken_ops, values: Vec::new(), leaves: Vec::new() }
+        Self { voice, palette, spoken_ops, values: Vec::new(), leaves: Vec::new(), resumed_in: Vec::new() }
     }
 
-    pub(super) fn write_resumed(&self, standing: &StoredStep, out: &mut impl Write) -> io::Result<()> {
+    pub(super) fn write_resumed(&mut self, standing: &StoredStep, out: &mut impl Write) -> io::Result<()> {
+        self.resumed_in.clone_from(&standing.states);
         Layout { out, palette: self.palette }.stored(standing, None)
     }
 
@@ -48,7 +51,13 @@ impl Trace {
                 _ => readable_trigger(table, taken.handler),
             };
             layout.arrow(taken.source(table), taken.targets(table), &trigger)?;
+            for region in table.restarted_regions(taken.handler) {
+                if self.was_active(record, region) {
+                    layout.restarted(&table.states[region].name)?;
+                }
+            }
         }
+        self.resumed_in.clear();
         record.report.refused.iter().try_for_each(|&event| layout.untaken(&table.events[event].signature.name))?;
         if self.has_moved_unseen(record) {
             layout.now_in(&record.states().collect::<Vec<_>>().join(" + "))?;
@@ -106,6 +115,14 @@ impl Trace {
         };
         let when = When { micros: record.time(), line: record.line, is_of_events: record.origin.stream.is_some() };
         layout.heading(when, &input, &took.unwrap_or_default())
+    }
+
+    /// Whether a region was active before the step, or was entered in it more than once.
+    fn was_active(&self, record: &Record<'_>, region: StateId) -> bool {
+        let table = record.table;
+        let resumed = table.states.ids().filter(|&state| self.resumed_in.contains(&table.states[state].name));
+        self.leaves.iter().copied().chain(resumed).any(|leaf| table.contains(region, leaf))
+            || record.report.entered.iter().filter(|&&state| state == region).count() > 1
     }
 
     /// Whether the active leaves have changed, and the last arrow does not already say to what.

@@ -1,6 +1,6 @@
 //! `afsmc build`, and the file that it writes.
 
-use crate::support::{Folder, afsmc_in, read, root, table};
+use crate::support::{Folder, afsmc_in, files, read, root, table};
 use afsmc_compiler::listing::table_text;
 use afsmc_runtime::Table;
 
@@ -40,6 +40,7 @@ fn a_damaged_or_newer_table_is_refused_by_its_cause() {
         (&built[..built.len() / 2], "cut short"),
         (&built.replace("0.5", "0.6"), "edited"),
         (&built.replacen(" 2 ", " 9 ", 1), "version 9"),
+        (&built.replacen(" 2 ", " 1 ", 1), "no release has written"),
     ] {
         let output = Folder::with(&[("t", contents)]).afsmc("run t", "");
         assert!(output.status == 2 && output.err.contains(cause), "{output:?}");
@@ -47,20 +48,24 @@ fn a_damaged_or_newer_table_is_refused_by_its_cause() {
 }
 
 #[test]
-fn a_table_without_its_else_faults_and_goes_on() {
-    let source =
-        "machine m\nprobe p { ask \"?\"; choice a \"A\"; choice b \"B\" }\nstate s { decide p { else -> f } }\nfinal f";
+fn a_table_without_its_else_is_refused() {
+    let source = "machine m\nprobe p { ask \"?\"; choice a \"A\"; choice b \"B\" }\nstate s { decide p { else -> f } }\nfinal f\npub var on = true";
     let built = table(source).to_built().unwrap();
-    let body = built.lines().nth(1).unwrap().replace("\"else\"", "{\"entropy\":9.0}");
-    let file = format!("afsmc-table 2 {:08x}\n{body}", crc32fast::hash(body.as_bytes()));
-    let output = Folder::with(&[("t", &file)]).afsmc("run t --model none --format json", "answer p a 0.9");
-    assert_eq!((output.status, output.out.matches("\"outcome\":\"fault\"").count()), (1, 2), "{output:?}");
+    let guarded = ("\"else\",\"guard\":null", "\"else\",\"guard\":0");
+    for (written, changed) in [("\"else\"", "{\"entropy\":9.0}"), guarded] {
+        let body = built.lines().nth(1).unwrap().replace(written, changed);
+        let file = format!("afsmc-table 2 {:08x}\n{body}", crc32fast::hash(body.as_bytes()));
+        let output = Folder::with(&[("t", &file)]).afsmc("run t --model none", "answer p a 0.9");
+        assert!(output.status == 2 && output.err.contains("has no `else`"), "{output:?}");
+    }
 }
 
 /// `tests/tables` holds a table of each format version. They are never written again.
 #[test]
 fn every_version_keeps_opening_whole() {
-    for sample in ["tests/tables/v1", "tests/tables/v2"] {
+    for sample in files("tests/tables", "table") {
+        let sample = sample.with_extension("");
+        let sample = sample.strip_prefix(root()).unwrap().display();
         let stored = Table::from_built(read(format!("{sample}.table")).as_bytes()).unwrap();
         assert_eq!(table_text(&stored), table_text(&table(&read(format!("{sample}.afsm")))));
         let [from_table, from_source] = ["table", "afsm"].map(|kind| {

@@ -81,8 +81,11 @@ fn a_file_as_windows_saves_it_gives_the_same_table() {
         "wide.afsm",
         [0xff, 0xfe].into_iter().chain(source.encode_utf16().flat_map(u16::to_le_bytes)).collect::<Vec<u8>>(),
     );
-    let wide = folder.afsmc("check wide.afsm", "");
-    assert!(wide.status == 1 && wide.out.contains("not UTF-8"), "{wide:?}");
+    assert_eq!(folder.afsmc("graph wide.afsm", "").out, folder.afsmc("graph clean.afsm", "").out);
+
+    folder.write("narrow.afsm", b"machine m // caf\xe9\nfinal f");
+    let narrow = folder.afsmc("check narrow.afsm", "");
+    assert!(narrow.status == 1 && narrow.out.contains("not UTF-8") && narrow.out.contains(":1:17"), "{narrow:?}");
 }
 
 const ASKS: &str = "machine m\nuse \"lib/topics.afsm\"\nstate s { decide topic(\"x\") { else -> f } }\nfinal f\n";

@@ -36,7 +36,7 @@ fn no_stream_breaks_the_frame_decoder() {
 #[test]
 fn a_table_that_loads_never_panics_in_a_step() {
     let parts: serde_json::Value =
-        serde_json::from_str(read("tests/tables/v1.table").split_once('\n').unwrap().1).unwrap();
+        serde_json::from_str(read("tests/tables/v2-everything.table").split_once('\n').unwrap().1).unwrap();
     let mut random = fastrand::Rng::with_seed(7);
     let damaged = (0..600).map(|_| table::changed(parts.clone(), &mut random).to_string());
     let loaded = damaged.filter(|body| table::check(body.as_bytes())).count();

@@ -89,7 +89,10 @@ fn an_unhandled_event_is_refused_with_the_reason() {
         "machine m\nevent go, stop, poke\ninternal event lost\nstate s { on stop if false { }; on poke { raise lost } }",
     );
     let run = records(&table, &[GO, r#"{"event": "stop"}"#, r#"{"event": "poke"}"#]);
-    assert_eq!(column(&run[1..3], "reason"), json!(["no handler for `go` in `s`", "no guard held for `stop` in `s`"]));
+    assert_eq!(
+        column(&run[1..3], "reason"),
+        json!(["no handler for `go` in `s`", "no guard held for `stop` in `s` (if false)"])
+    );
     assert_eq!(run[3]["refused"], json!(["lost"]));
 }
 

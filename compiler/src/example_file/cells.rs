@@ -1,7 +1,9 @@
 //! Finds where an example file spells the names of its probe, so that they can be renamed with it.
 
-use super::{Sheet, columns_of, is_json};
+use super::csv::Sheet;
+use super::{TEXT, is_json, label_column};
 use crate::sources::Source;
+use afsmc_grammar::ast;
 use afsmc_runtime::table::Probe;
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
@@ -17,11 +19,17 @@ pub(crate) struct Cell {
     pub(crate) value: Option<String>,
 }
 
-pub(crate) fn cells(source: &Source, probe: &Probe) -> Vec<Cell> {
-    let (text, columns) = (source.text.as_str(), columns_of(probe));
-    let found = if is_json(source) { json_cells(text, &columns) } else { csv_cells(text, &columns) };
+pub(crate) fn cells(source: &Source, file: &ast::ExampleFile, probe: &Probe) -> Vec<Cell> {
+    let parameters = probe.signature.fields.iter().map(|field| field.name.as_str());
+    let (text, columns): (_, Vec<&str>) =
+        (source.text.as_str(), parameters.chain([label_column(Some(file))]).collect());
+    let mut found = if is_json(source) { json_cells(text, &columns) } else { csv_cells(text, &columns) };
+    if let ([], &[_, label]) = (&found[..], &columns[..]) {
+        found = csv_cells(text, &[TEXT, label]);
+        found.retain(|(.., value)| value.is_some());
+    }
     let cell = |(written, column, value): Found<'_>| {
-        let bare = written.trim_matches(|character: char| character == '"' || character.is_whitespace());
+        let bare = written.trim_matches(|character: char| "\"'[]".contains(character) || character.is_whitespace());
         let start = offset_in(text, bare);
         Cell { range: start..start + bare.len(), column, value }
     };
@@ -52,7 +60,12 @@ fn json_cells<'a>(text: &'a str, columns: &[&str]) -> Vec<Found<'a>> {
 }
 
 fn csv_cells<'a>(text: &'a str, columns: &[&str]) -> Vec<Found<'a>> {
-    let Some(Sheet { separator, positions, header, records }) = Sheet::read(text, columns) else { return Vec::new() };
+    let Some(Sheet { separator, header, records }) = Sheet::read(text, columns, columns.len()) else {
+        return Vec::new();
+    };
+    let positions =
+        columns.iter().filter_map(|column| header.iter().position(|cell| cell.eq_ignore_ascii_case(column)));
+    let positions: Vec<usize> = positions.collect();
     let mut found = Vec::new();
     for record in std::iter::once(header.clone()).chain(records) {
         let row = text[record.position().map_or(0, |position| position.byte() as usize)..].trim_start_matches('\n');

@@ -1,28 +1,64 @@
 //! Reads labelled examples for a probe, from JSON Lines or from a spreadsheet's CSV.
 
 mod cells;
+mod conflicts;
+mod csv;
 
 pub(crate) use cells::{Cell, cells};
+pub(crate) use conflicts::conflicts;
 
 use crate::diagnostic::quoted_list;
 use crate::load::decode;
 use crate::sources::Source;
 use crate::{Code, Diagnostic, MAX_FILE_BYTES, Sources};
+use afsmc_grammar::ast::{self, Span};
 use afsmc_runtime::json::read_value;
-use afsmc_runtime::table::{Example, Parts, Probe};
+use afsmc_runtime::table::{Example, Field, Parts, Probe};
+use afsmc_runtime::{Type, counted};
 use serde_json::Value as Json;
 use std::path::Path;
 
-/// Spreadsheets may have a title and notes above the header.
-const ROWS_ABOVE_HEADER: usize = 30;
 /// A file with more bad rows than this has one mistake throughout.
 const MOST_MISTAKES: usize = 20;
 const LABEL: &str = "label";
+/// What published sets call their one column of input.
+const TEXT: &str = "text";
+const JSON_FORM: &str = "each line is one JSON object, with a field for each parameter and `label`";
 
-/// A row's line from 0, and its arguments and label, or what is wrong with it.
-type Row = (usize, Result<(Vec<String>, String), Flaw>);
-/// A diagnostic's code, message and help.
-type Flaw = (Code, String, String);
+/// A row's line from 0, and its fields or what is wrong with it.
+type Row = (usize, Result<Fields, Flaw>);
+
+struct Fields {
+    values: Vec<(String, Json)>,
+    /// What is wrong with it, if it lacks a field that is needed.
+    if_lacking: Option<Flaw>,
+}
+
+impl Fields {
+    fn get(&self, name: &str) -> Option<&Json> {
+        let exact = self.values.iter().find(|(own, _)| own == name);
+        exact.or_else(|| self.values.iter().find(|(own, _)| own.eq_ignore_ascii_case(name))).map(|(_, value)| value)
+    }
+
+    fn require(&self, name: &str) -> Result<&Json, Flaw> {
+        let lacking = || Flaw::new(Code::UnknownName, format!("this example has no `{name}`"), JSON_FORM);
+        self.get(name).ok_or_else(|| self.if_lacking.clone().unwrap_or_else(lacking))
+    }
+}
+
+/// A diagnostic without its place.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Flaw {
+    code: Code,
+    message: String,
+    help: String,
+}
+
+impl Flaw {
+    fn new(code: Code, message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { code, message: message.into(), help: help.into() }
+    }
+}
 
 /// A file of labelled examples that is no part of a machine, such as a test set.
 #[derive(Debug, Default)]
@@ -44,60 +80,189 @@ impl ExampleFile {
             let message = format!("the file is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
             file.diagnostics.push(Diagnostic::new(Code::Limit, span, message, "use a sample of it"));
         } else if let Some(index) = decode(path, contents, &mut file.sources, &mut file.diagnostics) {
-            file.examples = read_example_file(file.sources.file(index), probe, parts, &mut file.diagnostics);
+            let examples = read_example_file(file.sources.file(index), None, probe, parts, &mut file.diagnostics);
+            file.examples = examples.into_iter().map(|(_, example)| example).collect();
         }
         file
     }
 }
 
+/// The examples of a file, each with its line. `named` is the `examples` line that names it, if one does.
 pub(crate) fn read_example_file(
     source: &Source,
+    named: Option<&ast::ExampleFile>,
     probe: &Probe,
     parts: &Parts,
     diagnostics: &mut Vec<Diagnostic>,
-) -> Vec<Example> {
-    let columns = columns_of(probe);
-    let mut rows = if is_json(source) { json_rows(&source.text, probe, parts) } else { csv_rows(source, &columns) };
-    if rows.is_empty() {
-        rows.push((
-            0,
-            Err((
-                Code::Syntax,
-                "the file has no examples".into(),
-                format!("give it rows with {}", quoted_list(columns)),
-            )),
-        ));
-    }
-    let (mut examples, mut mistakes) = (Vec::new(), 0);
+) -> Vec<(Span, Example)> {
+    let span_of = |line| source.span(source.line(line).unwrap_or_default());
+    let table =
+        rows_of(source, label_column(named), probe).and_then(|rows| Ok((columns_of(&rows, named, probe)?, rows)));
+    let ((columns, label), rows) = match table {
+        Ok(table) => table,
+        Err(flaw) => (Default::default(), vec![(0, Err(flaw))]),
+    };
+    let (mut examples, mut mistakes) = (Vec::new(), Vec::<(Span, Flaw, usize)>::new());
     for (line, row) in rows {
-        match row.and_then(|(args, label)| Ok(Example { args, choice: choice_of(&label, probe)? })) {
-            Ok(example) => examples.push(example),
-            Err(_) if mistakes == MOST_MISTAKES => break,
-            Err((code, message, help)) => {
-                mistakes += 1;
-                diagnostics.push(Diagnostic::new(
-                    code,
-                    source.span(source.line(line).unwrap_or_default()),
-                    message,
-                    help,
-                ));
-            }
+        let example = row.and_then(|row| {
+            let args = probe.signature.fields.iter().zip(&columns);
+            let args = args.map(|(parameter, column)| argument(row.require(column)?, parameter, parts));
+            Ok(Example { args: args.collect::<Result<_, _>>()?, choice: label_of(row.require(&label)?, probe)? })
+        });
+        match example {
+            Ok(example) => examples.push((span_of(line), example)),
+            Err(flaw) if let Some((.., more)) = mistakes.iter_mut().find(|(_, known, _)| *known == flaw) => *more += 1,
+            Err(_) if mistakes.len() == MOST_MISTAKES => break,
+            Err(flaw) => mistakes.push((span_of(line), flaw, 0)),
         }
+    }
+    for (span, Flaw { code, message, help }, more) in mistakes {
+        let notes = &mut diagnostics.push_mut(Diagnostic::new(code, span, message, help)).notes;
+        notes.extend((more > 0).then(|| format!("the same goes for {}", counted(more, "later row"))));
     }
     examples
 }
 
-fn columns_of(probe: &Probe) -> Vec<&str> {
-    probe.signature.fields.iter().map(|field| field.name.as_str()).chain([LABEL]).collect()
+fn label_column(named: Option<&ast::ExampleFile>) -> &str {
+    named.and_then(|file| file.label.as_ref()).map_or(LABEL, |column| &column.text)
 }
 
 fn is_json(source: &Source) -> bool {
     source.text.trim_start().starts_with(['{', '[']) && !source.name.to_lowercase().ends_with(".csv")
 }
 
+fn rows_of(source: &Source, label: &str, probe: &Probe) -> Result<Vec<Row>, Flaw> {
+    let text = source.text.as_str();
+    let columns: Vec<&str> = probe.signature.fields.iter().map(|field| field.name.as_str()).chain([label]).collect();
+    // A header that names only some of the columns is still the header, and says what the file has.
+    let sheet = || {
+        let whole = csv::Sheet::read(text, &columns, columns.len());
+        whole.or_else(|| csv::Sheet::read(text, &columns, 1)).or_else(|| csv::Sheet::read(text, &[TEXT, label], 1))
+    };
+    let rows = if is_json(source) {
+        json_rows(text)?
+    } else if let Some(sheet) = sheet() {
+        sheet.rows(source, &|cell| matches!(choice_of(cell, probe), Ok(Some(_))))
+    } else if is_yaml(source) {
+        let help = format!("write each example as a row of a CSV file that begins `{}`", columns.join(","));
+        return Err(Flaw::new(Code::Syntax, "this is YAML, but examples are JSON Lines or CSV", help));
+    } else {
+        let message = format!("no header row names the columns {}", quoted_list(columns.iter().copied()));
+        return Err(Flaw::new(Code::Syntax, message, format!("begin the file with the line `{}`", columns.join(","))));
+    };
+    let empty =
+        || Flaw::new(Code::Syntax, "the file has no examples", format!("give it rows with {}", quoted_list(columns)));
+    if rows.is_empty() { Err(empty()) } else { Ok(rows) }
+}
+
+fn is_yaml(source: &Source) -> bool {
+    let is_of_rasa = |line: &str| ["nlu:", "- intent:"].iter().any(|start| line.trim_start().starts_with(start));
+    [".yml", ".yaml"].iter().any(|end| source.name.to_lowercase().ends_with(end)) || source.text.lines().any(is_of_rasa)
+}
+
+fn json_rows(text: &str) -> Result<Vec<Row>, Flaw> {
+    if text.trim_start().starts_with('[') {
+        return Err(Flaw::new(Code::Syntax, "this is a JSON array, not JSON Lines", JSON_FORM));
+    }
+    if text.trim().contains('\n') && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() {
+        return Err(Flaw::new(Code::Syntax, "this is one JSON object over several lines, not JSON Lines", JSON_FORM));
+    }
+    let row = |line: &str| match serde_json::from_str::<serde_json::Map<String, Json>>(line) {
+        Ok(object) => Ok(Fields { values: object.into_iter().collect(), if_lacking: None }),
+        Err(error) => {
+            let cause = error.to_string();
+            let cause = cause.split(" at line ").next().unwrap_or_default();
+            Err(Flaw::new(Code::Syntax, format!("this line is not a JSON object: {cause}"), JSON_FORM))
+        }
+    };
+    let lines = text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty());
+    Ok(lines.map(|(number, line)| (number, row(line))).collect())
+}
+
+/// The column of each parameter, and that of the labels.
+fn columns_of(rows: &[Row], named: Option<&ast::ExampleFile>, probe: &Probe) -> Result<(Vec<String>, String), Flaw> {
+    let readable = || rows.iter().filter_map(|(_, row)| row.as_ref().ok());
+    let Some(first) = readable().next() else { return Ok(Default::default()) };
+    let has = |column: &str| readable().any(|row| row.get(column).is_some());
+    let own = || first.values.iter().map(|(name, _)| name.as_str());
+    let lacks = |column: &str| format!("the file has no column `{column}`, only {}", quoted_list(own()));
+    let (fields, label) = (&probe.signature.fields, label_column(named));
+    let column_of = |field: &Field| match field.name.as_str() {
+        name if has(name) => Ok(name.to_owned()),
+        _ if fields.len() == 1 && has(TEXT) && label != TEXT => Ok(TEXT.into()),
+        name => Err(Flaw::new(Code::UnknownName, lacks(name), "give the probe's parameter and its column one name")),
+    };
+    let columns: Vec<String> = fields.iter().map(column_of).collect::<Result<_, _>>()?;
+    let holds_labels = |column: &str| {
+        readable().any(|row| row.get(column).is_some_and(|label| matches!(label_of(label, probe), Ok(Some(_)))))
+    };
+    if holds_labels(label) {
+        return Ok((columns, label.into()));
+    }
+    let is_free = |name: &&str| columns.iter().all(|taken| !taken.eq_ignore_ascii_case(name));
+    let others: Vec<&str> = own().filter(is_free).filter(|name| holds_labels(name)).collect();
+    let way_out = |column: &str| {
+        let column = if afsmc_grammar::is_word(column) { column.into() } else { format!("{column:?}") };
+        match named {
+            Some(file) => format!("name the column of the labels: `examples {:?} label {column}`", file.path.text),
+            None => format!("call the column of the labels `{LABEL}`"),
+        }
+    };
+    let is_number = |label: &Json| label.is_number() || label.as_str().is_some_and(|text| text.parse::<u64>().is_ok());
+    let message = match (&others[..], named) {
+        // A test set has no line on which to name its column.
+        (&[only], None) => return Ok((columns, only.into())),
+        _ if !has(label) => lacks(label),
+        _ if readable().filter_map(|row| row.get(label)).all(is_number) => {
+            format!("the column `{label}` holds numbers, but a label is the name of a choice")
+        }
+        ([], _) => return Ok((columns, label.into())),
+        _ => format!("the column `{label}` names no choice of `{}`", probe.signature.name),
+    };
+    Err(Flaw::new(Code::UnknownName, message, way_out(others.first().unwrap_or(&"COLUMN"))))
+}
+
+/// An argument as the model is shown it.
+fn argument(written: &Json, parameter: &Field, parts: &Parts) -> Result<String, Flaw> {
+    match written {
+        Json::String(text) => Ok(text.clone()),
+        Json::Number(number) if parameter.ty == Type::Text => Ok(number.to_string()),
+        other => match read_value(other, &parameter.ty, parts) {
+            Ok(value) => Ok(parts.show(&value, &parameter.ty).plain().to_string()),
+            Err(flaw) => {
+                let help = "correct the value, or remove the example";
+                Err(Flaw::new(Code::TypeMismatch, format!("`{}` {flaw}", parameter.name), help))
+            }
+        },
+    }
+}
+
+fn label_of(label: &Json, probe: &Probe) -> Result<Option<u32>, Flaw> {
+    match label {
+        Json::Null => Ok(None),
+        Json::String(label) => choice_of(label, probe),
+        Json::Array(labels) if labels.len() < 2 => labels.first().map_or(Ok(None), |only| label_of(only, probe)),
+        Json::Array(_) => Err(several_labels(probe)),
+        other => choice_of(&other.to_string(), probe),
+    }
+}
+
+fn several_labels(probe: &Probe) -> Flaw {
+    let message = format!("this example has several labels, but `{}` picks one choice", probe.signature.name);
+    Flaw::new(Code::TypeMismatch, message, "keep the one that it should pick, or remove the example")
+}
+
 /// The choice that a label names. Its case matters only where two choices differ by nothing else.
 pub(crate) fn choice_of(label: &str, probe: &Probe) -> Result<Option<u32>, Flaw> {
     let label = label.trim();
+    // A list that has been saved into one cell.
+    if let Some(listed) = label.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        return if listed.contains(',') {
+            Err(several_labels(probe))
+        } else {
+            choice_of(listed.trim().trim_matches(['"', '\'', '[']), probe)
+        };
+    }
     let names = || probe.choices.iter().map(|choice| choice.name.as_str());
     let only_one_in_any_case = || {
         let mut alike = names().enumerate().filter(|(_, name)| name.to_lowercase() == label.to_lowercase());
@@ -111,115 +276,7 @@ pub(crate) fn choice_of(label: &str, probe: &Probe) -> Result<Option<u32>, Flaw>
                 || format!("its choices are {}; leave the label empty for \"none of these\"", quoted_list(names()));
             let help =
                 afsmc_grammar::closest(label, names()).map_or_else(all, |near| format!("did you mean `{near}`?"));
-            Err((Code::UnknownName, format!("`{}` has no choice `{label}`", probe.signature.name), help))
+            Err(Flaw::new(Code::UnknownName, format!("`{}` has no choice `{label}`", probe.signature.name), help))
         }
     }
-}
-
-fn json_rows(text: &str, probe: &Probe, parts: &Parts) -> Vec<Row> {
-    let form = || "each line is one JSON object, with a field for each parameter and `label`".to_owned();
-    if text.trim_start().starts_with('[') {
-        return vec![(0, Err((Code::Syntax, "this is a JSON array, not JSON Lines".into(), form())))];
-    }
-    let row = |line: &str| {
-        let object: serde_json::Map<String, Json> = serde_json::from_str(line).map_err(|error| {
-            let cause = error.to_string();
-            (
-                Code::Syntax,
-                format!("this line is not a JSON object: {}", cause.split(" at line ").next().unwrap_or_default()),
-                form(),
-            )
-        })?;
-        let field = |name: &str| {
-            object.get(name).ok_or_else(|| (Code::UnknownName, format!("this example has no `{name}`"), form()))
-        };
-        let args = probe.signature.fields.iter().map(|parameter| match field(&parameter.name)? {
-            Json::String(text) => Ok(text.clone()),
-            Json::Number(number) if parameter.ty == afsmc_runtime::Type::Text => Ok(number.to_string()),
-            other => read_value(other, &parameter.ty, parts)
-                .map(|value| parts.show(&value, &parameter.ty).plain().to_string())
-                .map_err(|flaw| {
-                    (
-                        Code::TypeMismatch,
-                        format!("`{}` {flaw}", parameter.name),
-                        "correct the value, or remove the example".into(),
-                    )
-                }),
-        });
-        let label = match field(LABEL)? {
-            Json::Null => String::new(),
-            Json::String(label) => label.clone(),
-            other => other.to_string(),
-        };
-        Ok((args.collect::<Result<_, Flaw>>()?, label))
-    };
-    text.lines()
-        .enumerate()
-        .filter(|(_, line)| !line.trim().is_empty())
-        .map(|(number, line)| (number, row(line)))
-        .collect()
-}
-
-/// A CSV file whose header has been found.
-struct Sheet<'a> {
-    separator: u8,
-    /// Where each column is in a row.
-    positions: Vec<usize>,
-    header: csv::StringRecord,
-    records: std::iter::Flatten<csv::StringRecordsIntoIter<&'a [u8]>>,
-}
-
-impl<'a> Sheet<'a> {
-    /// Reads CSV with whichever separator gives a header that names every column.
-    fn read(text: &'a str, columns: &[&str]) -> Option<Self> {
-        b",;\t|".iter().find_map(|&separator| {
-            let reader = csv::ReaderBuilder::new()
-                .delimiter(separator)
-                .has_headers(false)
-                .flexible(true)
-                .trim(csv::Trim::All)
-                .from_reader(text.as_bytes());
-            let mut records = reader.into_records().flatten();
-            let header = records.by_ref().take(ROWS_ABOVE_HEADER).find_map(|header| {
-                let positions =
-                    columns.iter().map(|column| header.iter().position(|cell| cell.eq_ignore_ascii_case(column)));
-                Some((positions.collect::<Option<Vec<usize>>>()?, header))
-            });
-            header.map(|(positions, header)| Self { separator, positions, header, records })
-        })
-    }
-}
-
-fn csv_rows(source: &Source, columns: &[&str]) -> Vec<Row> {
-    let text = source.text.as_str();
-    if let Some(Sheet { separator, positions, header, records }) = Sheet::read(text, columns) {
-        let rows =
-            records.filter(|record| record.iter().any(|cell| !cell.is_empty()) && *record != header).map(|record| {
-                let start = record.position().map_or(0, |position| position.byte() as usize);
-                let line = source.line_of(text.len() - text[start..].trim_start_matches('\n').len());
-                let mut cells: Option<Vec<String>> =
-                    positions.iter().map(|&position| record.get(position).map(String::from)).collect();
-                let label =
-                    cells.as_mut().and_then(Vec::pop).filter(|_| record.iter().skip(header.len()).all(str::is_empty));
-                let ragged = || {
-                    let help = format!(
-                        "put double quotes round a text that holds `{}`, and close every quote",
-                        char::from(separator).escape_debug()
-                    );
-                    (
-                        Code::Syntax,
-                        format!(
-                            "this row has {}, but the header has {}",
-                            crate::counted(record.len(), "cell"),
-                            header.len()
-                        ),
-                        help,
-                    )
-                };
-                (line, cells.zip(label).ok_or_else(ragged))
-            });
-        return rows.collect();
-    }
-    let message = format!("no header row names the columns {}", quoted_list(columns.iter().copied()));
-    vec![(0, Err((Code::Syntax, message, format!("begin the file with the line `{}`", columns.join(",")))))]
 }

@@ -1,8 +1,8 @@
 //! Matches the arguments of `raise`, `do`, `decide` and `send` with their fields.
 
 use super::Lowering;
-use crate::Code;
-use crate::diagnostic::{counted, quoted_list};
+use crate::diagnostic::quoted_list;
+use crate::{Code, counted};
 use afsmc_grammar::ast::{Call, ExprKind, Span};
 use afsmc_runtime::ExprId;
 use afsmc_runtime::table::Signature;

@@ -16,11 +16,7 @@ pub(super) fn hull(left: &Type, right: &Type) -> Option<Type> {
 
 /// The type that a declaration without one gets: whole numbers make an `int`.
 pub(crate) fn widened(ty: &Type) -> Type {
-    match ty {
-        Type::Whole(..) => Type::INT,
-        Type::List(item) => Type::List(Box::new(widened(item))),
-        other => other.clone(),
-    }
+    ty.widened()
 }
 
 impl Lowering<'_> {

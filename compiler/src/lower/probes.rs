@@ -1,7 +1,7 @@
 //! Lowers probes.
 
 use super::Lowering;
-use crate::example_file::read_example_file;
+use crate::example_file::{conflicts, read_example_file};
 use crate::{Code, counted};
 use afsmc_grammar::ast::{self, ExprKind};
 use afsmc_runtime::table::{Choice, Example, MAX_CHOICES, Probe};
@@ -47,21 +47,25 @@ impl Lowering<'_> {
             in_conversation: declared.in_conversation,
         };
         let reported = self.diagnostics.len();
+        let mut examples = Vec::new();
         for (position, choice) in choices.iter().enumerate() {
-            let examples = choice.like.iter().filter_map(|like| self.like(like, declared));
-            probe.examples.extend(examples.map(|args| Example { args, choice: Some(position as u32) }));
+            let likes = choice.like.iter().filter_map(|like| Some((like.span, self.like(like, declared)?)));
+            examples.extend(likes.map(|(span, args)| (span, Example { args, choice: Some(position as u32) })));
         }
         for file in declared.example_files.iter().filter(|_| !declared.is_damaged && !choices.is_empty()) {
-            if let Some(&index) = self.loaded.example_files.get(&file.span) {
-                let examples = read_example_file(self.sources.file(index), &probe, &self.parts, self.diagnostics);
-                probe.examples.extend(examples);
+            if let Some(&index) = self.loaded.example_files.get(&file.path.span) {
+                let source = self.sources.file(index);
+                examples.extend(read_example_file(source, Some(file), &probe, &self.parts, self.diagnostics));
             }
         }
+        let (spans, examples): (Vec<_>, _) = examples.into_iter().unzip();
+        probe.examples = examples;
         let has_every_file =
-            declared.example_files.iter().all(|file| self.loaded.example_files.contains_key(&file.span));
+            declared.example_files.iter().all(|file| self.loaded.example_files.contains_key(&file.path.span));
         if self.diagnostics.len() == reported && has_every_file && !probe.examples.is_empty() {
             self.check_every_choice_has_examples(&probe, &choices);
         }
+        self.diagnostics.extend(conflicts(&probe, &spans));
         probe
     }
 
@@ -91,7 +95,7 @@ impl Lowering<'_> {
                 if let Some(file) = declared.example_files.first() {
                     self.report(
                         Code::Syntax,
-                        file.span,
+                        file.path.span,
                         "a probe that generates a text takes no examples",
                         "remove this line, or give it choices",
                     );

@@ -94,7 +94,7 @@ impl<'a> Builder<'a> {
                 Rule::max_tokens => &mut probe.max_tokens,
                 Rule::temperature => &mut probe.temperature,
                 Rule::choice => return probe.choices.extend(builder.choice(&line)),
-                Rule::examples => return probe.example_files.push(builder.string_in(&line)),
+                Rule::examples => return probe.example_files.push(builder.example_file(&line)),
                 Rule::model => return builder.once(&mut probe.role, builder.name_in(&line), &line),
                 Rule::sample => return probe.sample = true,
                 _ => return probe.in_conversation = true,
@@ -103,6 +103,14 @@ impl<'a> Builder<'a> {
             builder.once(slot, value, &line);
         });
         Probe { is_damaged: !is_whole, ..probe }
+    }
+
+    fn example_file(&mut self, pair: &Pair<'a>) -> ExampleFile {
+        let label = child(pair, Rule::label_column).map(|column| match child(&column, Rule::word) {
+            Some(word) => self.name(&word),
+            None => self.string_in(&column),
+        });
+        ExampleFile { path: self.string_in(pair), label }
     }
 
     fn choice(&mut self, pair: &Pair<'a>) -> Option<Choice> {

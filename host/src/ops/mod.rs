@@ -2,6 +2,7 @@
 
 pub(crate) mod notes;
 mod read;
+mod terms;
 
 pub use read::Root;
 

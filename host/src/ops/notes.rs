@@ -3,8 +3,8 @@
 //! FTS5's own ranking visits every note that has one of the words, which for a common word is most of them. So
 //! `recall` asks the index for a bounded number of candidates, and weighs those itself.
 
+use super::terms::{indexed_terms, query_terms};
 use rusqlite::{Connection, OptionalExtension, Result, params};
-use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
 /// Part of the store's format. A cell is a note with a name. In the index a note has its id negated, because FTS5
@@ -13,7 +13,8 @@ pub(crate) const SCHEMA: &str = "
     CREATE TABLE notes (id INTEGER PRIMARY KEY, cell TEXT UNIQUE, text TEXT NOT NULL);
     CREATE VIRTUAL TABLE words USING fts5 (
         text, content = '', columnsize = 0, tokenize = 'porter unicode61 remove_diacritics 2');
-    INSERT INTO words (words, rank) VALUES ('automerge', 2);";
+    INSERT INTO words (words, rank) VALUES ('automerge', 2);
+    INSERT INTO words (rowid, text) VALUES (1, char(0xE000));";
 
 /// How many of a query's distinct words count.
 const MOST_WORDS: usize = 256;
@@ -32,9 +33,27 @@ pub(crate) fn in_memory() -> Result<Connection> {
     notes.execute_batch(SCHEMA).map(|()| notes)
 }
 
+/// Fills the index anew, unless it has the row that marks today's terms. No note has its id, and no query its term.
+pub(crate) fn upgrade(notes: &Connection) -> Result<()> {
+    if notes.prepare("SELECT 1 FROM words WHERE words MATCH char(0xE000) AND rowid = 1")?.exists([])? {
+        return Ok(());
+    }
+    notes.execute("INSERT INTO words (words) VALUES ('delete-all')", [])?;
+    let mut all = notes.prepare("SELECT id, text FROM notes ORDER BY id DESC")?;
+    for note in all.query_map([], |row| <(i64, String)>::try_from(row))? {
+        note.and_then(|(id, text)| index(notes, id, &text))?;
+    }
+    notes.execute("INSERT INTO words (rowid, text) VALUES (1, char(0xE000))", []).map(drop)
+}
+
+fn index(notes: &Connection, id: i64, text: &str) -> Result<()> {
+    let mut insert = notes.prepare_cached("INSERT INTO words (rowid, text) VALUES (?, ?)")?;
+    insert.execute(params![-id, indexed_terms(text)]).map(drop)
+}
+
 pub(crate) fn add(notes: &Connection, cell: Option<&str>, text: &str) -> Result<()> {
     let id = notes.prepare_cached("INSERT INTO notes (cell, text) VALUES (?, ?)")?.insert(params![cell, text])?;
-    notes.prepare_cached("INSERT INTO words (rowid, text) VALUES (?, ?)")?.execute(params![-id, spaced(text)]).map(drop)
+    index(notes, id, text)
 }
 
 pub(crate) fn edit_cell(notes: &Connection, name: &str, value: &str) -> Result<()> {
@@ -42,7 +61,7 @@ pub(crate) fn edit_cell(notes: &Connection, name: &str, value: &str) -> Result<(
     let old: Option<(i64, String)> = remove.query_one([name], |row| row.try_into()).optional()?;
     if let Some((id, text)) = old {
         let mut forget = notes.prepare_cached("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)")?;
-        forget.execute(params![-id, spaced(&text)])?;
+        forget.execute(params![-id, indexed_terms(&text)])?;
     }
     add(notes, Some(name), &format!("{name}: {value}"))
 }
@@ -72,9 +91,9 @@ pub(crate) fn recall(notes: &Connection, query: &str, limit: i64) -> Result<Stri
         if bytes > MOST_BYTES && !ranked.is_empty() {
             break;
         }
-        let start = spaced(&text[..text.floor_char_boundary(READ_BYTES)]).to_lowercase();
+        let start = indexed_terms(&text[..text.floor_char_boundary(READ_BYTES)]);
         let mut length = 0;
-        for own in split(&start) {
+        for own in start.split_ascii_whitespace() {
             found.extend(words.iter().position(|word| word.is_common && word.text == own));
             length += 1;
         }
@@ -95,10 +114,10 @@ fn search(notes: &Connection, query: &str, sample: usize) -> Result<(Vec<Word>, 
     let mut newest =
         |phrases: &str| -> Result<Vec<i64>> { matching.query_map([phrases], |row| row.get(0))?.take(sample).collect() };
     let count: f64 = notes.prepare_cached("SELECT ifnull(max(id), 0) FROM notes")?.query_one([], |row| row.get(0))?;
-    let (query, mut seen) = (spaced(query).to_lowercase(), HashSet::new());
+    let (query, mut seen) = (query_terms(query), HashSet::new());
     let (mut words, mut candidates) = (Vec::new(), Candidates::new());
     // A word is only letters and digits, so in quotes it cannot be taken for FTS5's syntax.
-    for text in split(&query).filter(|&text| seen.insert(text)).take(MOST_WORDS) {
+    for text in query.split_ascii_whitespace().filter(|&text| seen.insert(text)).take(MOST_WORDS) {
         let ids = newest(&format!("\"{text}\""))?;
         let Some(&oldest) = ids.last() else { continue };
         let is_common = ids.len() == sample;
@@ -128,21 +147,4 @@ fn search(notes: &Connection, query: &str, sample: usize) -> Result<(Vec<Word>, 
         }
     }
     Ok((words, candidates))
-}
-
-fn split(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty())
-}
-
-/// Chinese and Japanese have no spaces, so each of their characters counts as a word.
-fn spaced(text: &str) -> Cow<'_, str> {
-    let stands_alone = |character: char| ('\u{3040}'..='\u{9fff}').contains(&character);
-    if !text.contains(stands_alone) {
-        return text.into();
-    }
-    let with_spaces = |character| {
-        let space = stands_alone(character).then_some(' ');
-        space.into_iter().chain([character]).chain(space)
-    };
-    text.chars().flat_map(with_spaces).collect()
 }

@@ -7,7 +7,7 @@ use afsmc_runtime::{Arena, Cause, EventId, Fallback, Machine, Outcome, ProbeId, 
 pub struct Summary {
     /// Records, the start included.
     pub steps: usize,
-    /// Inputs and raised events that nothing took.
+    /// Inputs and raised events that nothing took. Nothing need take a `done`.
     pub refused: usize,
     /// Times that an input was deferred.
     pub deferred: usize,
@@ -58,7 +58,7 @@ impl Summary {
     #[inline(always)]
     pub(super) fn count(&mut self, record: &Record<'_>) {
         self.steps += 1;
-        self.refused += record.report.refused.len();
+        self.refused += record.report.refused.iter().filter(|&&event| event != EventId::DONE).count();
         match record.outcome {
             Outcome::Handled => {}
             Outcome::Deferred => self.deferred += 1,

@@ -117,7 +117,7 @@ impl Database {
 pub(super) fn furnish(connection: &Connection, is_empty: bool) -> rusqlite::Result<()> {
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     if !is_empty {
-        return Ok(());
+        return notes::upgrade(connection);
     }
     let marks = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};");
     [&marks, SCHEMA, notes::SCHEMA].into_iter().try_for_each(|statements| connection.execute_batch(statements))

@@ -20,7 +20,7 @@ fn named_file(Subject { workspace, document, snapshot }: Subject<'_>, position: 
     let offset = Lines::of(&document.text).offset(&document.text, position) as u32;
     let file = afsmc_grammar::parse_file(&document.text, 0).tree;
     let used = file.imports.iter().filter_map(|import| if let Import::File(path) = import { Some(path) } else { None });
-    let mut paths = used.chain(file.probes.iter().flat_map(|probe| &probe.example_files));
+    let mut paths = used.chain(file.probes.iter().flat_map(|probe| &probe.example_files).map(|file| &file.path));
     let path = paths.find(|path| (path.span.start..path.span.end).contains(&offset))?;
     let identity = identity_of(&document.path.parent()?.join(&path.text));
     snapshot.file_named(&identity).map(|_| Location { uri: workspace.uri(&identity), range: Default::default() })

@@ -16,6 +16,7 @@ pub use validate::{MAX_CHOICES, MAX_NESTING};
 
 use crate::{EventId, HandlerId, Id, StateId};
 use alloc::string::String;
+use alloc::vec::Vec;
 use core::ops::Deref;
 pub(crate) use entry::EntryPlan;
 use index::Index;
@@ -70,6 +71,33 @@ impl Table {
     /// The handlers written in a state, in order.
     pub fn handlers_of(&self, state: StateId) -> &[HandlerId] {
         &self.index.states[state].handlers
+    }
+
+    /// The regions that a handler's arrow may leave and enter afresh, though it names neither a state in them nor
+    /// one around them.
+    pub fn restarted_regions(&self, id: HandlerId) -> Vec<StateId> {
+        let (handler, mut regions) = (&self.handlers[id], Vec::new());
+        let Some(span) = self.index.routes[id].span.filter(|_| self.index.has_regions) else { return regions };
+        for &target in &handler.targets {
+            // A history stands for all that its parent holds.
+            let around = self.lineage(target).skip(1 + usize::from(self.states[target].kind.is_history()));
+            for outer in around.take_while(|&outer| outer >= span.top) {
+                if self.states[outer].kind == StateKind::Parallel && self.may_coexist(handler.source, outer) {
+                    let is_unnamed =
+                        |&&region: &&StateId| handler.targets.iter().all(|&named| !self.contains(region, named));
+                    regions.extend(self.children(outer).iter().filter(is_unnamed));
+                }
+            }
+        }
+        regions.sort_unstable();
+        regions.dedup();
+        regions
+    }
+
+    /// Whether the tree lets two states be active together.
+    fn may_coexist(&self, one: StateId, other: StateId) -> bool {
+        let shared = self.lineage(one).find(|&outer| self.contains(outer, other)).unwrap_or(StateId::ROOT);
+        shared == one || shared == other || self.states[shared].kind == StateKind::Parallel
     }
 
     /// Whether any state has a handler for the event.

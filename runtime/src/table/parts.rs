@@ -39,7 +39,6 @@ pub struct Parts {
     #[serde(deserialize_with = "Pattern::read_all")]
     pub patterns: Arena<PatternId, Pattern>,
     /// Whether it says `use std`. Without that, an op with a standard op's name is the machine's own.
-    #[serde(default)]
     pub uses_std: bool,
 }
 

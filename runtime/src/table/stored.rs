@@ -8,7 +8,6 @@ use alloc::format;
 use alloc::string::{String, ToString};
 
 const LABEL: &str = "afsmc-table ";
-/// Version 1 lacks `uses_std`. Its ops were all only reported, and still are.
 pub(super) const VERSION: u32 = 2;
 
 impl Table {
@@ -31,9 +30,9 @@ impl Table {
         let (header, body) = rest.split_once('\n').unwrap_or((rest, ""));
         let mut header = header.split_ascii_whitespace();
         match header.next().and_then(|version| version.parse().ok()) {
-            Some(1..=VERSION) => {}
+            Some(VERSION) => {}
             Some(version) if version > VERSION => return Err(TableError::Newer(version)),
-            _ => return Err(damaged("it has no format version")),
+            _ => return Err(damaged("no release has written its format version")),
         }
         // Git and editors may change the line ends around the body.
         let body = body.trim_ascii();

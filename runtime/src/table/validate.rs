@@ -175,6 +175,7 @@ fn states(parts: &Parts) -> Checked {
 }
 
 fn handlers(parts: &Parts) -> Checked {
+    let mut has_else = parts.states.map(|state| state.decide.is_none());
     for handler in parts.handlers.iter() {
         ensure(parts.states.has(handler.source), "a handler has no state")?;
         let probe = parts.probe_of(handler.source).map(|probe| &parts.probes[probe]);
@@ -191,6 +192,7 @@ fn handlers(parts: &Parts) -> Checked {
             && handler.guard.is_none_or(|guard| parts.exprs.has(guard))
             && handler.block.is_none_or(|block| parts.blocks.has(block));
         ensure(waits_well && refers_well, "a handler refers to nothing")?;
+        has_else[handler.source] |= handler.trigger == Trigger::Else && handler.guard.is_none();
     }
-    Ok(())
+    ensure(has_else.iter().all(|&has_else| has_else), "a `decide` has no `else`")
 }

@@ -63,6 +63,46 @@ fn recall_finds_the_best_notes_and_only_a_cell_s_last_value() {
     }
 }
 
+/// Each note, with queries that find it and no other.
+const NOTES: [(&str, &[&str]); 10] = [
+    ("likes pizza🙂", &["pizza", "🍕PIZZA"]),
+    ("flies to İstanbul", &["İstanbul", "istanbul", "ISTANBUL"]),
+    ("고객이 환불을 원합니다", &["환불", "환불은", "\u{1112}\u{116a}\u{11ab}\u{1107}\u{116e}\u{11af}"]),
+    ("환영합니", &["환영"]),
+    ("ลูกค้าต้องการคืนเงินวันนี้", &["คืนเงิน", "ลูกค้า"]),
+    ("แมวกินปลา", &["แมว"]),
+    ("Ｗｉｄｅ Straße™", &["wide", "STRASSE"]),
+    ("η οδός είναι κλειστή", &["ΟΔΟΣ"]),
+    ("ग्राहक पैसे चाहता है", &["पैसे"]),
+    ("iPhoneを買った", &["iphone", "買う"]),
+];
+
+#[test]
+fn recall_finds_words_in_any_script() {
+    let mut clerk = clerk(None);
+    NOTES.iter().for_each(|(note, _)| drop(clerk.send("keep", &[note]).unwrap()));
+    for (note, queries) in NOTES {
+        queries.iter().for_each(|query| assert_eq!(recall(&mut clerk, query, 5), note, "{query}"));
+    }
+    assert_eq!(recall(&mut clerk, "पास \u{e000} 배송 สวัสดี", 5), "");
+}
+
+/// `tests/stores/v1-notes.store` has `NOTES` and a cell, in the index of the first release.
+#[test]
+fn recall_finds_them_in_an_old_store_too() {
+    let folder = Folder::with(&[("m.afsm", CLERK)]);
+    folder.write("s", std::fs::read(crate::support::root().join("tests/stores/v1-notes.store")).unwrap());
+    let found = |input: &str| {
+        let records = folder.afsmc(&format!("{RUN} --store s"), input).json();
+        records.last().unwrap()["values"]["text"].clone()
+    };
+    for (note, queries) in NOTES {
+        assert_eq!(found(&format!("send find(\"{}\")", queries[0])), note);
+    }
+    assert_eq!(found("send find(\"soup\")"), "lunch: soup🥣");
+    assert_eq!(found("send cell(\"lunch\", \"rice\")\nsend find(\"soup lunch\")"), "lunch: rice");
+}
+
 #[test]
 fn a_query_stays_text() {
     let mut clerk = clerk(None);

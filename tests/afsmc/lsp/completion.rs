@@ -105,7 +105,7 @@ fn an_item_replaces_the_word_being_typed() {
 
 #[test]
 fn every_use_in_a_machine_is_offered_while_its_line_is_typed() {
-    let source = read("tests/tables/v1.afsm");
+    let source = read("tests/tables/v2-everything.afsm");
     let mut editor = Editor::with(&[("whole.afsm", &source), ("m.afsm", "")]);
     editor.open("m.afsm");
     let is_in_word = |character: char| character.is_alphanumeric() || character == '_';

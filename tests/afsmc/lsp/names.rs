@@ -179,7 +179,7 @@ fn everything_in_our_machines_can_be_renamed() {
             .flat_map(|node| [vec![node["selectionRange"].clone()], declarations(&node["children"])].concat())
             .collect()
     }
-    for path in ["tests/tables/v1.afsm", "tests/machines/values.afsm", "tests/machines/keywords.afsm"] {
+    for path in ["tests/tables/v2-everything.afsm", "tests/machines/values.afsm", "tests/machines/keywords.afsm"] {
         let source = read(path);
         let mut editor = Editor::with(&[("m.afsm", &source)]);
         let declared = declarations(&editor.ask_at("documentSymbol", "m.afsm", 0, json!({})).unwrap());

@@ -85,7 +85,7 @@ fn a_buffer_that_is_no_file_is_served() {
 
 #[test]
 fn every_request_is_answered_in_a_damaged_file() {
-    let (source, random) = (read("tests/tables/v1.afsm"), &mut Rng::with_seed(1));
+    let (source, random) = (read("tests/tables/v2-everything.afsm"), &mut Rng::with_seed(1));
     let mut editor = Editor::with(&[("m.afsm", "")]);
     for _ in 0..80 {
         let (mut text, mut at) = (source.clone(), 0);

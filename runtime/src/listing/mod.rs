@@ -3,14 +3,17 @@
 mod code;
 mod facts;
 
-pub(crate) use code::{expr_text, literal_text};
-pub use facts::args_text;
-pub(crate) use facts::{facts_text, leaves_text};
+pub(crate) use code::clipped_expr_text;
+pub use code::{expr_text, literal_text};
+pub use facts::{args_text, facts_text, leaves_text};
 
-use crate::lower::widened;
-use afsmc_runtime::duration::Readable;
-use afsmc_runtime::table::{Decide, Expr, Field, Parts, Probe, Signature, Trigger};
-use afsmc_runtime::{BlockId, ExprId, HandlerId, Id, StateId, Table, Value};
+use crate::duration::Readable;
+use crate::table::{Decide, Expr, Field, Parts, Probe, Signature, StateKind, Trigger};
+use crate::{BlockId, EventId, ExprId, HandlerId, Id, StateId, Table, Type, Value};
+use alloc::collections::BTreeSet;
+use alloc::string::String;
+use alloc::vec::Vec;
+use alloc::{format, vec};
 use code::{block_lines, call_text, quoted};
 
 /// The text of `afsmc graph --format table`.
@@ -31,7 +34,7 @@ pub fn table_text(table: &Table) -> String {
 fn declarations(table: &Table) -> Vec<String> {
     let enums =
         table.enums.iter().map(|declared| format!("enum {} {{ {} }}", declared.name, declared.variants.join(", ")));
-    let events = table.events.iter().skip(afsmc_runtime::EventId::DONE.index() + 1).map(|event| {
+    let events = table.events.iter().skip(EventId::DONE.index() + 1).map(|event| {
         format!("{}event {}", if event.internal { "internal " } else { "" }, signature_text(table, &event.signature))
     });
     enums.chain(events).chain(table.ops.iter().map(|op| format!("op {}", signature_text(table, op)))).collect()
@@ -42,14 +45,15 @@ fn signature_text(table: &Table, signature: &Signature) -> String {
     format!("{}({})", signature.name, fields.collect::<Vec<_>>().join(", ")).trim_end_matches("()").into()
 }
 
-pub(crate) fn field_text(parts: &Parts, field: &Field) -> String {
+/// `name: TYPE = DEFAULT`.
+pub fn field_text(parts: &Parts, field: &Field) -> String {
     let default = field.default.as_ref().map(|default| format!(" = {}", literal_text(parts, default, &field.ty)));
     format!("{}: {}{}", field.name, field.ty.name(parts), default.unwrap_or_default())
 }
 
 fn values(table: &Table) -> Vec<String> {
-    let public: foldhash::HashSet<&str> = table.public.iter().map(|(name, _)| name.as_str()).collect();
-    let line = |keyword, name: &str, ty: &afsmc_runtime::Type, value| {
+    let public: BTreeSet<&str> = table.public.iter().map(|(name, _)| name.as_str()).collect();
+    let line = |keyword, name: &str, ty: &Type, value| {
         format!("{}{keyword} {name}: {} = {value}", if public.contains(name) { "pub " } else { "" }, ty.name(table))
     };
     let named = |is_param| {
@@ -57,7 +61,7 @@ fn values(table: &Table) -> Vec<String> {
             line(
                 if is_param { "param" } else { "let" },
                 &named.name,
-                &widened(&table.exprs[named.expr].ty),
+                &table.exprs[named.expr].ty.widened(),
                 expr_text(table, named.expr),
             )
         })
@@ -80,7 +84,7 @@ fn probes(table: &Table) -> Vec<String> {
             examples_text(probe),
         ];
         let all =
-            std::iter::once(format!("ask {}", quoted(&probe.ask))).chain(choices).chain(options.into_iter().flatten());
+            core::iter::once(format!("ask {}", quoted(&probe.ask))).chain(choices).chain(options.into_iter().flatten());
         lines.extend(all.map(|line| format!("  {line}")));
     }
     lines
@@ -106,7 +110,7 @@ fn states(table: &Table) -> Vec<String> {
             let default = default.map(|default| format!(" -> {}", state_names(table, default, "")));
             add(depth - 1, format!("{} {}{}", state.kind.keyword(), state.name, default.unwrap_or_default()), None);
         }
-        let first_child = table.children(id).get(..1).filter(|_| state.kind == afsmc_runtime::table::StateKind::Plain);
+        let first_child = table.children(id).get(..1).filter(|_| state.kind == StateKind::Plain);
         if let Some(initial) =
             Some(&state.initial[..]).filter(|initial| !initial.is_empty() && default.is_none()).or(first_child)
         {
@@ -193,7 +197,7 @@ fn state_names(table: &Table, states: &[StateId], prefix: &str) -> String {
 }
 
 /// The events' names, with commas between.
-pub fn event_names(table: &Table, events: &[afsmc_runtime::EventId]) -> String {
+pub fn event_names(table: &Table, events: &[EventId]) -> String {
     events.iter().map(|&event| table.events[event].signature.name.as_str()).collect::<Vec<_>>().join(", ")
 }
 

@@ -1,9 +1,11 @@
 //! Values and states of a run, in the words of the source.
 
-use super::code::with_args;
-use super::code::{expr_text, literal_text};
-use afsmc_runtime::table::{Expr, Parts, Signature};
-use afsmc_runtime::{ExprId, RunState, Seam, StateId, Value, evaluate};
+use super::code::{expr_text, literal_text, with_args};
+use crate::table::{Expr, Parts, Signature};
+use crate::{ExprId, RunState, Seam, StateId, Value, evaluate};
+use alloc::string::String;
+use alloc::vec::Vec;
+use alloc::{format, vec};
 
 /// `name(field: value, ..)`, with the fields that have a value.
 pub fn args_text<'a>(parts: &Parts, signature: &Signature, args: impl Iterator<Item = Option<&'a Value>>) -> String {
@@ -12,7 +14,7 @@ pub fn args_text<'a>(parts: &Parts, signature: &Signature, args: impl Iterator<I
 }
 
 /// What a condition reads, as it is now: `in routing`, `misses = 2`.
-pub(crate) fn facts_text(parts: &Parts, condition: ExprId, state: &RunState) -> Vec<String> {
+pub fn facts_text(parts: &Parts, condition: ExprId, state: &RunState) -> Vec<String> {
     let (mut facts, mut pending) = (Vec::new(), vec![condition]);
     while let Some(id) = pending.pop() {
         let typed = &parts.exprs[id];
@@ -33,7 +35,7 @@ pub(crate) fn facts_text(parts: &Parts, condition: ExprId, state: &RunState) -> 
 }
 
 /// The active leaves, with `+` between regions.
-pub(crate) fn leaves_text(parts: &Parts, state: &RunState) -> String {
+pub fn leaves_text(parts: &Parts, state: &RunState) -> String {
     let is_leaf = |position: usize, id: StateId| {
         state.active.get(position + 1).is_none_or(|&next| parts.states[next].parent != Some(id))
     };
