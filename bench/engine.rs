@@ -38,7 +38,7 @@ fn on_ring(model: &Model) -> Result<()> {
         talk.end_turn();
     }
     serve(|Request { prompt, candidates }| {
-        talk.choose(prompt, candidates)?;
+        talk.score(prompt, candidates)?;
         Ok(json!({"slots": talk.slots()}))
     })
 }

@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use afsmc_engine::DEFAULT_MODEL;
-use afsmc_engine::wire::{Ending, Service};
 use afsmc_host::HostError;
+use afsmc_wire::{Ending, Service};
 use miette::IntoDiagnostic;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -78,7 +78,7 @@ impl Args {
 
 fn listen(path: &Path, args: &Args) -> miette::Result<ExitCode> {
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]).into_diagnostic()?;
-    let socket = Arc::new(afsmc_engine::wire::Socket::bind(path)?);
+    let socket = Arc::new(afsmc_wire::Socket::bind(path)?);
     let to_close = Arc::downgrade(&socket);
     std::thread::spawn(move || {
         signals.forever().next();

@@ -1,13 +1,10 @@
 //! The bare probe: prompts exactly as written, with no template and no correction for bias.
 
-use crate::answer::{Answer, check_temperature};
-use crate::error::{EngineError, Result};
-use crate::model::{MAX_CHOICES, Model};
-use crate::sequence::Sequence;
-use crate::tokenizer::Tokenizer;
+use afsmc_engine_base::Result;
+use afsmc_inference::{Sequence, Tokenizer};
+use afsmc_probes::{Answer, check_temperature};
 
-/// The most tokens in one candidate.
-const MAX_CANDIDATE: usize = 64;
+use crate::model::Model;
 
 /// Runs prompts one after another, and reuses the cache for what each shares with the one before.
 pub struct BareProbe<'a> {
@@ -35,16 +32,14 @@ impl<'a> BareProbe<'a> {
     /// Which of `candidates` follows `prompt`.
     pub fn choose(&mut self, prompt: &str, candidates: &[String], temperature: f64) -> Result<BareAnswer> {
         check_temperature(temperature)?;
-        let tokenizer = &self.model.tokenizer;
+        let tokenizer = self.model.tokenizer();
         let (prompt, space) = split_joining_space(tokenizer, prompt, candidates)?;
-        let spellings =
-            spell(candidates, |candidate| tokenizer.after(Tokenizer::prompt, prompt, &format!("{space}{candidate}")))?;
+        let spellings = self.model.spell(Tokenizer::prompt, [prompt, space], candidates)?;
         let trie = self.model.trie(&spellings)?;
         let prompt = tokenizer.prompt(prompt)?;
         let new_tokens = prompt.len() - self.sequence.shared(&prompt);
         let scores = trie.log_probabilities(&self.sequence.score(&prompt, &trie)?, None);
-        let order: Vec<usize> = (0..scores.len()).collect();
-        let answer = Answer::choose(&scores, &order, temperature, None);
+        let answer = Answer::best_of(&scores, temperature);
         let token = match answer {
             Answer::Choice { index, .. } => Some(spellings[index][0]),
             Answer::Text(_) => None,
@@ -54,24 +49,11 @@ impl<'a> BareProbe<'a> {
 
     /// Continues `prompt` greedily, until the model stops or has given `max_tokens`.
     pub fn decode(&mut self, prompt: &str, max_tokens: usize) -> Result<BareAnswer> {
-        let prompt = self.model.tokenizer.prompt(prompt)?;
+        let prompt = self.model.tokenizer().prompt(prompt)?;
         let new_tokens = prompt.len() - self.sequence.shared(&prompt);
-        let text = self.model.tokenizer.decode(&self.sequence.decode(&prompt, max_tokens)?)?;
+        let text = self.model.tokenizer().decode(&self.sequence.decode(&prompt, max_tokens)?)?;
         Ok(BareAnswer { answer: Answer::Text(text), token: None, new_tokens })
     }
-}
-
-/// Each candidate's tokens, if the candidates are within the limits.
-pub(crate) fn spell(candidates: &[String], encode: impl Fn(&str) -> Result<Vec<u32>>) -> Result<Vec<Vec<u32>>> {
-    let count = candidates.len();
-    if !(1..=MAX_CHOICES).contains(&count) {
-        return Err(EngineError::BadRequest(format!("a probe takes 1 to {MAX_CHOICES} candidates, not {count}")));
-    }
-    let spell = |(index, candidate): (usize, &String)| match encode(candidate)? {
-        tokens if !candidate.is_empty() && (1..=MAX_CANDIDATE).contains(&tokens.len()) => Ok(tokens),
-        _ => Err(EngineError::BadRequest(format!("candidate {index} must have 1 to {MAX_CANDIDATE} tokens"))),
-    };
-    candidates.iter().enumerate().map(spell).collect()
 }
 
 /// Hands a space that ends the prompt to the candidates, if it is part of one's first token.

@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
+use afsmc_engine_base::cache::{FITS, cached};
+use afsmc_engine_base::{Progress, Result};
+use afsmc_inference::{LanguageModel, Sequence, Trie};
+use afsmc_probes::{Answer, Cascade, Question, Task, TrainingFeatures};
 use serde::{Deserialize, Serialize};
 
-use crate::answer::Answer;
-use crate::error::{EngineError, Result};
-use crate::fit::{Depth, Labelled, Ladder, Lesson, Observation, Observer, labelled, meanings};
-use crate::kept::{FITS, cached};
-use crate::model::{Model, Progress};
-use crate::question::{Choice, Question, in_canonical_order};
-use crate::sequence::Sequence;
-use crate::trie::Trie;
-use crate::weights::Weights;
+use crate::extractor::DecoderExtractor;
+use crate::model::Model;
 use crate::wording::Wording;
 
 /// The most meanings that the bias is measured on, at a pass each.
@@ -26,9 +23,7 @@ const MOST_TOKENS_FOR_WORDS: usize = 8192;
 pub(crate) struct Chooser {
     trie: Trie,
     learned: Learned,
-    order: Vec<usize>,
-    temperature: f64,
-    sample: bool,
+    task: Task,
 }
 
 /// All that takes passes through the model to find.
@@ -36,125 +31,88 @@ pub(crate) struct Chooser {
 struct Learned {
     /// The logits for an input that favours no choice. Empty if the words are not read.
     prior: Vec<f32>,
-    ladder: Option<Ladder>,
+    cascade: Option<Cascade>,
 }
 
-/// A question whose choices are being learned.
-pub(crate) struct Study<'a> {
+/// Learns a question's choices.
+pub(crate) struct Trainer<'a> {
     pub sequence: Sequence,
     pub wording: Arc<Wording>,
     model: &'a Model,
     question: &'a Question,
-    choices: Vec<&'a Choice>,
-    order: Vec<usize>,
+    task: Task,
     trie: Trie,
-    examples: Vec<Labelled<'a>>,
 }
 
-/// What the model showed in a [`Study`].
-pub(crate) struct Notes {
-    prior: Vec<f32>,
-    examples: Vec<Observation>,
-    meanings: Vec<Observation>,
-}
+/// The model's bias, and the features of all the examples.
+pub(crate) type Extracted = (Vec<f32>, TrainingFeatures);
 
 impl Chooser {
     /// A text that seems unlike the examples is marked so only if `is_unlike_alone` agrees.
     pub(crate) fn choose(
         &self,
-        weights: &Weights,
+        model: &LanguageModel,
         (wording, sequence): (&Wording, &mut Sequence),
         args: &[String],
         seed: u64,
         is_unlike_alone: impl FnOnce() -> Result<bool>,
     ) -> Result<Answer> {
-        let Learned { prior, ladder } = &self.learned;
-        let answer =
-            |scores: &[f64]| Answer::choose(scores, &self.order, self.temperature, self.sample.then_some(seed));
-        let Some(ladder) = ladder else {
-            return Ok(answer(
-                &self.trie.log_probabilities(&sequence.score(&wording.with(args)?, &self.trie)?, Some(prior)),
-            ));
+        let Self { trie, learned: Learned { prior, cascade }, task } = self;
+        let Some(cascade) = cascade else {
+            let logits = sequence.score(&wording.with(args)?, trie)?;
+            return Ok(task.answer(&trie.log_probabilities(&logits, Some(prior)), seed));
         };
-        let mut observer = Observer { weights, wording, sequence, trie: &self.trie, prior };
-        let (verdict, reading) = ladder.climb(|depth| observer.observe(args, depth))?;
-        Ok(answer(&verdict.log_probabilities).read_by(reading, verdict.is_unlike && is_unlike_alone()?))
+        let (found, reading) =
+            cascade.classify(&mut DecoderExtractor { model, wording, sequence, trie, prior }, args)?;
+        Ok(task.answer(&found.log_probabilities, seed).read_by(reading, found.is_unlike && is_unlike_alone()?))
     }
 }
 
-impl<'a> Study<'a> {
-    pub(crate) fn new(model: &'a Model, question: &'a Question, wording: Arc<Wording>) -> Result<Self> {
-        let (order, choices) = in_canonical_order(&question.reply)?;
-        let names = choices.iter().map(|choice| wording.spelling(&choice.name));
+impl<'a> Trainer<'a> {
+    pub(crate) fn new(model: &'a Model, question: &'a Question, task: Task, wording: Arc<Wording>) -> Result<Self> {
+        let names = task.choices.iter().map(|choice| wording.spelling(&choice.name));
         let trie = model.trie(&names.collect::<Result<Vec<_>>>()?)?;
-        let examples = labelled(question, &question.examples, &order)?;
-        Ok(Self { sequence: model.new_sequence(), model, question, wording, choices, order, trie, examples })
+        Ok(Self { sequence: model.new_sequence(), model, question, wording, task, trie })
     }
 
     /// Learns from all the examples, or finds in the cache what they taught.
     pub(crate) fn chooser(&mut self, progress: &mut dyn FnMut(Progress)) -> Result<Chooser> {
-        let fitted = if self.examples.is_empty() {
-            None
-        } else {
-            // The prompt's tokens stand for the wording, the chat template and the tokenizer.
-            let prompt = self.wording.with(self.examples[0].1)?;
-            let (model, examples) = (self.model, self.examples.clone());
-            let key = (model.weights.fingerprint(), format!("{:?}", model.weights.config()), prompt, &examples);
-            Some(cached(&model.cache, FITS, &key, || {
-                self.observe(progress).map(|notes| self.learn(&notes, &examples))
-            })?)
+        let (model, task) = (self.model, self.task.clone());
+        let learned = match task.examples.first() {
+            None => Learned { prior: self.measure_bias()?, cascade: None },
+            Some((_, args)) => {
+                // The prompt's tokens stand for the wording, the chat template and the tokenizer.
+                let key = (model.fingerprint(), format!("{:?}", model.config()), self.wording.with(args)?, &task);
+                cached(&model.cache, FITS, &key, || {
+                    self.extract(progress).map(|(prior, features)| Learned { prior, cascade: features.fit(&task) })
+                })?
+            }
         };
-        let learned = fitted.map_or_else(|| self.measure_bias().map(|prior| Learned { prior, ladder: None }), Ok)?;
-        Ok(self.reader(learned))
+        Ok(Chooser { trie: self.trie.clone(), learned, task })
     }
 
     /// Learns from the examples that are not at the places in `fold`.
-    pub(crate) fn chooser_without(&self, notes: &Notes, fold: &[usize]) -> Result<Chooser> {
-        let kept = labelled(self.question, self.question.examples_without(fold), &self.order)?;
-        Ok(self.reader(self.learn(notes, &kept)))
+    pub(crate) fn chooser_without(&self, (prior, features): &Extracted, fold: &[usize]) -> Result<Chooser> {
+        let task = Task::new(&self.question.without(fold))?;
+        let learned = Learned { prior: prior.clone(), cascade: features.fit(&task) };
+        Ok(Chooser { trie: self.trie.clone(), learned, task })
     }
 
-    pub(crate) fn observe(&mut self, progress: &mut dyn FnMut(Progress)) -> Result<Notes> {
-        let meanings = meanings(self.question, &self.choices);
-        let total = (self.examples.len() + meanings.len()) as u64;
-        progress(Progress::Fitting { done: 0, total });
-        let extra_tokens = self.trie.branches().iter().map(Vec::len).sum::<usize>() * self.examples.len();
+    pub(crate) fn extract(&mut self, progress: &mut dyn FnMut(Progress)) -> Result<Extracted> {
+        let examples = self.task.examples.len();
+        let _span = tracing::info_span!("extracting features", examples).entered();
+        progress(Progress::Fitting { done: 0, total: (examples + self.task.meanings.len()) as u64 });
+        let extra_tokens = self.trie.branches().iter().map(Vec::len).sum::<usize>() * examples;
         let prior = if extra_tokens <= MOST_TOKENS_FOR_WORDS { self.measure_bias()? } else { Vec::new() };
-        let Self { model, wording, sequence, trie, .. } = self;
-        let mut observer = Observer { weights: &model.weights, wording, sequence, trie, prior: &prior };
-        let texts = self.examples.iter().map(|&(_, args)| args).chain(meanings.iter().map(|args| &args[..]));
-        let mut examples = Vec::new();
-        for (done, args) in (1..).zip(texts) {
-            examples.push(observer.observe(args, Depth::Deep).map_err(|failure| match failure {
-                EngineError::TooLong { .. } => {
-                    let start: String = args.concat().chars().take(40).collect();
-                    EngineError::BadRequest(format!("for the example that starts {start:?}, {failure}"))
-                }
-                other => other,
-            })?);
-            progress(Progress::Fitting { done, total });
-        }
-        Ok(Notes { meanings: examples.split_off(self.examples.len()), examples, prior })
-    }
-
-    /// `kept` are some of the examples, in their order.
-    fn learn(&self, notes: &Notes, kept: &[Labelled]) -> Learned {
-        let all = self.examples.iter().zip(&notes.examples);
-        let kept = all.filter(|(example, _)| kept.binary_search(example).is_ok());
-        let lesson =
-            Lesson::new(kept.map(|(&(class, _), seen)| (seen, class)).collect(), &notes.meanings, self.order.len());
-        Learned { prior: notes.prior.clone(), ladder: (!lesson.examples.is_empty()).then(|| Ladder::fit(&lesson)) }
-    }
-
-    fn reader(&self, learned: Learned) -> Chooser {
-        let Question { temperature, sample, .. } = *self.question;
-        Chooser { trie: self.trie.clone(), learned, order: self.order.clone(), temperature, sample }
+        let Self { model, wording, sequence, trie, task, .. } = self;
+        let mut extractor = DecoderExtractor { model, wording, sequence, trie, prior: &prior };
+        TrainingFeatures::extract(task, &mut extractor, progress).map(|features| (prior, features))
     }
 
     /// The logits for an input that favours no choice: halfway between those for an empty one, and
     /// the mean of those for the choices' own meanings.
     fn measure_bias(&mut self) -> Result<Vec<f32>> {
-        let Self { sequence, wording, trie, choices, .. } = self;
+        let Self { sequence, wording, trie, task: Task { choices, .. }, .. } = self;
         if self.question.params.is_empty() {
             // With no argument there is nothing to tell bias from the answer itself.
             return Ok(vec![0.0; trie.reads().count()]);

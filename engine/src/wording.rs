@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::chat::Frame;
-use crate::error::{EngineError, Result};
-use crate::question::{Choice, Question};
-use crate::sequence::common_prefix;
-use crate::tokenizer::Tokenizer;
+use afsmc_engine_base::{EngineError, Result};
+use afsmc_inference::{Tokenizer, TurnTemplate, common_prefix};
+use afsmc_probes::{Choice, Question, argument_label};
 
 /// A question's prompt, open where its arguments go.
 #[derive(Clone)]
@@ -14,7 +12,7 @@ pub(crate) struct Wording {
     pub tokenizer: Arc<Tokenizer>,
     /// How many tokens come before the first argument, and after the last.
     pub margins: [usize; 2],
-    frame: Frame,
+    frame: TurnTemplate,
     labels: Vec<String>,
     /// The fixed words of the user's message.
     instructions: String,
@@ -34,9 +32,9 @@ impl Wording {
     /// `choices` is empty for a question that wants a text.
     pub(crate) fn new(
         tokenizer: Arc<Tokenizer>,
-        frame: Frame,
+        frame: TurnTemplate,
         question: &Question,
-        choices: &[&Choice],
+        choices: &[Choice],
     ) -> Result<Self> {
         let mut instructions = question.ask.clone();
         let described = choices.iter().any(|choice| !choice.meaning.is_empty());
@@ -44,7 +42,7 @@ impl Wording {
             let line = |Choice { name, meaning }: &Choice| {
                 format!("\"{}\" -> {name}\n", if meaning.is_empty() { name } else { meaning })
             };
-            Form::Pattern { lines: choices.iter().copied().map(line).collect() }
+            Form::Pattern { lines: choices.iter().map(line).collect() }
         } else {
             for Choice { name, meaning } in choices {
                 let colon = if meaning.is_empty() { "" } else { ": " };
@@ -52,12 +50,12 @@ impl Wording {
             }
             Form::Message { lead: if choices.is_empty() { "" } else { "Answer:" } }
         };
-        let labels = question.params.iter().map(|name| label(name)).collect();
+        let labels = question.params.iter().map(|name| argument_label(name)).collect();
         Self { tokenizer, margins: [0; 2], frame, labels, instructions, form }.measured()
     }
 
     /// The same words in another frame.
-    pub(crate) fn within(&self, frame: Frame) -> Result<Self> {
+    pub(crate) fn within(&self, frame: TurnTemplate) -> Result<Self> {
         Self { frame, ..self.clone() }.measured()
     }
 
@@ -100,10 +98,4 @@ impl Wording {
     pub(crate) fn with_all(&self, filler: &str) -> Result<Vec<u32>> {
         self.with(&vec![filler.to_owned(); self.labels.len()])
     }
-}
-
-/// `user_reply` becomes `User reply`.
-pub(crate) fn label(name: &str) -> String {
-    let mut letters = name.chars().map(|letter| if letter == '_' { ' ' } else { letter });
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

@@ -1,6 +1,6 @@
 //! Any bytes as a stream of frames, in either direction. Whatever is understood can be written and read again.
 
-use afsmc_engine::wire::{Frame, Request, Response};
+use afsmc_wire::{Frame, Request, Response};
 
 pub(crate) fn check(mut stream: &[u8]) {
     while let Ok(Some(frame)) = Frame::read(&mut stream) {

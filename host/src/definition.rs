@@ -1,6 +1,8 @@
 //! A machine that is ready to run, from source or from a built table.
 
-use crate::{HostError, ModelChoice, Models, Opened, open};
+use crate::{HostError, Opened, open};
+#[cfg(feature = "models")]
+use crate::{ModelChoice, Models};
 use afsmc_compiler::listing::table_text;
 use afsmc_compiler::{Compilation, DEFAULT_MAX_STATES, Diagnostic, NoFiles, Program, Setting, Sources, render};
 use afsmc_runtime::Table;
@@ -66,6 +68,7 @@ impl Definition {
     }
 
     /// Loads a model for every probe, by a spec such as `--model` takes. [`Models::load`] has more options.
+    #[cfg(feature = "models")]
     pub fn load_model(&self, spec: &str) -> Result<Models, HostError> {
         Models::load(&self.table, &[ModelChoice { role: None, spec: spec.into() }], &Default::default(), |_| |_| {})
     }

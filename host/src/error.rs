@@ -1,7 +1,7 @@
 //! The ways in which a call can fail.
 
 use crate::{Findings, StoreError};
-use afsmc_engine::EngineError;
+use afsmc_engine_base::EngineError;
 use afsmc_runtime::NameError;
 use afsmc_runtime::table::TableError;
 use miette::Diagnostic;

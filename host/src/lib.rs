@@ -56,6 +56,7 @@
 
 mod definition;
 mod error;
+#[cfg(feature = "models")]
 mod eval;
 mod files;
 mod lines;
@@ -66,14 +67,17 @@ mod session;
 mod store;
 mod stream;
 
-pub use afsmc_engine::DEFAULT_MODEL;
+pub use afsmc_engine_base::DEFAULT_MODEL;
 pub use afsmc_runtime::{Cause, Content, Fallback, FromValue, OpNumber, Outcome, Record, Shown, ToValue};
 pub use definition::{Definition, Findings};
 pub use error::HostError;
+#[cfg(feature = "models")]
 pub use eval::{Advice, Band, Evaluation, Evaluator, Mistake, Threshold};
 pub use files::{Opened, open, open_examples, read_file, write_whole};
 pub use lines::{InputLine, LineReader};
-pub use model::{Memory, Model, ModelChoice, ModelFailure, Models, Piece, Question, Speaker, Spoken, TextModel, Turn};
+#[cfg(feature = "models")]
+pub use model::ModelChoice;
+pub use model::{Memory, Model, ModelFailure, Models, Piece, Question, Speaker, Spoken, TextModel, Turn};
 pub use ops::Root;
 pub use run::{Clock, Run, Source};
 pub use session::{Answering, Op, ProbeSummary, Response, Session, Setup, Sink, Speech, Stop, Summary};

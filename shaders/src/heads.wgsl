@@ -6,7 +6,7 @@ override QUERY_SCALE: f32;
 
 @group(0) @binding(30) var<storage> extras: array<vec4f>;              // the bias, or both norms' weights
 @group(0) @binding(31) var<storage> rows: array<Row>;
-@group(0) @binding(32) var<storage> turns: array<vec4f>;               // [row][cosines, sines]
+@group(0) @binding(32) var<storage> rope_table: array<vec4f>;               // [row][cosines, sines]
 @group(0) @binding(33) var<storage, read_write> queries: array<vec4f>; // [row][HEADS][HEAD_DIM]
 @group(0) @binding(34) var<storage, read_write> cache: array<vec2u>;   // [slot][head][key, value], halves
 
@@ -44,11 +44,11 @@ fn main(invocation: Invocation) {
         return;
     }
     if !is_value {
-        let cosines = turns[share.row * COLUMNS + lane];
-        let sines = turns[share.row * COLUMNS + half + lane];
-        let turned = low * cosines - high * sines;
+        let cosines = rope_table[share.row * COLUMNS + lane];
+        let sines = rope_table[share.row * COLUMNS + half + lane];
+        let rotated = low * cosines - high * sines;
         high = high * cosines + low * sines;
-        low = turned;
+        low = rotated;
     }
     if head < HEADS {
         let at = (share.row * HEADS + head) * COLUMNS + lane;

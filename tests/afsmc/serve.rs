@@ -1,9 +1,9 @@
 //! `afsmc serve` and `--model unix:PATH`, on a real model.
 
 use crate::support::{Folder, column, command, read, root};
-use afsmc_engine::wire::{Frame, Request, Response};
 use afsmc_engine::{LoadOptions, Sampling};
 use afsmc_host::{Definition, ModelFailure, Models, Spoken, Turn};
+use afsmc_wire::{Frame, Request, Response};
 use serde_json::Value as Json;
 use std::io::{BufRead, BufReader, Write};
 use std::ops::ControlFlow;

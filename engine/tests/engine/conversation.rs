@@ -69,7 +69,7 @@ fn words(rng: &mut Rng, most: usize) -> String {
 }
 
 fn weigh(talk: &mut Conversation) -> Vec<f64> {
-    choice(talk.choose("?", &strings(&["a", "b", "cd", "ce"])).unwrap()).1
+    choice(Answer::best_of(&talk.score("?", &strings(&["a", "b", "cd", "ce"])).unwrap(), 1.0)).1
 }
 
 /// One conversation is probed, saved and restored all the time, and its twin is left alone.
@@ -99,9 +99,9 @@ fn probes_leave_no_trace(device: Device, seeds: u64, moves: usize) {
             for _ in 0..rng.u8(..3) {
                 let text = words(&mut rng, 100);
                 let outcome = match rng.u8(..3) {
-                    0 => probed.choose(&text, &strings(&["ab", "ac", "b"])).map(drop),
+                    0 => probed.score(&text, &strings(&["ab", "ac", "b"])).map(drop),
                     1 => probed.write(&text, 4).map(drop),
-                    _ => probed.ask(&question, &[text], 0).map(drop),
+                    _ => model.ask_in(&mut probed, &question, &[text], 0).map(drop),
                 };
                 assert!(matches!(outcome, Ok(()) | Err(EngineError::TooLong { .. })), "{outcome:?}");
             }
@@ -274,7 +274,10 @@ fn a_real_model_remembers_and_its_probes_see_the_talk() {
     let mut talk = smol("135M", &on(Device::Cpu)).conversation(0).unwrap();
     for (pet, index) in [("dog", 0), ("cat", 1)] {
         talk.restore(&talk_about(pet)).unwrap();
-        let answer = talk.choose("Which pet do I have? Reply with one word.", &strings(&["Dog", "Cat"])).unwrap();
+        let answer = Answer::best_of(
+            &talk.score("Which pet do I have? Reply with one word.", &strings(&["Dog", "Cat"])).unwrap(),
+            1.0,
+        );
         assert!(matches!(answer, Answer::Choice { index: found, .. } if found == index), "{answer:?}");
         let line = talk.write("Repeat what I said about my pet.", 30).unwrap();
         assert!(line.contains(pet), "{line}");

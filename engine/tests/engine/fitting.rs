@@ -64,7 +64,7 @@ fn a_conversation_makes_no_text_unlike_the_examples() {
     let _ = talk.say(&"Quick, justify! ".repeat(4), false, &mut |_, _| ControlFlow::Continue(())).unwrap();
     for (text, is_unlike) in [("hammer 37", false), ("apple 0", false), ("zebra 74", false), ("Quick, justify!", true)]
     {
-        let answer = talk.ask(&prepared, &strings(&[text]), 0).unwrap();
+        let answer = model.ask_in(&mut talk, &prepared, &strings(&[text]), 0).unwrap();
         assert!(matches!(answer, Answer::Choice { unlike, .. } if unlike == is_unlike), "{text}: {answer:?}");
     }
 }

@@ -5,6 +5,7 @@ mod downloads;
 mod families;
 mod fitting;
 mod forward;
+mod layers;
 mod loading;
 mod outside;
 mod questions;

@@ -5,11 +5,11 @@ mod report;
 
 pub use report::{Advice, Band, Evaluation, Mistake, Threshold};
 
-use crate::model::{Exam, examine_with};
+use crate::model::{Exam, Trial, examine_with};
 use crate::{HostError, ModelChoice};
 use afsmc_engine::{LoadOptions, Progress};
 use afsmc_runtime::table::{Example, Probe};
-use afsmc_runtime::{Content, ProbeId, Table};
+use afsmc_runtime::{ProbeId, Table};
 
 /// Into how many parts a probe's own examples are split.
 const FOLDS: usize = 5;
@@ -18,13 +18,6 @@ const FOLDS: usize = 5;
 pub struct Evaluator<'a> {
     table: &'a Table,
     id: ProbeId,
-}
-
-/// A labelled example, with what the probe made of it.
-pub(crate) struct Trial {
-    pub(crate) example: Example,
-    pub(crate) content: Content,
-    pub(crate) ms: f64,
 }
 
 impl<'a> Evaluator<'a> {

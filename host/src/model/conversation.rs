@@ -73,7 +73,7 @@ pub trait Speaker {
     /// What has changed since this was last called.
     fn take_memory(&mut self) -> Result<Option<Memory>, HostError>;
 
-    /// Goes on from these parts, oldest first.
+    /// Becomes the conversation of these parts, oldest first, or with none a fresh one.
     fn recover(&mut self, parts: &[Memory]) -> Result<(), HostError>;
 }
 

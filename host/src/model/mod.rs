@@ -1,19 +1,15 @@
 //! What answers a machine's probes.
 
-mod built_in;
-mod choice;
 mod conversation;
-mod engine;
-mod server;
-mod socket;
-mod talker;
+#[cfg(feature = "models")]
+mod engines;
 mod text;
-mod translate;
 
-pub use choice::ModelChoice;
-pub(crate) use choice::examine_with;
 pub use conversation::{Memory, Piece, Speaker, Spoken, Turn};
-pub(crate) use engine::Exam;
+#[cfg(feature = "models")]
+pub use engines::ModelChoice;
+#[cfg(feature = "models")]
+pub(crate) use engines::{Exam, Trial, examine_with};
 pub use text::TextModel;
 
 use crate::HostError;

@@ -1,7 +1,7 @@
 //! Frames as bytes.
 
 use afsmc_engine::Stop;
-use afsmc_engine::wire::{Activity, Frame, Request, Response, Status, Token, Verdict};
+use afsmc_wire::{Activity, Frame, ProbeResult, Request, Response, Status, Token};
 
 use super::{SHIPPED, probe};
 
@@ -42,7 +42,8 @@ fn channels_sample_frames_round_trip_byte_for_byte() {
         assert_eq!(written(request.encode(id).unwrap()), bytes(hex));
     }
     let result = bytes("584c5553 0100 0300 0c01 0000 10000000 0100 0000403f 0000003f 00000040 0000");
-    let verdict = Response::Verdict(Verdict { index: 1, confidence: 0.75, entropy: 0.5, ms: 2.0, text: String::new() });
+    let verdict =
+        Response::ProbeResult(ProbeResult { index: 1, confidence: 0.75, entropy: 0.5, ms: 2.0, text: String::new() });
     assert_eq!(Response::decode(&Frame::read(&mut &result[..]).unwrap().unwrap()).as_ref(), Ok(&verdict));
     assert_eq!(written(verdict.encode(3).unwrap()), result);
 }

@@ -11,15 +11,15 @@ use std::os::unix::net::UnixStream;
 use std::thread;
 use std::time::Duration;
 
-use afsmc_engine::wire::{Activity, Config, Frame, Probe, Request, Response, Service, Status, Verdict};
 use afsmc_engine::{Model, Stop};
+use afsmc_wire::{Activity, Frame, GenerationConfig, Probe, ProbeResult, Request, Response, Service, Status};
 use tempfile::TempDir;
 
 use crate::conversation::chatty;
 use crate::tiny::{Tiny, strings};
 
 /// Channel's own settings.
-const SHIPPED: Config = Config {
+const SHIPPED: GenerationConfig = GenerationConfig {
     thinking_budget: 256,
     temperature: 0.7,
     top_p: 0.95,
@@ -73,7 +73,7 @@ impl Client {
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         let mut client = Self(stream);
         assert_eq!(client.next(), Some((0, Response::Status(Status::default()))));
-        client.send(0, &Request::SetConfig(Config { thinking_budget: 0, max_tokens: 11, ..SHIPPED }));
+        client.send(0, &Request::SetConfig(GenerationConfig { thinking_budget: 0, max_tokens: 11, ..SHIPPED }));
         client
     }
 
@@ -103,7 +103,7 @@ impl Client {
 
     fn weigh(&mut self, prompt: &str, candidates: &[&str]) -> (u16, f32) {
         match self.ask(&probe(1, prompt, candidates)).pop() {
-            Some(Response::Verdict(Verdict { index, confidence, .. })) => (index, confidence),
+            Some(Response::ProbeResult(ProbeResult { index, confidence, .. })) => (index, confidence),
             other => panic!("{other:?}"),
         }
     }
@@ -135,7 +135,7 @@ fn outline<'a>(replies: impl IntoIterator<Item = &'a Response>) -> String {
         Response::Status(Status { activity: Activity::Encoding, .. }) => 'E',
         Response::Status(Status { activity: Activity::Generating, .. }) => 'G',
         Response::Snapshot { .. } => 'S',
-        Response::Verdict(_) => 'V',
+        Response::ProbeResult(_) => 'V',
         Response::Pong => 'P',
         Response::Return(_) => 'R',
         Response::Error(_) => '!',

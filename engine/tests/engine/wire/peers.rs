@@ -6,8 +6,8 @@ use std::sync::mpsc::{Receiver, channel};
 use std::thread;
 use std::time::Duration;
 
-use afsmc_engine::wire::{Frame, NO_WINNER, Peer, Probe, Request, Response, Verdict};
 use afsmc_engine::{Answer, Choice, EngineError, Example, LoadOptions, Question, Reply, Sampling};
+use afsmc_wire::{Frame, NO_WINNER, Peer, Probe, ProbeResult, Request, Response};
 
 use super::Bench;
 use crate::tiny::{choice, strings};
@@ -63,7 +63,8 @@ fn channel_server(path: &Path, replies: Vec<Option<Response>>) -> Receiver<Probe
 
 #[test]
 fn any_other_server_gets_plain_probes_and_its_failures_are_no_answers() {
-    let verdict = |index, confidence| Some(Response::Verdict(Verdict { index, confidence, ..Verdict::default() }));
+    let verdict =
+        |index, confidence| Some(Response::ProbeResult(ProbeResult { index, confidence, ..ProbeResult::default() }));
     let failures =
         [verdict(3, 1.0), verdict(NO_WINNER, 0.0), verdict(0, f32::NAN), Some(Response::Error("no".into())), None];
     let folder = tempfile::tempdir().unwrap();

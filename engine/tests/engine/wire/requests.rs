@@ -1,6 +1,7 @@
 //! What each request is answered with, also when it is wrong.
 
-use afsmc_engine::wire::{Config, MAX_PAYLOAD, NO_WINNER, Request, Response, Verdict};
+use afsmc_engine::Answer;
+use afsmc_wire::{GenerationConfig, MAX_PAYLOAD, NO_WINNER, ProbeResult, Request, Response};
 
 use super::{Bench, Client, SHIPPED, complaint, input, outline, probe, tokens};
 use crate::tiny::{choice, strings};
@@ -24,7 +25,7 @@ fn each_request_gets_the_replies_that_channels_client_expects() {
         (probe(5, "?", &[]), "EV"),
         (Request::Abort, ""),
         (Request::Ping, "P"),
-        (Request::SetConfig(Config { thinking_budget: 1, max_tokens: 1, ..SHIPPED }), ""),
+        (Request::SetConfig(GenerationConfig { thinking_budget: 1, max_tokens: 1, ..SHIPPED }), ""),
     ] {
         assert_eq!(outline(&client.ask(&request)), replies, "{request:?}");
     }
@@ -79,7 +80,7 @@ fn an_abort_jumps_the_queue_and_spoils_nothing_after_it() {
 #[test]
 fn an_abort_ends_a_turn_that_is_being_generated() {
     let mut client = Bench::new().client();
-    client.send(0, &Request::SetConfig(Config { temperature: 0.0, max_tokens: 60_000, ..SHIPPED }));
+    client.send(0, &Request::SetConfig(GenerationConfig { temperature: 0.0, max_tokens: 60_000, ..SHIPPED }));
     client.send(0, &input("hi"));
     while !matches!(client.next(), Some((_, Response::Token(_)))) {}
     client.send(1, &Request::Abort);
@@ -93,7 +94,7 @@ fn an_abort_ends_a_turn_that_is_being_generated() {
 fn candidates_keep_their_indices() {
     let bench = Bench::new();
     let (mut client, mut talk) = (bench.client(), bench.model.conversation(0).unwrap());
-    let (winner, shares) = choice(talk.choose("?", &strings(&["a", "b"])).unwrap());
+    let (winner, shares) = choice(Answer::best_of(&talk.score("?", &strings(&["a", "b"])).unwrap(), 1.0));
     assert_eq!(client.weigh("?", &["", "a", "", "a", "b"]), ([1, 4][winner], shares[winner] as f32));
 
     let mut many: Vec<String> = (100..200).map(|number| number.to_string()).collect();
@@ -120,7 +121,10 @@ fn a_probe_that_fails_gets_its_cause_and_a_result_that_names_no_candidate() {
     for (payload, cause) in cases {
         let replies = client.ask_raw(0x12, &payload);
         assert!(complaint(&replies).contains(cause), "{replies:?}");
-        assert_eq!(replies.last(), Some(&Response::Verdict(Verdict { index: NO_WINNER, ..Verdict::default() })));
+        assert_eq!(
+            replies.last(),
+            Some(&Response::ProbeResult(ProbeResult { index: NO_WINNER, ..ProbeResult::default() }))
+        );
     }
     assert!(client.weigh("?", &["a", "b"]).1 >= 0.5);
 }
@@ -128,7 +132,7 @@ fn a_probe_that_fails_gets_its_cause_and_a_result_that_names_no_candidate() {
 #[test]
 fn a_bad_request_gets_an_error_and_the_connection_goes_on() {
     let mut client = Bench::new().client();
-    let hot = Request::SetConfig(Config { temperature: f32::NAN, ..SHIPPED }).encode(0).unwrap().payload;
+    let hot = Request::SetConfig(GenerationConfig { temperature: f32::NAN, ..SHIPPED }).encode(0).unwrap().payload;
     let long = [&[0; 8][..], &vec![b'x'; (1 << 20) + 1]].concat();
     for (opcode, payload, cause, replies) in [
         (0x03, &[0; 30][..], "opcode 0x03: this opcode is not served", "!"),

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::UnixListener;
 
-use afsmc_engine::wire::{Request, Response, Service};
+use afsmc_wire::{Request, Response, Service};
 
 use super::{Bench, Client, complaint, input, outline, tokens};
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use afsmc_engine::wire::{Frame, Request, Socket};
+use afsmc_wire::{Frame, Request, Socket};
 
 use super::{Bench, Client, complaint, input, outline, tokens};
 

@@ -1,0 +1,90 @@
+//! Learning a question's choices from labelled examples.
+//!
+//! Each example's features are extracted once. Heads are fitted to them, and everything that needs a
+//! judgement (their confidence, what counts as unlike, when to stop early) is settled on examples
+//! that were left out of the fit.
+
+mod calibration;
+mod cascade;
+mod cholesky;
+mod head;
+mod ridge;
+mod scores;
+mod vectors;
+
+use afsmc_engine_base::{EngineError, Progress, Result};
+
+pub use self::cascade::Cascade;
+pub use self::head::Prediction;
+pub use self::scores::ScoreCalibration;
+pub use self::vectors::{add_scaled, unit};
+use crate::features::{FeatureExtractor, Features, Stage};
+use crate::question::{Labelled, Task};
+
+/// A text's features with its class.
+type Sample<'a> = (&'a Features, usize);
+
+/// The features of all of a task's examples and meanings.
+pub struct TrainingFeatures {
+    examples: Vec<(Labelled, Features)>,
+    meanings: Vec<Features>,
+    stages: Vec<Stage>,
+}
+
+/// The texts that one fit learns from.
+struct TrainingSet<'a> {
+    /// In the task's order.
+    examples: Vec<Sample<'a>>,
+    /// The choices' meanings. They serve as further examples, but nothing is judged by them.
+    meanings: Vec<Sample<'a>>,
+    choices: usize,
+    classes: usize,
+}
+
+impl TrainingFeatures {
+    /// Takes each text through the extractor's last stage.
+    pub fn extract(
+        task: &Task,
+        extractor: &mut dyn FeatureExtractor,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Self> {
+        let (stages, mut all) = (extractor.stages(), Vec::new());
+        let total = (task.examples.len() + task.meanings.len()) as u64;
+        for (done, args) in (1..).zip(task.examples.iter().map(|(_, args)| args).chain(&task.meanings)) {
+            all.extend(extractor.extract(&[args], &stages[stages.len() - 1]).map_err(|failure| match failure {
+                EngineError::TooLong { .. } => {
+                    let start: String = args.concat().chars().take(40).collect();
+                    EngineError::BadRequest(format!("for the example that starts {start:?}, {failure}"))
+                }
+                other => other,
+            })?);
+            progress(Progress::Fitting { done, total });
+        }
+        let meanings = all.split_off(task.examples.len());
+        Ok(Self { examples: task.examples.iter().cloned().zip(all).collect(), meanings, stages })
+    }
+
+    /// Fits the examples of `task`, which are these or some of them. Nothing, if it has none.
+    pub fn fit(&self, task: &Task) -> Option<Cascade> {
+        (!task.examples.is_empty()).then(|| Cascade::fit(&self.training_set(task), &self.stages))
+    }
+
+    fn lexical(task: &Task) -> Self {
+        let examples = task.examples.iter().map(|example| (example.clone(), Features::lexical(&example.1))).collect();
+        Self {
+            examples,
+            meanings: task.meanings.iter().map(|args| Features::lexical(args)).collect(),
+            stages: Vec::new(),
+        }
+    }
+
+    fn training_set(&self, task: &Task) -> TrainingSet<'_> {
+        let kept = self.examples.iter().filter(|(example, _)| task.examples.binary_search(example).is_ok());
+        TrainingSet {
+            examples: kept.map(|((class, _), features)| (features, *class)).collect(),
+            meanings: self.meanings.iter().zip(0..).collect(),
+            choices: task.choices.len(),
+            classes: task.classes(),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! A machine's probe: a question whose fixed words are cached, asked about changing arguments.
+
+use std::sync::{Arc, Mutex};
+
+use afsmc_engine_base::{EngineError, Progress, Result, lock};
+use afsmc_inference::{Conversation, Sequence};
+use afsmc_probes::{Answer, Question, Reply, Task};
+
+use crate::choosing::{Chooser, Trainer};
+use crate::model::Model;
+use crate::wording::Wording;
+
+/// A [`Question`] with a cache of its own, in which its fixed words stay.
+pub struct Prepared {
+    wording: Arc<Wording>,
+    job: Job,
+    sequence: Mutex<Sequence>,
+}
+
+enum Job {
+    Choose(Box<Chooser>),
+    Write { max_tokens: usize },
+}
+
+impl Model {
+    /// Caches the question's fixed words, and learns how to read its choices.
+    pub fn prepare(&self, question: &Question) -> Result<Prepared> {
+        self.prepare_with_progress(question, |_| {})
+    }
+
+    /// As [`Self::prepare`]. A fit to examples is reported as it goes, and is kept on disk for the next time.
+    pub fn prepare_with_progress(&self, question: &Question, mut progress: impl FnMut(Progress)) -> Result<Prepared> {
+        let (task, wording) = self.wording(question)?;
+        if let Reply::Text { max_tokens } = question.reply {
+            return Prepared::new(wording, Job::Write { max_tokens }, self.new_sequence());
+        }
+        let mut trainer = Trainer::new(self, question, task, wording)?;
+        let job = Job::Choose(trainer.chooser(&mut progress)?.into());
+        Prepared::new(trainer.wording, job, trainer.sequence)
+    }
+
+    /// Prepares a question with choices once for each of `folds`, without the examples at those
+    /// places. Each example goes through the model only once, and nothing is kept on disk.
+    pub fn prepare_without<'a>(
+        &'a self,
+        question: &'a Question,
+        folds: &'a [Vec<usize>],
+        mut progress: impl FnMut(Progress),
+    ) -> Result<impl Iterator<Item = Result<Prepared>>> {
+        let (task, wording) = self.wording(question)?;
+        let mut trainer = Trainer::new(self, question, task, wording)?;
+        let extracted = trainer.extract(&mut progress)?;
+        Ok(folds.iter().map(move |fold| {
+            let job = Job::Choose(trainer.chooser_without(&extracted, fold)?.into());
+            Prepared::new(trainer.wording.clone(), job, self.new_sequence())
+        }))
+    }
+
+    /// Asks a prepared question about `args`, one for each of its parameters.
+    ///
+    /// `seed` matters only to a question that samples. Nothing of the arguments stays cached.
+    pub fn ask(&self, question: &Prepared, args: &[String], seed: u64) -> Result<Answer> {
+        let mut sequence = lock(&question.sequence);
+        sequence.roll_back(question.wording.margins[0]);
+        self.ask_on(question, (&question.wording, &mut sequence), args, seed, || Ok(true))
+    }
+
+    /// Asks it as a user's turn after all that was said in `conversation`, and leaves no trace there.
+    pub fn ask_in(
+        &self,
+        conversation: &mut Conversation,
+        question: &Prepared,
+        args: &[String],
+        seed: u64,
+    ) -> Result<Answer> {
+        let (turn, sequence) = conversation.probe()?;
+        // The examples were seen with no conversation, so after one even an example can look unlike them.
+        let is_unlike_alone = || Ok(matches!(self.ask(question, args, seed)?, Answer::Choice { unlike: true, .. }));
+        self.ask_on(question, (&question.wording.within(turn)?, sequence), args, seed, is_unlike_alone)
+    }
+
+    /// Asks with the question's words in any frame, on any cache.
+    fn ask_on(
+        &self,
+        question: &Prepared,
+        (wording, sequence): (&Wording, &mut Sequence),
+        args: &[String],
+        seed: u64,
+        is_unlike_alone: impl FnOnce() -> Result<bool>,
+    ) -> Result<Answer> {
+        if !Arc::ptr_eq(self.tokenizer(), &wording.tokenizer) {
+            return Err(EngineError::BadRequest("another model prepared this question".into()));
+        }
+        match &question.job {
+            Job::Choose(chooser) => chooser.choose(self, (wording, sequence), args, seed, is_unlike_alone),
+            Job::Write { max_tokens } => {
+                self.tokenizer().reply(&sequence.decode(&wording.with(args)?, *max_tokens)?).map(Answer::Text)
+            }
+        }
+    }
+
+    fn wording(&self, question: &Question) -> Result<(Task, Arc<Wording>)> {
+        let task = Task::new(question)?;
+        let wording = Wording::new(self.tokenizer().clone(), self.single_turn()?, question, &task.choices)?;
+        Ok((task, wording.into()))
+    }
+}
+
+impl Prepared {
+    fn new(wording: Arc<Wording>, job: Job, mut sequence: Sequence) -> Result<Self> {
+        let prompt = wording.with_all("")?;
+        if sequence.shared(&prompt) + 1 < wording.margins[0] {
+            sequence.fill(&prompt)?;
+        }
+        Ok(Self { wording, job, sequence: Mutex::new(sequence) })
+    }
+}
