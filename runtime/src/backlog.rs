@@ -1,6 +1,6 @@
 //! The inputs that wait until no active state defers them.
 
-use crate::{EventId, Origin, RunState, Table, Value};
+use crate::{EventId, Origin, Value};
 use alloc::collections::{BTreeMap, VecDeque};
 use alloc::vec::Vec;
 
@@ -56,14 +56,14 @@ impl Backlog {
         self.queues.entry(deferred.event).or_default().push_back(deferred);
     }
 
-    /// Takes out the oldest input that no active state defers.
-    pub(crate) fn release(&mut self, table: &Table, state: &RunState) -> Option<Deferred> {
-        if self.len == 0 {
-            return None;
-        }
-        let free = self.queues.iter_mut().filter(|(event, queue)| !queue.is_empty() && !state.defers(table, **event));
-        let (_, oldest) = free.min_by_key(|(_, queue)| queue[0].step)?;
-        let deferred = oldest.pop_front()?;
+    /// Each event that waits, with the step that deferred its oldest input.
+    pub(crate) fn oldest(&self) -> impl Iterator<Item = (u64, EventId)> {
+        self.queues.iter().filter_map(|(&event, queue)| Some((queue.front()?.step, event)))
+    }
+
+    /// Takes out an event's oldest input.
+    pub(crate) fn release(&mut self, event: EventId) -> Option<Deferred> {
+        let deferred = self.queues.get_mut(&event)?.pop_front()?;
         self.shares[deferred.origin.share()] -= 1;
         self.bytes[deferred.origin.share()] -= deferred.bytes();
         self.len -= 1;

@@ -119,7 +119,13 @@ impl<'a> Evaluator<'a> {
     /// The same, where the formula has given nothing.
     #[inline(always)]
     pub(crate) fn value_in_full(&mut self, id: ExprId) -> Fallible<Value> {
-        self.compute(id).map_err(|fault| located(fault, id))
+        match self.compute(id) {
+            Ok(value @ Value::Open(_)) if self.seam.unknowns()?.overflows(id, &value) => {
+                Err(FaultKind::Overflow.into())
+            }
+            result => result,
+        }
+        .map_err(|fault| located(fault, id))
     }
 
     fn compute(&mut self, id: ExprId) -> Fallible<Value> {
@@ -327,7 +333,7 @@ impl<'a> Evaluator<'a> {
     }
 
     #[inline(never)]
-    fn format(&mut self, pieces: &[ExprId]) -> Fallible<Value> {
+    pub(crate) fn format(&mut self, pieces: &[ExprId]) -> Fallible<Value> {
         let mut text = None;
         for &piece in pieces {
             let (value, ty) = (self.value(piece)?, &self.parts.exprs[piece].ty);

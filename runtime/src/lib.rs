@@ -1,8 +1,8 @@
 //! Runs a compiled [`Table`].
 //!
 //! [`Stepper::step`] is the whole semantics of the language: it takes one input and moves a
-//! [`RunState`]. [`Machine`] adds what happens between steps: the clock, deferred inputs and the
-//! `error` event. Neither reads a clock, a file or a model. Inputs come in, and ops and requests go out.
+//! [`RunState`]. [`Turn`] and [`Recovery`] say which input may come next, and [`Machine`] runs by them, with
+//! a clock and a backlog. None reads a clock, a file or a model. Inputs come in, and ops and requests go out.
 
 #![no_std]
 
@@ -28,6 +28,7 @@ mod run_state;
 
 mod step;
 pub mod table;
+mod turn;
 mod types;
 mod unknowns;
 mod value;
@@ -46,6 +47,7 @@ pub use record::{Cause, Record};
 pub use run_state::{OpenRequest, RequestId, RunState, Timer};
 pub use step::{Fallback, Input, MAX_TRANSITIONS, Outcome, Refusal, Reply, Report, Stepper, Taken, Verdict};
 pub use table::Table;
+pub use turn::{Failed, Recovery, Remedy, Turn};
 pub use types::{Shown, Type};
 pub use unknowns::{Seam, Unknowns};
 pub use value::{List, MAX_VALUE_BYTES, Value};

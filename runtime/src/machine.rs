@@ -8,11 +8,11 @@ use crate::backlog::Backlog;
 use crate::by_name::Misfit;
 use crate::json::Line;
 use crate::{
-    Answer, Cause, Content, Deferred, EventId, FaultKind, Input, MAX_TRANSITIONS, Origin, Outcome, ProbeId, Record,
-    Refusal, Request, RequestId, RunState, Seam, Stepper, Table, Value,
+    Answer, Cause, Content, Deferred, EventId, Failed, FaultKind, HandlerId, Input, MAX_TRANSITIONS, Origin, Outcome,
+    ProbeId, Record, Recovery, Refusal, Remedy, Request, RequestId, RunState, Seam, Stepper, Table, Turn, Value,
 };
 use alloc::format;
-use alloc::string::{String, ToString};
+use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
@@ -45,6 +45,8 @@ pub struct Machine {
     backlog: Backlog,
     steps: u64,
     halted: bool,
+    /// A deferred input or a timer may be due.
+    may_be_behind: bool,
     origin: Origin,
     /// A buffer for [`Machine::send_named`].
     pub(crate) args: Vec<Value>,
@@ -56,8 +58,7 @@ impl Machine {
         let unstarted = Suspended { state: RunState::new(&table), deferred: Vec::new(), steps: 0, halted: false };
         let mut machine = Self::resume(table, unstarted);
         let outcome = machine.step(Input::Start);
-        machine.halted = outcome.is_failure();
-        machine.tell(0, Cause::Start, &outcome, listener);
+        machine.conclude(0, Cause::Start, &outcome, Failed::Start, listener);
         machine.settle(0, listener);
         machine
     }
@@ -83,12 +84,17 @@ impl Machine {
     /// When the next timer fires.
     #[inline]
     pub fn next_deadline(&self) -> Option<i64> {
-        self.state.timers.iter().filter_map(|timer| timer.deadline.as_whole()).min().filter(|_| !self.halted)
+        self.state.next_deadline(Seam::default())?.as_whole().filter(|_| !self.halted)
     }
 
     /// Whether the run has reached a `final` state at the top, or been ended by a fault.
     pub fn is_over(&self) -> bool {
         self.state.finished || self.halted
+    }
+
+    /// Whether a fault has ended the run. Its clock then stops at the next deadline, so that a mended machine can go on from there.
+    pub fn is_halted(&self) -> bool {
+        self.halted
     }
 
     /// How many inputs are deferred.
@@ -130,6 +136,7 @@ impl Machine {
             Line::Event(event, args) => self.send(line, *event, args, listener),
             Line::Wait(micros) => self.wait(line, *micros, listener),
             Line::Answer { probe, state, answer } => {
+                self.await_turn(line, listener);
                 let is_meant =
                     |asker| self.table.probe_of(asker) == Some(*probe) && state.is_none_or(|state| state == asker);
                 match self.state.requests.iter().find(|open| is_meant(open.state)) {
@@ -149,6 +156,7 @@ impl Machine {
     /// Takes an event, with a value for every field.
     #[inline(always)]
     pub fn send(&mut self, line: u64, event: EventId, args: &[Value], listener: &mut impl Listener) {
+        self.await_turn(line, listener);
         match self.misfit(event, args) {
             None => self.take_event(line, event, args, listener),
             Some(misfit) => {
@@ -161,12 +169,14 @@ impl Machine {
 
     /// Takes a model's answer. It is refused as stale if the state that asked has been left.
     pub fn answer(&mut self, request: &Request, answer: &Answer, listener: &mut impl Listener) {
+        self.await_turn(request.line, listener);
         self.take_answer(request.line, request.id, request.probe, answer, listener);
         self.settle(request.line, listener);
     }
 
     /// Takes `error`, for something that went wrong outside the machine, such as an op.
     pub fn send_error(&mut self, line: u64, reason: &str, listener: &mut impl Listener) {
+        self.await_turn(line, listener);
         let args = [reason.into()];
         if self.table.is_handled(EventId::ERROR) && !self.is_over() {
             self.take_event(line, EventId::ERROR, &args, listener);
@@ -185,12 +195,14 @@ impl Machine {
     /// Takes a line that could not be read.
     #[cold]
     pub fn reject(&mut self, line: u64, text: &str, reason: String, listener: &mut impl Listener) {
+        self.await_turn(line, listener);
         self.fail(line, Cause::Unreadable(text), &Outcome::Invalid(reason), listener);
         self.settle(line, listener);
     }
 
     /// Lets so many microseconds pass, and then records that they did.
     pub fn wait(&mut self, line: u64, micros: i64, listener: &mut impl Listener) {
+        self.await_turn(line, listener);
         let Some(until) = self.now().checked_add(micros).filter(|_| micros >= 0) else {
             let reason = "a wait is not negative, and keeps the clock within 292,000 years";
             self.fail(line, Cause::Wait(micros), &Outcome::Invalid(reason.into()), listener);
@@ -202,14 +214,17 @@ impl Machine {
 
     /// Moves the clock forwards to `until`, firing each timer at its own time.
     pub fn advance(&mut self, line: u64, until: i64, listener: &mut impl Listener) {
+        self.await_turn(line, listener);
         while let Some(deadline) = self.next_deadline().filter(|&deadline| deadline <= until) {
             if !listener.is_listening() {
                 return;
             }
             self.state.now = deadline.into();
-            self.settle(line, listener);
+            self.take_turns(line, listener, true);
         }
-        self.state.now = until.max(self.now()).into();
+        // A fault that has ended the run may have left its timer due, and the clock passes no deadline.
+        let left_due = self.state.next_deadline(Seam::default()).and_then(Value::as_whole);
+        self.state.now = until.min(left_due.unwrap_or(until)).max(self.now()).into();
     }
 
     #[inline(always)]
@@ -230,40 +245,53 @@ impl Machine {
         None
     }
 
+    /// Takes what a stop or a listener that gave up has left due, since no input from outside comes before that.
     #[inline(always)]
-    fn settle(&mut self, line: u64, listener: &mut impl Listener) {
-        let RunState { timers, now, .. } = &self.state;
-        let is_due = || timers.iter().any(|timer| timer.deadline.as_whole() == now.as_whole());
-        if self.backlog.len() > 0 || !timers.is_empty() && is_due() {
-            self.take_what_is_due(line, listener);
+    fn await_turn(&mut self, line: u64, listener: &mut impl Listener) {
+        if self.may_be_behind {
+            self.take_turns(line, listener, false);
         }
     }
 
+    #[inline(always)]
+    fn settle(&mut self, line: u64, listener: &mut impl Listener) {
+        if self.backlog.len() > 0 || !self.state.timers.is_empty() && self.due_timer().is_some() {
+            self.take_turns(line, listener, true);
+        }
+    }
+
+    #[inline(always)]
+    fn due_timer(&self) -> Option<HandlerId> {
+        Some(self.state.timers[self.state.due_timer(Seam::default()).ok()??].handler)
+    }
+
+    /// Takes deferred inputs and timers, until it is the turn of an input from outside.
     #[inline(never)]
-    fn take_what_is_due(&mut self, line: u64, listener: &mut impl Listener) {
+    fn take_turns(&mut self, line: u64, listener: &mut impl Listener, may_give_up: bool) {
         // Timers of no duration can arm each other for ever without time passing.
         let (mut fired, most) = (0, MAX_TRANSITIONS + self.state.timers.len());
-        while !self.halted && listener.is_listening() {
-            if let Some(deferred) = self.backlog.release(&self.table, &self.state) {
-                let origin = core::mem::replace(&mut self.origin, deferred.origin);
-                self.take_event(deferred.line, deferred.event, &deferred.args, listener);
-                self.origin = origin;
-            } else if let Some(due) = self.state.timers.iter().position(|timer| timer.deadline == self.state.now) {
-                fired += 1;
-                if fired <= most {
-                    self.take_timer(line, listener);
-                } else {
-                    self.halted = fired > 2 * most;
-                    let handler = self.state.timers.remove(due).handler;
-                    self.fail(
-                        line,
-                        Cause::Timer(handler),
-                        &Outcome::Fault(FaultKind::Endless(handler).into()),
-                        listener,
-                    );
+        self.may_be_behind = true;
+        while !self.halted && (!may_give_up || listener.is_listening()) {
+            let due = self.due_timer();
+            match (Turn::of(&self.table, &self.state, self.backlog.oldest(), due.is_some()), due) {
+                (Turn::Release(event), _) if let Some(deferred) = self.backlog.release(event) => {
+                    fired = 0;
+                    let origin = core::mem::replace(&mut self.origin, deferred.origin);
+                    self.take_event(deferred.line, event, &deferred.args, listener);
+                    self.origin = origin;
                 }
-            } else {
-                return;
+                (Turn::Timer, Some(handler)) => {
+                    fired += 1;
+                    let outcome = if fired <= most {
+                        self.step(Input::Timer)
+                    } else {
+                        self.stepper.clear();
+                        Outcome::Fault(FaultKind::Endless(handler).into())
+                    };
+                    self.halted = fired > 2 * most;
+                    self.conclude(line, Cause::Timer(handler), &outcome, Failed::Timer(handler), listener);
+                }
+                _ => return self.may_be_behind = false,
             }
         }
     }
@@ -283,25 +311,21 @@ impl Machine {
         line: u64,
         event: EventId,
         args: &[Value],
-        mut outcome: Outcome,
+        outcome: Outcome,
         listener: &mut impl Listener,
     ) {
-        if matches!(outcome, Outcome::Deferred) {
-            if self.backlog.is_full(self.origin) {
-                outcome = Outcome::Fault(FaultKind::Backlog.into());
-            } else {
-                self.backlog.push(Deferred { step: self.steps, line, origin: self.origin, event, args: args.into() });
-            }
-        }
-        self.halted |= event == EventId::ERROR && outcome.is_failure();
-        self.conclude(line, Cause::Event(event, args), &outcome, listener);
+        let outcome = self.keep_if_deferred(line, event, args, outcome);
+        self.conclude(line, Cause::Event(event, args), &outcome, Failed::Event(event), listener);
     }
 
-    fn take_timer(&mut self, line: u64, listener: &mut impl Listener) {
-        let outcome = self.step(Input::Timer);
-        if let Some(handler) = self.stepper.report().timer {
-            self.conclude(line, Cause::Timer(handler), &outcome, listener);
+    fn keep_if_deferred(&mut self, line: u64, event: EventId, args: &[Value], outcome: Outcome) -> Outcome {
+        if matches!(outcome, Outcome::Deferred) {
+            if self.backlog.is_full(self.origin) {
+                return Outcome::Fault(FaultKind::Backlog.into());
+            }
+            self.backlog.push(Deferred { step: self.steps, line, origin: self.origin, event, args: args.into() });
         }
+        outcome
     }
 
     fn take_answer(
@@ -312,25 +336,10 @@ impl Machine {
         answer: &Answer,
         listener: &mut impl Listener,
     ) {
-        let position = self.state.requests.iter().position(|open| open.id == request);
-        let open = position.map(|position| self.state.requests[position]);
+        let asker = self.state.requests.iter().find(|open| open.id == request).map(|open| open.state);
         let outcome = self.step(Input::Answer(request, &answer.content.to_reply(&self.table.probes[probe])));
-        // A failure is not answered with another, or a table without an `else` would go round for ever.
-        let can_fall_back = self.stepper.report().fallback.is_none() && !matches!(answer.content, Content::Error(_));
-        // The request stays open through the `error` step, so that leaving the state there cancels the `else`.
-        let lost = match (&outcome, position.zip(open)) {
-            (Outcome::Fault(fault), Some((position, open))) if can_fall_back => {
-                self.state.requests.insert(position, open);
-                Some(fault.describe(&self.table).to_string())
-            }
-            _ => None,
-        };
-        let asker = open.map(|open| open.state);
-        self.conclude(line, Cause::Answer(probe, asker, answer), &outcome, listener);
-        if let Some(reason) = lost.filter(|_| !self.halted && self.state.is_open(request)) {
-            let failure = Content::Error(format!("the answer led to a fault: {reason}"));
-            self.take_answer(line, request, probe, &failure.into(), listener);
-        }
+        let failed = Failed::Answer { request, took_else: self.stepper.report().fallback.is_some() };
+        self.conclude(line, Cause::Answer(probe, asker, answer), &outcome, failed, listener);
     }
 
     #[inline(always)]
@@ -342,27 +351,57 @@ impl Machine {
         self.stepper.step(&self.table, &mut self.state, input, Seam::default())
     }
 
-    /// Records a failure that happened outside the step.
+    /// Records an input that is invalid.
     #[cold]
     fn fail(&mut self, line: u64, cause: Cause<'_>, outcome: &Outcome, listener: &mut impl Listener) {
         self.stepper.clear();
-        self.conclude(line, cause, outcome, listener);
+        self.conclude(line, cause, outcome, Failed::Line, listener);
     }
 
-    /// Records a step, and lets the machine hear of it if it failed.
+    /// Records a step, and takes what follows if it has failed.
     #[inline(never)]
-    fn conclude(&mut self, line: u64, cause: Cause<'_>, outcome: &Outcome, listener: &mut impl Listener) {
+    fn conclude(
+        &mut self,
+        line: u64,
+        cause: Cause<'_>,
+        outcome: &Outcome,
+        input: Failed,
+        listener: &mut impl Listener,
+    ) {
         self.tell(line, cause, outcome, listener);
         if outcome.is_failure() {
-            self.raise_error(line, cause, outcome, listener);
+            self.recover(line, cause, outcome.clone(), Recovery::after(input), listener);
         }
     }
 
     #[cold]
-    fn raise_error(&mut self, line: u64, cause: Cause<'_>, outcome: &Outcome, listener: &mut impl Listener) {
-        let is_heard = !self.is_over() && self.table.is_handled(EventId::ERROR);
-        if let Some(reason) = is_heard.then(|| self.record(line, cause, outcome).reason()).flatten() {
-            self.take_event(line, EventId::ERROR, &[reason.into()], listener);
+    fn recover(
+        &mut self,
+        line: u64,
+        cause: Cause<'_>,
+        mut outcome: Outcome,
+        mut recovery: Recovery,
+        listener: &mut impl Listener,
+    ) {
+        let mut reason = self.record(line, cause, &outcome).reason().unwrap_or_default();
+        while !self.halted {
+            match (recovery.next(&self.table, &self.state, &outcome, self.stepper.report()), cause) {
+                (Some(Remedy::Error), _) => {
+                    let args = [reason.as_str().into()];
+                    outcome = self.step(Input::Event(EventId::ERROR, &args));
+                    outcome = self.keep_if_deferred(line, EventId::ERROR, &args, outcome);
+                    self.tell(line, Cause::Event(EventId::ERROR, &args), &outcome, listener);
+                }
+                (Some(Remedy::Fallback(request)), Cause::Answer(probe, asker, _)) => {
+                    let answer: Answer = Content::Error(format!("the answer led to a fault: {reason}")).into();
+                    outcome = self.step(Input::Answer(request, &answer.content.to_reply(&self.table.probes[probe])));
+                    let cause = Cause::Answer(probe, asker, &answer);
+                    reason = self.record(line, cause, &outcome).reason().unwrap_or_default();
+                    self.tell(line, cause, &outcome, listener);
+                }
+                (Some(_), _) => self.halted = true,
+                (None, _) => return,
+            }
         }
     }
 

@@ -103,7 +103,7 @@ impl RunState {
     }
 
     /// Whether an active state keeps the event for later.
-    pub(crate) fn defers(&self, table: &Table, event: EventId) -> bool {
+    pub fn defers(&self, table: &Table, event: EventId) -> bool {
         self.active.iter().any(|&state| table.states[state].defers.contains(&event))
     }
 
@@ -122,14 +122,21 @@ impl RunState {
         self.leaves(table).filter(|&leaf| leaf != StateId::ROOT).map(|leaf| table.states[leaf].name.as_str())
     }
 
-    /// The position of the timer that fires next: the earliest, and of those the first armed.
-    pub(crate) fn next_timer(&self, seam: &mut Seam<'_>) -> Fallible<Option<usize>> {
-        let mut next = 0;
-        for (position, timer) in self.timers.iter().enumerate().skip(1) {
-            if seam.test(Test::Less, &timer.deadline, &self.timers[next].deadline)? {
-                next = position;
+    /// The position of the timer that fires now, if any is due: the first that was armed.
+    #[inline]
+    pub fn due_timer(&self, mut seam: Seam<'_>) -> Fallible<Option<usize>> {
+        for (position, timer) in self.timers.iter().enumerate() {
+            if !seam.test(Test::Less, &self.now, &timer.deadline)? {
+                return Ok(Some(position));
             }
         }
-        Ok((!self.timers.is_empty()).then_some(next))
+        Ok(None)
+    }
+
+    /// The earliest deadline. Time passes no further before that timer has fired.
+    #[inline]
+    pub fn next_deadline(&self, mut seam: Seam<'_>) -> Option<&Value> {
+        let deadlines = self.timers.iter().map(|timer| &timer.deadline);
+        deadlines.reduce(|next, other| if seam.test(Test::Less, other, next) == Ok(true) { other } else { next })
     }
 }

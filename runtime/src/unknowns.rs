@@ -6,7 +6,7 @@
 
 use crate::fault::Fallible;
 use crate::table::Parts;
-use crate::{Binary, FaultKind, PatternId, Test, Type, Unary, Value};
+use crate::{Binary, ExprId, FaultKind, PatternId, Test, Type, Unary, Value};
 
 /// Works with open values. Each method is called only when an operand is open.
 pub trait Unknowns {
@@ -22,6 +22,8 @@ pub trait Unknowns {
     fn show(&mut self, value: &Value, ty: &Type) -> Value;
     /// Some item of a list that is not empty.
     fn any_item(&mut self, list: &Value) -> Value;
+    /// Whether the value of this expression is too large to hold.
+    fn overflows(&mut self, expr: ExprId, value: &Value) -> bool;
 }
 
 /// Carries out operations: by itself on known values, and through [`Unknowns`] on open ones.
@@ -37,6 +39,10 @@ impl<'a> Seam<'a> {
     #[inline]
     pub(crate) fn reborrow(&mut self) -> Seam<'_> {
         Seam(self.0.as_mut().map(|unknowns| &mut **unknowns as &mut dyn Unknowns))
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.0.is_some()
     }
 
     pub(crate) fn unknowns(&mut self) -> Fallible<&mut dyn Unknowns> {

@@ -1,6 +1,7 @@
 //! The meaning of the language: the `test` blocks of `tests/machines`, and what only records show.
 
-use crate::support::{afsmc_in, column, files, records, root, table};
+use crate::support::{afsmc_in, column, files, read, records, root, table};
+use afsmc_runtime::{Listener, Machine, Record};
 use serde_json::json;
 
 #[test]
@@ -83,9 +84,78 @@ fn timers_fire_at_their_own_time_once_and_ties_as_armed() {
 }
 
 #[test]
-fn a_faulty_timer_is_used_up() {
-    let run = records(&table("machine m\nvar n: 0..=0 = 0\nafter 1s { n = n + 1 }"), &[r#"{"wait": "9s"}"#]);
-    assert_eq!(column(&run, "outcome"), json!(["handled", "fault", "handled"]));
+fn a_faulty_timer_ends_the_run_unless_error_leaves_its_state() {
+    let run = |on_error: &str| {
+        let source = format!(
+            "machine m\nevent go\nvar n: 0..=0 = 0\non go {{ }}\nstate a {{ after 1s {{ n = n + 1 }}; {on_error} }}\nstate b"
+        );
+        column(&records(&table(&source), &[r#"{"wait": "1.5s"}"#, r#"{"event": "go"}"#]), "outcome")
+    };
+    assert_eq!(run(""), json!(["handled", "fault", "handled", "refused"]));
+    assert_eq!(run("on error { }"), json!(["handled", "fault", "handled", "handled", "refused"]));
+    assert_eq!(run("on error -> b"), json!(["handled", "fault", "handled", "handled", "handled"]));
+    assert_eq!(run("on error -> a"), run("on error -> b"));
+}
+
+#[test]
+fn a_run_that_a_timer_has_ended_keeps_that_timer_due() {
+    let mut ignore = |_: &Record<'_>| {};
+    let mut machine = Machine::start(table(&read("tests/faults/watchdog.afsm")), &mut ignore);
+    machine.wait(1, 4_000_000, &mut ignore);
+    assert_eq!((machine.is_halted(), machine.now()), (true, 3_000_000));
+    assert_eq!(machine.state().due_timer(Default::default()), Ok(Some(0)));
+}
+
+#[test]
+fn a_faulty_else_ends_the_run_and_keeps_its_question() {
+    let table = table(&ASKING.replace("else -> asking", "else { n = n + 2 }"));
+    for (answer, faults) in [(r#""error": "down""#, 1), (r#""choice": "d", "confidence": 0.9"#, 2)] {
+        let mut seen = 0;
+        let mut count = |record: &Record<'_>| seen += usize::from(record.outcome.is_failure());
+        let mut machine = Machine::start(table.clone(), &mut count);
+        machine.feed(1, &format!(r#"{{"answer": "p", {answer}}}"#), &mut count);
+        assert_eq!((machine.is_halted(), machine.state().requests.len(), seen), (true, 1, faults));
+    }
+}
+
+#[test]
+fn a_long_backlog_is_no_endless_step() {
+    let lines = [vec![r#"{"event": "x"}"#; 25_000], vec![r#"{"event": "go"}"#]].concat();
+    let run = records(&table(&read("tests/faults/long-backlog.afsm")), &lines);
+    assert_eq!(run.iter().filter(|record| record["outcome"] == "handled").count(), 2 + 2 * 25_000);
+    assert_eq!(run[run.len() - 1]["states"], json!(["idle"]));
+}
+
+#[test]
+fn what_was_left_due_comes_before_the_next_input() {
+    struct Deaf;
+    impl Listener for Deaf {
+        fn record(&mut self, _: &Record<'_>) {}
+        fn is_listening(&self) -> bool {
+            false
+        }
+    }
+    let mut machine = Machine::start(table(&read("tests/faults/released-input.afsm")), &mut Deaf);
+    machine.feed(1, r#"{"event": "go"}"#, &mut Deaf);
+    let mut outcomes = Vec::new();
+    machine.feed(2, r#"{"event": "go"}"#, &mut |record: &Record<'_>| outcomes.push(record.outcome.name()));
+    assert_eq!(outcomes, ["handled", "refused"]);
+}
+
+#[test]
+fn a_text_grows_in_place_and_a_fault_takes_the_growth_back() {
+    for growth in ["q + x.t", "q + x.t[..1] + x.t[1..]", "\"{q}{x.t}\""] {
+        let source = format!(
+            "machine m\nevent x(t: text, n: int = 1)\nvar q = \"\"\nvar n = 0\non x {{ q = {growth}; n = 1 / x.n }}"
+        );
+        let (mut ignore, piece) = (|_: &Record<'_>| {}, "é".repeat(500));
+        let mut machine = Machine::start(table(&source), &mut ignore);
+        let spent = allocation_counter::measure(|| {
+            (0..2_000).for_each(|n| machine.send_named(1, "x", &[&piece, &(n % 2)], &mut ignore));
+        });
+        assert_eq!(machine.get::<String>("q").unwrap(), piece.repeat(1_000));
+        assert!(spent.bytes_total < 50 << 20, "{growth} copied {} bytes", spent.bytes_total);
+    }
 }
 
 #[test]

@@ -147,7 +147,10 @@ impl<'a> Mover<'a> {
         let (table, Situation { world, state }) = (self.subject.table(), &mut self.after);
         let input = match made {
             Move::Start => Input::Start,
-            Move::Timer => Input::Timer,
+            Move::Timer => {
+                state.now = state.next_deadline(Seam::to(world)).unwrap_or(&state.now).clone();
+                Input::Timer
+            }
             Move::Event(event) => {
                 self.args.clear();
                 for field in &table.events[event].signature.fields {

@@ -125,6 +125,10 @@ impl<'a> Driver<'a> {
     fn virtual_turn(&mut self) -> bool {
         let has_command = self.feeds.command.is_some();
         let is_over = self.session.machine.is_over();
+        if self.session.machine.is_halted() {
+            self.feeds.streams.iter_mut().for_each(|feed| _ = feed.end_wait(&mut self.session, true));
+            self.feeds.command.iter_mut().for_each(|command| _ = command.feed.end_wait(&mut self.session, true));
+        }
         if has_command {
             if !self.take_command_line() && !self.pass_time(|feeds| feeds.command.as_ref().map(|command| &command.feed))
             {
@@ -165,7 +169,7 @@ impl<'a> Driver<'a> {
     /// Gives timers, work and each stream a turn, or sleeps until one needs it. Says whether the run goes on.
     fn real_turn(&mut self) -> bool {
         let until = self.feeds.wait_ends().fold(self.wall_time(), i64::min);
-        while self.session.machine.now() < until {
+        while self.session.machine.now() < until && !self.session.machine.is_halted() {
             self.session.advance(self.session.line, self.stream.into(), self.session.next_stop(until));
             if !self.may_go_on() {
                 return false;

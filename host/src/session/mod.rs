@@ -192,7 +192,7 @@ impl<S: Sink> Session<S> {
         let Some(end) = self.machine.now().checked_add(micros) else {
             return self.give(Origin::default(), |machine, observer| machine.wait(line, micros, observer));
         };
-        while self.machine.now() < end && self.observer.is_listening() {
+        while self.machine.now() < end && self.observer.is_listening() && !self.machine.is_halted() {
             self.advance(line, Origin::default(), self.next_stop(end));
             self.work_off();
         }

@@ -27,7 +27,17 @@ impl Machine {
         let mut backlog = Backlog::default();
         deferred.into_iter().for_each(|deferred| backlog.push(deferred));
         let stepper = Stepper::new(&table);
-        Self { table, state, stepper, backlog, steps, halted, origin: Origin::default(), args: Vec::new() }
+        Self {
+            table,
+            state,
+            stepper,
+            backlog,
+            steps,
+            halted,
+            may_be_behind: true,
+            origin: Origin::default(),
+            args: Vec::new(),
+        }
     }
 
     /// Takes what is due at the present time: timers, and deferred inputs that an edit has freed.

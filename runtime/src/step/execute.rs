@@ -1,6 +1,6 @@
 //! Carries out statements.
 
-use super::Step;
+use super::{Step, append};
 use crate::effort::{GLANCE, ITEM};
 use crate::eval::Occurrence;
 use crate::fault::Fallible;
@@ -32,15 +32,18 @@ impl Step<'_> {
 
     #[inline(never)]
     fn assign_in_full(&mut self, var: VarId, value: ExprId) -> Fallible<()> {
-        match self.evaluator().value_in_full(value)? {
-            Value::Whole(number) => self.work.undo.assign_whole(self.state, var, number),
-            value => {
-                let is_large = value.size() > SMALL_BYTES;
-                self.work.undo.assign(self.state, var, value);
-                if is_large && self.state.vars.iter().map(Value::size).sum::<usize>() > MAX_CONTEXT_BYTES {
-                    return Err(FaultKind::ContextTooLarge.into());
-                }
+        let is_large = |step: &Self| step.state.vars[var].size() > SMALL_BYTES;
+        let is_text = matches!(self.state.vars[var], Value::Text(_));
+        if is_text && is_large(self) && !self.seam.is_open() && append::extends(self.table, var, value) {
+            self.append(var, value)?;
+        } else {
+            match self.evaluator().value_in_full(value)? {
+                Value::Whole(number) => self.work.undo.assign_whole(self.state, var, number),
+                value => self.work.undo.assign(self.state, var, value),
             }
+        }
+        if is_large(self) && self.state.vars.iter().map(Value::size).sum::<usize>() > MAX_CONTEXT_BYTES {
+            return Err(FaultKind::ContextTooLarge.into());
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! One step: the whole meaning of a table. Runs, tests and proofs all go through it.
 
+mod append;
 mod execute;
 mod report;
 mod select;
@@ -57,8 +58,7 @@ impl Stepper {
         &self.report
     }
 
-    /// Takes one input, and runs until nothing is left to do. A fault undoes the step, except that
-    /// its timer or answer is used up.
+    /// Takes one input, and runs until nothing is left to do. A fault undoes the step.
     #[inline(always)]
     pub fn step(&mut self, table: &Table, state: &mut RunState, input: Input<'_>, seam: Seam<'_>) -> Outcome {
         match input {
@@ -111,6 +111,12 @@ impl Stepper {
         }
     }
 
+    /// Whether a condition holds after the last step, as an invariant would see it.
+    #[inline]
+    pub fn holds(&self, table: &Table, state: &RunState, condition: ExprId, mut seam: Seam<'_>) -> Fallible<bool> {
+        Evaluator::new(table, &table.index.formulas, state, &self.frame, seam.reborrow()).holds(condition)
+    }
+
     /// Forgets the last step, for a record of something that is not one.
     pub(crate) fn clear(&mut self) {
         self.report.clear();
@@ -124,7 +130,7 @@ impl Step<'_> {
             Input::Start => self.enter_machine().map(|()| None)?,
             Input::Event(event, _) => self.take_event(event)?,
             Input::Timer => {
-                let Some(next) = self.state.next_timer(&mut self.seam)? else {
+                let Some(next) = self.state.due_timer(self.seam.reborrow())? else {
                     return Ok(Outcome::Refused(Refusal::NoHandler));
                 };
                 self.take_timer(next)?
@@ -133,6 +139,7 @@ impl Step<'_> {
                 let Some(position) = self.state.requests.iter().position(|open| open.id == request) else {
                     return Ok(Outcome::Refused(Refusal::Stale));
                 };
+                self.work.undo.keep_waits(self.state);
                 let asker = self.state.requests.remove(position).state;
                 let arm = self.pick_arm(asker, reply)?;
                 self.take_handler(arm, None).map(|()| None)?
@@ -167,8 +174,8 @@ impl Step<'_> {
 
     #[inline(never)]
     fn take_timer(&mut self, position: usize) -> Fallible<Option<Refusal>> {
+        self.work.undo.keep_waits(self.state);
         let timer = self.state.timers.remove(position);
-        self.state.now = timer.deadline;
         self.work.report.timer = Some(timer.handler);
         if !self.guard_holds(timer.handler)? {
             return Ok(Some(Refusal::NoGuard));

@@ -13,7 +13,7 @@ pub enum Input<'a> {
     Start,
     /// An event, with a value for every field.
     Event(EventId, &'a [Value]),
-    /// The time moves to the next timer's deadline, and it fires.
+    /// The first timer that is due fires.
     Timer,
     /// A model's answer.
     Answer(RequestId, &'a Reply),
@@ -139,7 +139,7 @@ pub struct Report {
     pub entered: Vec<StateId>,
     /// The raised events that nothing took.
     pub refused: Vec<EventId>,
-    /// The timer that was used up.
+    /// The timer that fired.
     pub timer: Option<HandlerId>,
     /// Why `else` was taken.
     pub fallback: Option<Fallback>,

@@ -2,6 +2,7 @@
 
 use crate::eval::Frame;
 use crate::{Arena, OpenRequest, RequestId, RunState, StateId, Table, Timer, Value, VarId};
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 /// Only what the step overwrites is kept: each var and history, and the timers and requests as a whole.
@@ -16,6 +17,8 @@ pub(super) struct Undo {
     assigned_in: u64,
     /// For each var, the last step that assigned it, and its value before that step.
     vars: Arena<VarId, (u64, Value)>,
+    /// The texts that grew in place before any assignment, each with its length before.
+    appended: Vec<(VarId, usize)>,
     /// The slot of each history that was overwritten, and where its old states start in `history_states`.
     history: Vec<(usize, usize)>,
     history_states: Vec<StateId>,
@@ -32,6 +35,7 @@ impl Undo {
         self.has_waits = false;
         self.next_request = state.next_request;
         self.step += 1;
+        self.appended.clear();
         self.history.clear();
         self.history_states.clear();
     }
@@ -68,6 +72,16 @@ impl Undo {
         }
     }
 
+    /// Adds to the end of a text. It is copied only if something else holds it too.
+    pub(super) fn append(&mut self, state: &mut RunState, var: VarId, more: &str) {
+        let Value::Text(text) = &mut state.vars[var] else { return };
+        if self.vars[var].0 != self.step {
+            self.appended.push((var, text.len()));
+        }
+        self.assigned_in = self.step;
+        Arc::make_mut(text).push_str(more);
+    }
+
     /// Whether any var may have a new value.
     pub(super) fn has_assigned(&self) -> bool {
         self.assigned_in == self.step
@@ -97,6 +111,11 @@ impl Undo {
         state.finished = false;
         for (var, (_, old)) in self.vars.entries().filter(|(_, (step, _))| *step == self.step) {
             state.vars[var] = old.clone();
+        }
+        while let Some((var, length)) = self.appended.pop() {
+            if let Value::Text(text) = &mut state.vars[var] {
+                Arc::make_mut(text).truncate(length);
+            }
         }
         while let Some((slot, first)) = self.history.pop() {
             state.history[slot].clear();

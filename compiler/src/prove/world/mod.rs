@@ -245,6 +245,10 @@ impl Unknowns for World<'_> {
         text
     }
 
+    fn overflows(&mut self, _: afsmc_runtime::ExprId, _: &Value) -> bool {
+        false
+    }
+
     fn any_item(&mut self, list: &Value) -> Value {
         let index = self.any(&Type::Whole(0, i64::MAX), false);
         self.assume(&self.linear(&index).minus(&self.length(list)).offset(1));
