@@ -25,11 +25,11 @@ impl Settings {
 
     /// The machine in a source file or a built table. Findings go to standard error, and errors give no machine.
     pub(crate) fn definition(&self, path: &Path) -> Result<Option<Definition>, HostError> {
-        let opened = open(path, &self.settings)?;
-        if let Opened::Source(compilation) = &opened {
-            warn_of(&compilation.diagnostics, &compilation.sources);
+        let show = |compilation: &Compilation| warn_of(&compilation.diagnostics, &compilation.sources);
+        match Definition::open_showing(path, &self.settings, show) {
+            Err(HostError::Mistakes(_)) => Ok(None),
+            opened => opened.map(Some),
         }
-        Ok(Definition::of(opened).ok())
     }
 }
 

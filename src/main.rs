@@ -26,6 +26,8 @@ use afsmc_host::HostError;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use std::io::ErrorKind;
 use std::process::ExitCode;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 /// State machines in which a small language model proposes, the machine decides, and the compiler proves the rules.
 ///
@@ -53,6 +55,7 @@ enum Command {
 
 fn main() -> ExitCode {
     terminal::style_failures();
+    show_log();
     let matches = help::with_examples(Command::command()).get_matches_from(serve::command_line());
     let outcome = match Command::from_arg_matches(&matches).unwrap_or_else(|mistake| mistake.exit()) {
         Command::New(args) => new::run(&args),
@@ -78,4 +81,18 @@ fn main() -> ExitCode {
         }
         ExitCode::from(2)
     })
+}
+
+/// `AFSMC_LOG` holds a level, or `TARGET=LEVEL` pairs between commas.
+fn show_log() {
+    let Some(filter) = std::env::var("AFSMC_LOG").ok().filter(|filter| !filter.is_empty()) else { return };
+    match filter.parse::<Targets>() {
+        Ok(targets) => {
+            tracing_subscriber::registry()
+                .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
+                .with(targets)
+                .init();
+        }
+        Err(flaw) => terminal::warn(&format!("AFSMC_LOG is ignored: {flaw}\n")),
+    }
 }

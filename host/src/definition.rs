@@ -1,57 +1,107 @@
 //! A machine that is ready to run, from source or from a built table.
 
-use crate::{HostError, Opened, open};
+use crate::error::HostError;
+use crate::files::{Opened, open};
+use crate::findings::Findings;
 #[cfg(feature = "models")]
-use crate::{ModelChoice, Models};
-use afsmc_compiler::listing::table_text;
-use afsmc_compiler::{Compilation, DEFAULT_MAX_STATES, Diagnostic, NoFiles, Program, Setting, Sources, render};
-use afsmc_runtime::Table;
-use std::fmt;
-use std::path::Path;
+use crate::model::{ModelChoice, Models};
+use afsmc_compiler::{Compilation, DEFAULT_MAX_STATES, Diagnostic, NoFiles, Program, Setting, Sources};
+use afsmc_runtime::listing::table_text;
+use afsmc_runtime::{OpId, Table};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// A machine that has passed the static checks. Any number of sessions can run it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Definition {
     table: Arc<Table>,
-    /// A built table has no source, and was proved when it was built.
-    source: Option<(Program, Arc<Sources>, Vec<Diagnostic>)>,
+    /// A built table has no source.
+    source: Option<Arc<Compiled>>,
+    /// How to compile it again with other params.
+    recipe: Option<Recipe>,
+    settings: Vec<Setting>,
 }
 
-/// Findings as `afsmc check` draws them, without colour.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Findings(String);
+#[derive(Debug)]
+struct Compiled {
+    program: Program,
+    sources: Arc<Sources>,
+    warnings: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Debug)]
+enum Recipe {
+    Text(Arc<str>),
+    File(PathBuf),
+}
 
 impl Definition {
     /// Compiles source text, with new values for some of its params. It can name no other file.
     pub fn compile(source: &str, params: &[(&str, &str)]) -> Result<Self, HostError> {
-        Self::of(Opened::Source(afsmc_compiler::compile(
-            Path::new("source"),
-            source.as_bytes(),
-            &settings(params),
-            &mut NoFiles,
-        )))
+        Self::follow(Recipe::Text(source.into()), settings(params), |_| {})
     }
 
     /// Opens a source file or a built table. Only a source file can take params.
     pub fn open(path: impl AsRef<Path>, params: &[(&str, &str)]) -> Result<Self, HostError> {
-        Self::of(open(path.as_ref(), &settings(params))?)
+        Self::open_showing(path.as_ref(), &settings(params), |_| {})
+    }
+
+    /// The same, and shows what compiling gave, with its warnings.
+    pub fn open_showing(path: &Path, settings: &[Setting], show: impl FnOnce(&Compilation)) -> Result<Self, HostError> {
+        Self::follow(Recipe::File(path.into()), settings.into(), show)
+    }
+
+    fn follow(recipe: Recipe, settings: Vec<Setting>, show: impl FnOnce(&Compilation)) -> Result<Self, HostError> {
+        let opened = match &recipe {
+            Recipe::File(path) => open(path, &settings)?,
+            Recipe::Text(text) => {
+                Opened::Source(afsmc_compiler::compile(Path::new("source"), text.as_bytes(), &settings, &mut NoFiles))
+            }
+        };
+        if let Opened::Source(compilation) = &opened {
+            show(compilation);
+        }
+        let definition = Self::of(opened)?;
+        Ok(Self { recipe: definition.source.as_ref().map(|_| recipe), settings, ..definition })
     }
 
     /// The machine that a file holds, unless it has errors.
     pub fn of(opened: Opened) -> Result<Self, HostError> {
-        match opened {
-            Opened::Built(table) => Ok(Self { table, source: None }),
+        let (table, source) = match opened {
+            Opened::Built(table) => (table, None),
             Opened::Source(Compilation { sources, diagnostics, program: Some(program) }) => {
-                Ok(Self { table: program.table.clone(), source: Some((program, sources, diagnostics)) })
+                (program.table.clone(), Some(Arc::new(Compiled { program, sources, warnings: diagnostics })))
             }
-            Opened::Source(failed) => Err(HostError::Mistakes(Findings::draw(&failed.diagnostics, &failed.sources))),
-        }
+            Opened::Source(failed) => {
+                return Err(HostError::Mistakes(Findings::draw(&failed.diagnostics, &failed.sources)));
+            }
+        };
+        Ok(Self { table, source, recipe: None, settings: Vec::new() })
+    }
+
+    /// The params that it was given values for.
+    pub fn settings(&self) -> &[Setting] {
+        &self.settings
+    }
+
+    /// The same machine with these settings in place of its own. Nothing if it has no source to compile.
+    pub fn with_settings(&self, settings: Vec<Setting>) -> Option<Result<Self, HostError>> {
+        self.recipe.clone().map(|recipe| Self::follow(recipe, settings, |_| {}))
+    }
+
+    pub(crate) fn op_named(&self, name: &str) -> Result<OpId, HostError> {
+        let ops = &self.table.ops;
+        ops.ids().find(|&id| ops[id].name == name).ok_or_else(|| {
+            let known = Vec::from_iter(ops.iter().map(|op| op.name.as_str())).join(", ");
+            HostError::UnknownOp { name: name.into(), known: if known.is_empty() { "none".into() } else { known } }
+        })
     }
 
     /// Proves the machine's properties as `afsmc check` does, and gives its warnings.
     pub fn prove(&self) -> Result<Findings, HostError> {
-        let Some((program, sources, warnings)) = &self.source else { return Ok(Findings::default()) };
+        let Some(Compiled { program, sources, warnings }) = self.source.as_deref() else {
+            return Ok(Findings::default());
+        };
         let found = [warnings.clone(), program.prove(DEFAULT_MAX_STATES, &mut |_| {}).diagnostics].concat();
         let findings = Findings::draw(&found, sources);
         if found.iter().any(Diagnostic::is_error) { Err(HostError::Mistakes(findings)) } else { Ok(findings) }
@@ -76,28 +126,4 @@ impl Definition {
 
 fn settings(params: &[(&str, &str)]) -> Vec<Setting> {
     params.iter().map(|&(name, value)| Setting { name: name.into(), value: value.into() }).collect()
-}
-
-impl Findings {
-    fn draw(diagnostics: &[Diagnostic], sources: &Sources) -> Self {
-        Self(diagnostics.iter().map(|diagnostic| render::human(diagnostic, sources, false)).collect())
-    }
-
-    /// Whether there are none.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-}
-
-impl fmt::Display for Findings {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-// `unwrap` and a failing `main` print this, and escapes would ruin the picture.
-impl fmt::Debug for Findings {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\n{self}")
-    }
 }

@@ -1,14 +1,15 @@
 //! Reads a machine from disk, as source or as a built table.
 
-use crate::HostError;
+use crate::error::HostError;
 use afsmc_compiler::{Compilation, ExampleFile, Files, MAX_FILE_BYTES, Setting, compile};
 use afsmc_runtime::Table;
 use afsmc_runtime::table::Probe;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 /// A built table holds its examples as JSON, which may be several times their size in a file.
 const MAX_TABLE_BYTES: usize = 8 * MAX_FILE_BYTES;
@@ -81,6 +82,12 @@ pub fn write_whole(path: &Path, contents: &str) -> Result<(), HostError> {
         file.persist(&path).map(drop).map_err(|failure| failure.error)
     };
     write().map_err(|source| HostError::Write { path: path.into(), source })
+}
+
+/// What stays the same when a file is renamed, and not when it is copied. Empty where the file system does not tell.
+pub(crate) fn identity_of(metadata: &Metadata) -> String {
+    let born = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    born.map(|born| format!("{} {}", metadata.ino(), born.as_nanos())).unwrap_or_default()
 }
 
 /// Reads to the end, or just far enough to show that the file passes the limit.

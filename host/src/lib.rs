@@ -58,27 +58,49 @@ mod definition;
 mod error;
 #[cfg(feature = "models")]
 mod eval;
+mod feed;
 mod files;
+mod findings;
+mod instance;
+mod journal;
 mod lines;
 mod model;
+mod model_service;
+mod op;
 mod ops;
+mod poll;
 mod run;
+mod scheduler;
 mod session;
+mod sink;
+#[cfg(feature = "store")]
+mod snapshot;
+#[cfg(feature = "store")]
 mod store;
 mod stream;
+mod summary;
 
 pub use afsmc_engine_base::DEFAULT_MODEL;
+pub use afsmc_runtime::json::{Fields, OpJson as StoredOp, TransitionJson as StoredTransition};
 pub use afsmc_runtime::{Cause, Content, Fallback, FromValue, OpNumber, Outcome, Record, Shown, ToValue};
-pub use definition::{Definition, Findings};
-pub use error::HostError;
-#[cfg(feature = "models")]
+pub use definition::Definition;
+pub use error::{HostError, StoreError};
 pub use eval::{Advice, Band, Evaluation, Evaluator, Mistake, Threshold};
+pub use feed::Source;
 pub use files::{Opened, open, open_examples, read_file, write_whole};
+pub use findings::Findings;
 pub use lines::{InputLine, LineReader};
 #[cfg(feature = "models")]
 pub use model::ModelChoice;
 pub use model::{Memory, Model, ModelFailure, Models, Piece, Question, Speaker, Spoken, TextModel, Turn};
+pub use model_service::Answering;
+pub use op::Op;
 pub use ops::Root;
-pub use run::{Clock, Run, Source};
-pub use session::{Answering, Op, ProbeSummary, Response, Session, Setup, Sink, Speech, Stop, Summary};
-pub use store::{Difference, Fields, Replay, Store, StoreError, StoreReader, StoredOp, StoredStep, StoredTransition};
+pub use run::Run;
+pub use scheduler::{Clock, Stop};
+pub use session::{Response, Session, Setup};
+pub use sink::{Sink, Speech, StoredStep};
+#[cfg(feature = "store")]
+pub use store::{Difference, Replay, Store, StoreReader};
+pub use stream::Stream;
+pub use summary::{ProbeSummary, Summary, Unread};

@@ -1,5 +1,6 @@
 //! Splits a stream into numbered lines, without ever waiting for more than it needs.
 
+use serde::{Deserialize, Serialize};
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 
@@ -7,7 +8,7 @@ use std::ops::Range;
 pub(crate) const MAX_LINE_BYTES: usize = 16 << 20;
 
 /// A line that is not blank.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct InputLine {
     /// Counted from 1, blank lines included.
     pub number: u64,
@@ -16,6 +17,7 @@ pub struct InputLine {
     /// Why it is not text.
     pub flaw: Option<String>,
     /// Where it lies in the stream, with the first byte of its line end.
+    #[serde(skip)]
     pub(crate) bytes: Range<u64>,
 }
 
@@ -31,6 +33,8 @@ pub struct LineReader<R> {
     is_after_return: bool,
     /// The current line has been reported as too long, and the rest of it is being passed over.
     is_skipping: bool,
+    /// A file may grow after its end was seen, and the rest of a line must not pass for a line.
+    has_ended: bool,
 }
 
 impl<R: Read> LineReader<R> {
@@ -48,6 +52,7 @@ impl<R: Read> LineReader<R> {
             offset,
             is_after_return: last_byte == b'\r',
             is_skipping: !matches!(last_byte, b'\n' | b'\r'),
+            has_ended: false,
         }
     }
 
@@ -58,9 +63,15 @@ impl<R: Read> LineReader<R> {
     /// Reads once, and gives the lines that this completes: perhaps none. At the end it gives nothing.
     pub fn read(&mut self) -> io::Result<Option<Vec<InputLine>>> {
         let mut lines = Vec::new();
+        if self.has_ended {
+            return Ok(None);
+        }
         match self.input.fill_buf() {
             Ok([]) if self.unfinished.is_empty() => return Ok(None),
-            Ok([]) => lines.extend(self.finish_line(false)),
+            Ok([]) => {
+                self.has_ended = true;
+                lines.extend(self.finish_line(false));
+            }
             Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
             _ => {}
         }
@@ -134,6 +145,16 @@ mod tests {
         let lines = read_all("\u{feff}a\r".as_bytes().chain("\n\r\n b\rc\n  \nd".as_bytes()));
         let expected = [(1, "a"), (3, " b"), (4, "c"), (6, "d")].map(|(number, text)| (number, text.to_owned(), false));
         assert_eq!(lines, expected);
+    }
+
+    #[test]
+    fn a_last_line_that_grows_is_not_read_as_two() {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        io::Write::write_all(&mut file, b"pay 10").unwrap();
+        let mut reader = LineReader::new(file.reopen().unwrap());
+        let lines = [reader.read().unwrap().unwrap(), reader.read().unwrap().unwrap()];
+        io::Write::write_all(&mut file, b"00\n").unwrap();
+        assert!(lines[1][0].text == "pay 10" && reader.read().unwrap().is_none());
     }
 
     #[test]

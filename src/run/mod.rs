@@ -43,6 +43,12 @@ pub(crate) struct Args {
     /// A second stream of JSON Lines, such as a FIFO, read beside the first
     #[arg(long, value_name = "PATH")]
     events: Option<PathBuf>,
+    /// Begin the input at this line, wherever the store would go on
+    #[arg(long, value_name = "N")]
+    from_line: Option<u64>,
+    /// The same for --events
+    #[arg(long, value_name = "N", requires = "events")]
+    events_from_line: Option<u64>,
     /// How the run is printed [default: chat at a terminal, for `use std` with --text; otherwise human]
     #[arg(long, value_enum)]
     format: Option<Format>,
@@ -98,8 +104,11 @@ fn binding(text: &str) -> Result<(String, String), &'static str> {
 pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
     let Some(definition) = args.settings.definition(&args.file)? else { return Ok(exit_code(false)) };
     // Whatever can be refused is refused before a model is downloaded.
-    let input = open_input(args.input.as_deref())?;
-    let run = args.prepare(&definition)?;
+    let input = starting_at(open_input(args.input.as_deref())?, args.from_line);
+    let mut run = args.prepare(&definition)?;
+    let store = args.store.as_ref().map(|path| open_store(path, &definition, &args.forget)).transpose()?;
+    let definition = store.as_ref().map_or(&definition, Store::definition).clone();
+    store.into_iter().for_each(|store| run.set_store(store));
     let options = args.talk.add_to(args.models.load_options());
     let mut models = Models::load(definition.table(), &args.models.choices, &options, show_progress)?;
     models.set_seed(args.seed);
@@ -117,11 +126,22 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
     let ending = output.finish().map_err(HostError::Output);
     warn(&summary::text(&summary, definition.table()));
     outcome.and(ending)?;
-    Ok(exit_code(summary.invalid + summary.faults + summary.unheard_errors == 0 && !summary.was_cut_short))
+    let flaws = summary.invalid + summary.faults + summary.unheard_errors + summary.lines_after_end;
+    Ok(exit_code(flaws == 0 && !summary.was_cut_short))
 }
 
 pub(crate) fn open_input(path: Option<&Path>) -> Result<Source, HostError> {
-    path.filter(|&path| path != "-").map_or_else(|| Ok(Source::reader(io::stdin())), Source::input)
+    path.filter(|&path| path != "-").map_or_else(Source::stdin, Source::input)
+}
+
+fn starting_at(source: Source, line: Option<u64>) -> Source {
+    line.into_iter().fold(source, Source::starting_at)
+}
+
+fn open_store(path: &Path, definition: &Definition, forgets: &[String]) -> Result<Store, HostError> {
+    // A limit on a file's size then fails a write as a full disk does, and does not kill the run.
+    let _ = signal_hook::flag::register(SIGXFSZ, Arc::<AtomicBool>::default());
+    Store::open_forgetting(path, definition, forgets)
 }
 
 impl Args {
@@ -138,12 +158,7 @@ impl Args {
             run.set_root(Root::new(folder)?);
         }
         if let Some(path) = &self.events {
-            run.read_events(Source::events(path)?);
-        }
-        if let Some(path) = &self.store {
-            // A limit on a file's size then fails a write as a full disk does, and does not kill the run.
-            let _ = signal_hook::flag::register(SIGXFSZ, Arc::<AtomicBool>::default());
-            run.set_store(Store::open_forgetting(path, definition, &self.forget)?);
+            run.read_events(starting_at(Source::events(path)?, self.events_from_line));
         }
         Ok(run)
     }

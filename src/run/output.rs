@@ -2,6 +2,7 @@
 
 use super::chat::Chat;
 use super::trace::Trace;
+use crate::terminal::{printable, warn};
 use afsmc_host::{Sink, Speech, StoredStep};
 use afsmc_runtime::Record;
 use std::io::{self, Write};
@@ -68,6 +69,11 @@ impl Sink for Output {
             View::Trace(trace) => trace.write_resumed(standing, &mut self.buffer),
             View::Chat(chat) => chat.resumed(standing, &mut self.buffer),
         }
+    }
+
+    fn notice(&mut self, text: &str) -> io::Result<()> {
+        warn(&format!("{}\n", printable(text)));
+        Ok(())
     }
 
     fn idle(&mut self) -> io::Result<()> {

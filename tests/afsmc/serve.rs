@@ -32,6 +32,7 @@ impl Drop for Server {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn the_python_client_holds_a_conversation_with_probes() {
     let folder = Folder::with(&[("messages", "My name is Priscilla.\nWhat is my name?\n")]);
     let _server = Server::start(&folder);

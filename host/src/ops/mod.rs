@@ -1,56 +1,61 @@
-//! The standard ops: what is to be done for each, and the two that need more than a model.
+//! What carries out ops: commands, and the standard ops that need more than a model.
 
+mod command;
+#[cfg(feature = "store")]
 pub(crate) mod notes;
 mod read;
+#[cfg(feature = "store")]
 mod terms;
 
+pub(crate) use command::Process;
 pub use read::Root;
 
-use afsmc_runtime::{Arena, OpId, Table};
+use std::time::Duration;
 
-/// What the host does about an op.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Duty {
-    /// Nothing but to report it.
-    Report,
-    /// It runs a command.
-    Command,
-    Reflect,
-    Resume,
-    Yield,
-    Emit,
-    AskUser,
-    Note,
-    EditCell,
-    Recall,
-    Read,
+/// A shell command for an op, and how long it may take.
+pub(crate) struct Binding {
+    pub(crate) command: String,
+    pub(crate) timeout: Duration,
 }
 
-impl Duty {
-    /// The duty for each of a machine's ops. Without a conversation, its turns are only reported.
-    pub(crate) fn all_of(table: &Table, can_converse: bool) -> Arena<OpId, Self> {
-        table.ops.map(|op| match op.name.as_str() {
-            _ if !table.uses_std => Self::Report,
-            "reflect" if can_converse => Self::Reflect,
-            "resume" if can_converse => Self::Resume,
-            "yield" if can_converse => Self::Yield,
-            "emit" => Self::Emit,
-            "ask_user" => Self::AskUser,
-            "note" => Self::Note,
-            "edit_cell" => Self::EditCell,
-            "recall" => Self::Recall,
-            "read" => Self::Read,
-            _ => Self::Report,
-        })
+/// A standard op on a run's notes.
+#[cfg_attr(not(feature = "store"), expect(dead_code, reason = "notes need SQLite"))]
+pub(crate) enum NoteOp<'a> {
+    Add(&'a str),
+    /// A cell's name and its value.
+    EditCell(&'a str, &'a str),
+    /// A query, and the most notes to give.
+    Recall(&'a str, i64),
+}
+
+/// Notes that last as long as the process, once there are any.
+#[derive(Default)]
+pub(crate) struct ScratchNotes(#[cfg(feature = "store")] Option<rusqlite::Connection>);
+
+#[cfg(feature = "store")]
+impl NoteOp<'_> {
+    /// Gives what `recall` found.
+    pub(crate) fn apply(self, connection: &rusqlite::Connection) -> rusqlite::Result<String> {
+        match self {
+            Self::Add(text) => notes::add(connection, None, text).map(|()| String::new()),
+            Self::EditCell(name, value) => notes::edit_cell(connection, name, value).map(|()| String::new()),
+            Self::Recall(query, limit) => notes::recall(connection, query, limit),
+        }
+    }
+}
+
+impl ScratchNotes {
+    #[cfg(feature = "store")]
+    pub(crate) fn apply(&mut self, op: NoteOp<'_>) -> Result<String, String> {
+        let found = match &self.0 {
+            Some(notes) => op.apply(notes),
+            None => notes::in_memory().and_then(|notes| op.apply(self.0.insert(notes))),
+        };
+        found.map_err(|failure| failure.to_string())
     }
 
-    /// Whether the conversation's model carries it out.
-    pub(crate) fn is_turn(self) -> bool {
-        matches!(self, Self::Reflect | Self::Resume | Self::Yield)
-    }
-
-    /// Whether it is done once it has reached whoever reads the run's output.
-    pub(crate) fn is_output(self) -> bool {
-        matches!(self, Self::Report | Self::Emit | Self::AskUser)
+    #[cfg(not(feature = "store"))]
+    pub(crate) fn apply(&mut self, _: NoteOp<'_>) -> Result<String, String> {
+        Err("notes need the feature `store` of `afsmc-host`".into())
     }
 }

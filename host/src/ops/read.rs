@@ -1,6 +1,6 @@
 //! The op `read`: a piece of a file, ending where a reader would pause.
 
-use crate::HostError;
+use crate::error::HostError;
 use afsmc_runtime::clipped;
 use rustix::fs::{Mode, OFlags};
 use std::fs::File;

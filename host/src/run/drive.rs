@@ -1,345 +1,314 @@
 //! The loop of a run. Other threads read the streams, and on the real clock ask the models, so that this one is
 //! always free for the next timer, line or reply.
 
-use super::command::Running;
-use super::decode::Decoder;
-use super::feed::Feed;
-use super::place::{Place, Remainder, StoredEffects};
-use super::{Clock, Source, Streamed};
-use crate::lines::InputLine;
-use crate::ops::Duty;
+use super::place::{PLACE, Place, StoredEffects};
+use crate::error::HostError;
+use crate::feed::{Decoder, Feed, Leave, Next, Source, Wait};
+use crate::instance::{Instance, Lookahead};
+use crate::journal::RunId;
+use crate::scheduler::{Clock, Scheduler, Slot, WallClock};
+use crate::sink::Sink;
 use crate::stream::Stream;
-use crate::{HostError, Op, Summary};
+use crate::summary::Summary;
 use afsmc_compiler::standard::says_ops_are_reported;
-use afsmc_runtime::{MAX_BACKLOG, OpId};
-use crossbeam_channel::Select;
-use std::collections::{BTreeMap, VecDeque};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use afsmc_runtime::{MAX_BACKLOG, Origin};
+use std::time::{Duration, Instant};
 
 /// How long a busy run gathers steps for one flush, unless flushing is slow.
 const FLUSH_EVERY: Duration = Duration::from_millis(20);
 /// How many jobs come between two lines on the real clock, so that a machine that keeps itself busy still hears them.
 const JOBS_A_TURN: usize = 64;
+/// A sleep does not count the time in which the computer sleeps.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 pub(super) struct Driver<'a> {
-    session: Streamed<'a>,
-    feeds: Feeds,
-    /// On the real clock, when this process took over, and the run's time then.
-    started: Option<(Instant, i64)>,
-    commands: BTreeMap<OpId, (String, Duration)>,
+    scheduler: Scheduler<&'a mut dyn Sink>,
+    /// The input, then the events.
+    streams: [Feed; 2],
+    is_events_turn: bool,
+    /// Nothing on the virtual clock.
+    wall: Option<WallClock>,
     /// The stream of the last line, which timers' records carry.
     stream: Stream,
+    /// The run had finished before this process, so it takes lines only to refuse them.
+    is_refusing: bool,
+    awaits_timers: bool,
+    lookahead: Lookahead,
+    /// As last stored.
+    place: Option<String>,
+    next_flush: Instant,
     /// Reading the clock at every turn would cost as much as a step.
     turns: u8,
 }
 
-/// All that gives lines, and so all that a flush stores besides the machine.
-struct Feeds {
-    /// The input, then the events.
-    streams: [Feed; 2],
-    command: Option<Command>,
-    /// The id of the op whose command was running when the stored run stopped, and what was left of its last line.
-    stopped_command: Option<(String, Remainder)>,
-    is_events_turn: bool,
-    epoch: Option<i64>,
-    next_flush: Instant,
-}
-
-struct Command {
-    op: Op,
-    process: Running,
-    feed: Feed,
-    /// The hashes of the lines that it had printed before the run stopped. They are not taken again.
-    taken: VecDeque<i64>,
-}
-
 impl<'a> Driver<'a> {
     pub(super) fn new(
-        mut session: Streamed<'a>,
+        mut scheduler: Scheduler<&'a mut dyn Sink>,
         clock: Clock,
         (input, decoder): (Source, Decoder),
         events: Option<Source>,
-        commands: BTreeMap<OpId, (String, Duration)>,
     ) -> Result<Self, HostError> {
-        let (store, events_decoder) = (session.observer.store.as_ref(), Decoder::new(Stream::Events.into()));
-        let place: Place = store.map(|store| store.place()).transpose()?.flatten().unwrap_or_default();
-        let events = match events {
-            Some(events) => Feed::open(events, events_decoder, store)?,
-            None => Feed::empty(events_decoder),
-        };
-        let mut streams = [Feed::open(input, decoder, store)?, events];
+        let journal = scheduler.output.journal.as_deref();
+        let place = journal.map(|journal| journal.part::<Place>(RunId::LONE, PLACE)).transpose()?.flatten();
+        let (is_resumed, place) = (place.is_some(), place.unwrap_or_default());
+        let events = Feed::open(events, Decoder::new(Stream::Events.into()), journal, scheduler.inbox.bell())?;
+        let mut streams = [Feed::open(Some(input), decoder, journal, scheduler.inbox.bell())?, events];
 
-        let is_continued =
-            streams.each_ref().map(|feed| feed.bookmark.as_ref().is_some_and(|bookmark| bookmark.is_begun()));
-        for ((feed, remainder), is_continued) in streams.iter_mut().zip(place.streams).zip(is_continued) {
+        let is_input_continued = streams[0].is_continued();
+        let is_refusing =
+            scheduler.output.summary.steps == 0 && scheduler.runs[Slot::LONE].instance.machine.state().finished;
+        for (feed, mut remainder) in streams.iter_mut().zip(place.streams) {
             // On the real clock a wait only paces its own stream.
-            feed.wait = remainder.wait.filter(|_| is_continued || place.epoch.is_none());
-            feed.decoder.go_on_from(remainder.typed, is_continued, &mut session);
+            remainder.wait.take_if(|_| !feed.is_continued() && scheduler.time.epoch.is_some());
+            feed.go_on_from(remainder, feed.is_continued(), &scheduler.policy.table);
+            feed.notice.take().filter(|_| is_resumed).into_iter().for_each(|notice| scheduler.output.notify(&notice));
+            if is_refusing {
+                feed.leave(Leave::WhenSilent);
+            }
         }
-        if session.line > 0 {
-            place.effects.restore(session.machine.table(), &mut session.observer.effects);
+        let instance = &mut scheduler.runs[Slot::LONE].instance;
+        if let Some(effects) = instance.effects.as_mut().filter(|_| instance.line > 0) {
+            place.effects.restore(&scheduler.policy.table, effects);
         }
         // The start's own ops come before the first line, so a file's is looked at ahead of its turn.
         let [input, _] = &mut streams;
-        let first = if input.is_file && input.decoder.takes_json() { input.fill(&mut session, true) } else { None };
-        if first.is_some_and(|line| says_ops_are_reported(&line.text)) || (place.gives_replies && is_continued[0]) {
-            session.observer.agenda.stop_replying();
+        let looks_ahead = input.is_file && input.decoder.takes_json();
+        let first = if looks_ahead { input.peek(true).map_err(HostError::Input)? } else { None };
+        if first.is_some_and(|line| says_ops_are_reported(&line.text)) || (place.gives_replies && is_input_continued) {
+            scheduler.policy.leave_replies();
         }
 
-        let wall = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as i64;
-        let away_until = place.epoch.filter(|_| clock == Clock::Real).map_or(0, |epoch| wall.saturating_sub(epoch));
-        let started = Instant::now();
-        session.catch_up();
-        let started = (clock == Clock::Real).then_some((started, session.machine.now().max(away_until)));
-        let epoch = started.map(|(_, time)| wall.saturating_sub(time));
-        let is_events_turn = place.is_events_turn && is_continued[0];
-        let feeds = Feeds {
+        scheduler.time.epoch.take_if(|_| clock == Clock::Virtual);
+        let wall = (clock == Clock::Real).then(|| WallClock::start(&mut scheduler.time));
+        scheduler.take_due(Slot::LONE);
+        Ok(Self {
+            scheduler,
             streams,
-            command: None,
-            stopped_command: place.command,
-            is_events_turn,
-            epoch,
+            is_events_turn: place.is_events_turn && is_input_continued,
+            wall,
+            stream: Stream::Input,
+            is_refusing,
+            awaits_timers: false,
+            lookahead: Lookahead::default(),
+            place: None,
             next_flush: Instant::now() + FLUSH_EVERY,
-        };
-        Ok(Self { session, feeds, started, commands, stream: Stream::Input, turns: 0 })
+            turns: 0,
+        })
     }
 
     pub(super) fn run(mut self) -> (Summary, Result<(), HostError>) {
-        while self.may_go_on() && if self.started.is_some() { self.real_turn() } else { self.virtual_turn() } {}
-        self.feeds.flush(&mut self.session);
-        let left_events_unread = self.feeds.streams.iter().flat_map(|feed| &feed.pipe).any(|pipe| pipe.was_cut());
-        (Summary { left_events_unread, ..self.session.summary() }, self.session.observer.take_failure())
+        while self.may_go_on()
+            && match self.wall {
+                Some(wall) => self.real_turn(wall),
+                None => self.virtual_turn(),
+            }
+        {}
+        // Looking at what is left may take a moment, and no record should wait for that.
+        let may_resume = !self.instance().machine.is_over() || self.is_stuck_on_timer();
+        self.flush(false);
+        let unread = self.streams.iter_mut().filter_map(|feed| feed.close(may_resume)).collect();
+        self.flush(true);
+        (Summary { unread, ..self.scheduler.lone_summary() }, self.scheduler.output.take_failure())
+    }
+
+    fn instance(&self) -> &Instance {
+        &self.scheduler.runs[Slot::LONE].instance
+    }
+
+    /// Whether a timer's fault has ended a stored run. Time stays there, for a mended machine.
+    fn is_stuck_on_timer(&self) -> bool {
+        self.scheduler.policy.is_durable && self.instance().machine.is_halted() && self.instance().due_timer().is_some()
+    }
+
+    fn takes_lines(&self) -> bool {
+        self.is_refusing || !self.instance().machine.is_over()
     }
 
     /// Whether neither a failure nor a request has ended the run. It also keeps a busy run from holding its records back.
     #[inline]
     fn may_go_on(&mut self) -> bool {
         self.turns = self.turns.wrapping_add(1);
-        if self.turns.is_multiple_of(8) && Instant::now() >= self.feeds.next_flush {
-            self.feeds.flush(&mut self.session);
+        if self.turns.is_multiple_of(8) && Instant::now() >= self.next_flush {
+            self.flush(false);
         }
-        !self.session.observer.has_failed() && !self.session.stop.is_requested()
+        self.scheduler.may_go_on()
     }
 
     /// Does the first thing that there is to do, or sleeps until there is one. Says whether the run goes on.
     fn virtual_turn(&mut self) -> bool {
-        let has_command = self.feeds.command.is_some();
-        let is_over = self.session.machine.is_over();
-        if self.session.machine.is_halted() {
-            self.feeds.streams.iter_mut().for_each(|feed| _ = feed.end_wait(&mut self.session, true));
-            self.feeds.command.iter_mut().for_each(|command| _ = command.feed.end_wait(&mut self.session, true));
-        }
-        if has_command {
-            if !self.take_command_line() && !self.pass_time(|feeds| feeds.command.as_ref().map(|command| &command.feed))
-            {
-                self.sleep(false);
+        if self.scheduler.has_commands() {
+            if !self.scheduler.hear_commands() && !self.pass_time(self.scheduler.command_wait()) {
+                self.sleep();
             }
             return true;
         }
-        if self.work() || self.feeds.streams.iter_mut().any(|feed| feed.end_wait(&mut self.session, false)) {
-            return true;
-        }
-        if !is_over && self.take_line(true) {
+        if self.work() || self.end_waits(false) || (self.takes_lines() && self.take_line()) {
             return true;
         }
         // Time stands still for as long as the input may have more to say at this time.
-        let [input, _] = &self.feeds.streams;
-        let may_pass = is_over || input.wait.is_some() || input.has_ended();
-        if may_pass
-            && self
-                .pass_time(|feeds| feeds.streams.iter().min_by_key(|feed| feed.wait.map_or(i64::MAX, |wait| wait.end)))
-        {
+        let [input, _] = &self.streams;
+        let may_pass = !self.is_stuck_on_timer() && (!self.takes_lines() || input.wait.is_some() || input.has_ended());
+        if may_pass && self.pass_time(self.stream_wait()) {
             return true;
         }
-        let goes_on = !is_over && !self.feeds.streams.iter().all(Feed::has_ended);
+        let goes_on = self.takes_lines() && !self.streams.iter().all(Feed::has_ended);
         if goes_on {
-            self.sleep(true);
+            self.sleep();
         }
         goes_on
     }
 
-    /// Moves the virtual clock towards the end of a feed's wait, one timer at a time. Says whether it was waiting.
-    fn pass_time(&mut self, pick: impl FnOnce(&Feeds) -> Option<&Feed>) -> bool {
-        let waiting = pick(&self.feeds).and_then(|feed| Some((feed.wait?, Stream::from(feed.decoder.origin))));
-        waiting
-            .map(|(wait, stream)| self.session.advance(wait.line, stream.into(), self.session.next_stop(wait.end)))
-            .is_some()
+    /// Moves the virtual clock towards the end of a wait, one timer at a time. Says whether there was one.
+    fn pass_time(&mut self, wait: Option<(Wait, Origin)>) -> bool {
+        wait.map(|(wait, origin)| self.scheduler.pass_time(wait.line, Stream::from(origin).into(), wait.end)).is_some()
     }
 
     /// Gives timers, work and each stream a turn, or sleeps until one needs it. Says whether the run goes on.
-    fn real_turn(&mut self) -> bool {
-        let until = self.feeds.wait_ends().fold(self.wall_time(), i64::min);
-        while self.session.machine.now() < until && !self.session.machine.is_halted() {
-            self.session.advance(self.session.line, self.stream.into(), self.session.next_stop(until));
+    fn real_turn(&mut self, wall: WallClock) -> bool {
+        let until = self.next_wait_end().map_or(wall.now(), |end| end.min(wall.now()));
+        while self.scheduler.pass_time(self.instance().line, self.stream.into(), until) {
+            self.work_a_while();
             if !self.may_go_on() {
                 return false;
             }
         }
-        let is_over = self.session.machine.is_over();
-        let mut has_moved = false;
-        self.feeds.streams.iter_mut().for_each(|feed| has_moved |= feed.end_wait(&mut self.session, is_over));
-        has_moved |= (0..JOBS_A_TURN).take_while(|_| self.work()).count() > 0;
-        has_moved |= self.take_command_line();
-        if has_moved | (!self.session.machine.is_over() && self.take_line(false)) {
+        let mut has_moved = self.end_waits(self.instance().machine.is_over() && !self.is_stuck_on_timer());
+        has_moved |= self.work_a_while();
+        has_moved |= self.scheduler.hear_commands();
+        if has_moved | (self.takes_lines() && self.take_line()) {
             return true;
         }
-        let has_ops = self.session.observer.agenda.unfinished_ops() > 0;
-        let goes_on =
-            has_ops || (!is_over && (self.session.models.is_busy() || !self.feeds.streams.iter().all(Feed::has_ended)));
-        if goes_on {
-            self.sleep(!is_over);
+        let agenda = &self.instance().agenda;
+        let has_input = !self.streams.iter().all(Feed::has_ended);
+        let goes_on = agenda.ops_in_hand() > 0 || (self.takes_lines() && (agenda.awaits_model || has_input));
+        if !goes_on && !self.waits_for_timers() {
+            return false;
         }
-        goes_on
+        self.sleep();
+        true
     }
 
-    fn wall_time(&self) -> i64 {
-        self.started.map_or(0, |(started, time)| time.saturating_add(started.elapsed().as_micros() as i64))
+    /// With commands, a timer may be what tries one again, so the end of the input is not that of the run.
+    fn waits_for_timers(&mut self) -> bool {
+        let waits = self.scheduler.has_bindings() && self.scheduler.next_deadline().is_some();
+        if waits && !std::mem::replace(&mut self.awaits_timers, true) {
+            self.scheduler
+                .output
+                .notify("the input has ended, and the run goes on while a timer is pending; Ctrl-C ends it");
+        }
+        waits
     }
 
-    /// Does one job, and starts its command if it has one.
+    /// Of the streams' waits, the one that ends first.
+    fn stream_wait(&self) -> Option<(Wait, Origin)> {
+        self.streams.iter().filter_map(|feed| Some((feed.wait?, feed.decoder.origin))).min_by_key(|(wait, _)| wait.end)
+    }
+
+    fn next_wait_end(&self) -> Option<i64> {
+        let of_streams = self.stream_wait().filter(|_| !self.is_stuck_on_timer());
+        of_streams.into_iter().chain(self.scheduler.command_wait()).map(|(wait, _)| wait.end).min()
+    }
+
+    /// Ends a wait whose time has come, or any. Says whether there was one.
+    #[inline]
+    fn end_waits(&mut self, anyway: bool) -> bool {
+        let now = self.scheduler.time.now;
+        self.streams.iter_mut().any(|feed| {
+            let ended = feed.wait.take_if(|wait| anyway || wait.end <= now);
+            ended.map(|wait| self.scheduler.end_wait(Slot::LONE, feed.decoder.origin, wait)).is_some()
+        })
+    }
+
+    fn work_a_while(&mut self) -> bool {
+        (0..JOBS_A_TURN).take_while(|_| self.work()).count() > 0
+    }
+
     #[inline]
     fn work(&mut self) -> bool {
-        let has_worked = self.session.work(&mut |session| self.feeds.flush(session));
-        let agenda = &self.session.observer.agenda;
-        if let Some(op) =
-            agenda.current.as_ref().filter(|op| self.feeds.command.is_none() && agenda.duties[op.op] == Duty::Command)
-        {
-            self.start_command(op.clone());
+        let has_worked = self.scheduler.work();
+        if self.scheduler.has_launches() {
+            self.flush(true);
         }
         has_worked
     }
 
-    /// Takes a line from the stream whose turn it is, or else from the other. With `keeps_turns`, a file never misses its turn.
+    /// Takes a line from the stream whose turn it is, or else from the other. On the virtual clock a file never misses its turn.
     #[inline]
-    fn take_line(&mut self, keeps_turns: bool) -> bool {
+    fn take_line(&mut self) -> bool {
         let mut streams = [Stream::Input, Stream::Events];
-        streams.rotate_left(self.feeds.is_events_turn.into());
+        streams.rotate_left(self.is_events_turn.into());
         for stream in streams {
             if self.is_held_back(stream) {
                 continue;
             }
-            let [input, events] = &mut self.feeds.streams;
-            if let Some(pipe) = events.pipe.as_mut().filter(|_| input.has_ended()) {
-                pipe.end();
+            if let [input, events] = &mut self.streams
+                && input.has_ended()
+            {
+                events.leave(Leave::WhenPaused);
             }
-            let feed = &mut self.feeds.streams[stream as usize];
-            let admit = |line: InputLine, session: &mut Streamed<'_>| {
-                (session.line, self.stream) = (line.number, stream);
-                Some(line)
-            };
-            if feed.take(&mut self.session, keeps_turns && feed.is_file, admit) {
-                // A typed line keeps the turn until it is done.
-                self.feeds.is_events_turn = (stream == Stream::Events) == feed.decoder.is_busy();
-                return true;
+            let (feed, mut number) = (&mut self.streams[stream as usize], None);
+            let next =
+                feed.next(&self.scheduler.runs[Slot::LONE].instance, self.wall.is_none() && feed.is_file, |line| {
+                    number = Some(line.number);
+                    Some(line)
+                });
+            if let Some(number) = number {
+                (self.scheduler.runs[Slot::LONE].instance.line, self.stream) = (number, stream);
+                self.scheduler.output.summary.lines_after_end += usize::from(self.is_refusing);
             }
+            match next {
+                Next::Nothing => continue,
+                Next::Progress => {}
+                Next::Input(line, input) => feed.wait = self.scheduler.take(Slot::LONE, stream.into(), line, input),
+                Next::Failure(cause) => self.scheduler.output.fail(HostError::Input(cause)),
+            }
+            // A typed line keeps the turn until it is done.
+            self.is_events_turn = (stream == Stream::Events) == feed.decoder.is_busy();
+            return true;
         }
         false
     }
 
-    /// Whether a stream has to wait until the work in hand has made room for more.
-    fn is_held_back(&self, stream: Stream) -> bool {
-        let has_many_ops = self.session.observer.agenda.unfinished_ops() >= MAX_BACKLOG;
-        self.is_at_work() && (has_many_ops || self.session.machine.is_backlog_full(stream.into()))
+    /// Whether a stream has to wait until the work in hand, or a timer, has made room for more.
+    #[inline]
+    fn is_held_back(&mut self, stream: Stream) -> bool {
+        let instance = &self.scheduler.runs[Slot::LONE].instance;
+        let is_full = instance.machine.is_backlog_full(stream.into());
+        instance.agenda.ops_in_hand() >= MAX_BACKLOG
+            || (is_full && instance.agenda.is_at_work())
+            || (is_full && self.wall.is_some() && self.lookahead.makes_room(&self.scheduler.policy, instance))
     }
 
-    fn is_at_work(&self) -> bool {
-        self.session.observer.agenda.unfinished_ops() > 0 || self.session.models.is_busy()
-    }
-
-    fn start_command(&mut self, op: Op) {
-        self.feeds.flush(&mut self.session);
-        let Some((command, timeout)) = self.commands.get(&op.op).filter(|_| !self.session.observer.has_failed()) else {
-            return;
-        };
-        let (process, printed) = match Running::spawn(command, &op, *timeout) {
-            Ok(spawned) => spawned,
-            Err(failure) => return self.finish_command(&op, Err(format!("its command cannot be started: {failure}"))),
-        };
-        let (mut feed, mut taken) = (Feed::reading(printed, Decoder::new(op.replies())), VecDeque::new());
-        if let Some((_, remainder)) = self.feeds.stopped_command.take_if(|(id, _)| *id == op.number.to_string()) {
-            feed.wait = remainder.wait;
-            feed.decoder.go_on_from(remainder.typed, true, &mut self.session);
-            taken.extend(self.session.observer.with_store(|store| store.replies()).into_iter().flatten());
+    fn sleep(&mut self) {
+        if !self.instance().agenda.is_at_work() {
+            self.scheduler.output.with_sink(|sink| sink.idle());
         }
-        self.feeds.command = Some(Command { op, process, feed, taken });
+        self.flush(true);
+        let due = self.scheduler.next_deadline().into_iter().chain(self.next_wait_end()).min();
+        let pause = due.zip(self.wall).map(|(due, wall)| due.saturating_sub(wall.now()).try_into().unwrap_or_default());
+        self.scheduler.sleep(pause.map(|micros| Duration::from_micros(micros).min(LONGEST_SLEEP)));
+        self.next_flush = Instant::now() + FLUSH_EVERY;
     }
 
-    fn take_command_line(&mut self) -> bool {
-        let Some(Command { op, process, feed, taken }) = &mut self.feeds.command else { return false };
-        let admit = |line: InputLine, session: &mut Streamed<'_>| {
-            let hash = xxhash_rust::xxh3::xxh3_64(line.text.as_bytes()) as i64;
-            if let Some(position) = taken.iter().position(|&other| other == hash) {
-                return taken.remove(position).and(None);
-            }
-            session.observer.with_store(|store| store.add_reply(hash));
-            Some(InputLine { number: op.line, ..line })
-        };
-        let has_moved = feed.end_wait(&mut self.session, false) || feed.take(&mut self.session, false, admit);
-        if feed.has_ended() {
-            let (op, outcome) = (op.clone(), process.outcome());
-            self.finish_command(&op, outcome);
-        }
-        has_moved
-    }
-
-    fn finish_command(&mut self, op: &Op, outcome: Result<(), String>) {
-        (self.feeds.command, self.session.observer.agenda.current) = (None, None);
-        self.session.observer.with_store(|store| store.forget_replies());
-        self.session.finish_op(op, outcome);
-    }
-
-    fn sleep(&mut self, takes_lines: bool) {
-        if !self.is_at_work() {
-            self.session.observer.with_sink(|sink| sink.idle());
-        }
-        self.feeds.flush(&mut self.session);
-        if self.session.observer.has_failed() {
-            return;
-        }
-        let mut sleep = Select::new();
-        self.session.stop.wake(&mut sleep);
-        self.session.models.wake(&mut sleep);
-        let streams =
-            self.feeds.streams.iter().filter(|feed| takes_lines && !self.is_held_back(feed.decoder.origin.into()));
-        streams.chain(self.feeds.command.iter().map(|command| &command.feed)).for_each(|feed| feed.wake(&mut sleep));
-        let due = self.session.machine.next_deadline().into_iter().chain(self.feeds.wait_ends()).min();
-        let pause = due.filter(|_| self.started.is_some()).map_or(Duration::MAX, |due| {
-            Duration::from_micros(due.saturating_sub(self.wall_time()).try_into().unwrap_or_default())
-        });
-        // Whether something came or the time ran out, the next turn finds out for itself.
-        let _ = sleep.ready_timeout(pause);
-        self.feeds.next_flush = Instant::now() + FLUSH_EVERY;
-    }
-}
-
-impl Feeds {
-    fn wait_ends(&self) -> impl Iterator<Item = i64> {
-        let feeds = self.streams.iter().chain(self.command.iter().map(|command| &command.feed));
-        feeds.filter_map(|feed| Some(feed.wait?.end))
-    }
-
-    fn flush(&mut self, session: &mut Streamed<'_>) {
+    fn flush(&mut self, will_wait: bool) {
         let started = Instant::now();
-        let place = session.observer.with_store(|store| {
-            self.streams.iter_mut().flat_map(|feed| &mut feed.bookmark).try_for_each(|bookmark| bookmark.save(store))
-        });
-        let place = place.and_then(|()| serde_json::to_string(&self.place(session)).ok());
-        session.flush(place.as_deref());
-        // A large context or a slow disk must not leave the steps a small share of the time.
-        let now = Instant::now();
-        self.next_flush = now + (4 * (now - started)).clamp(FLUSH_EVERY, 25 * FLUSH_EVERY);
-    }
-
-    fn place(&self, session: &Streamed<'_>) -> Place {
-        let remainder = |feed: &Feed| Remainder { wait: feed.wait, typed: feed.decoder.underway() };
-        let running = self.command.as_ref().map(|command| (command.op.number.to_string(), remainder(&command.feed)));
-        Place {
-            epoch: self.epoch,
-            streams: self.streams.each_ref().map(remainder),
-            is_events_turn: self.is_events_turn,
-            command: running.or_else(|| self.stopped_command.clone()),
-            gives_replies: !session.observer.agenda.replies,
-            effects: StoredEffects::of(&session.observer.effects, session.machine.table()),
+        if let Some(journal) = self.scheduler.output.journal.as_deref_mut() {
+            self.streams.iter_mut().for_each(|feed| feed.save(journal, will_wait));
+            let (policy, effects) = (&self.scheduler.policy, &self.scheduler.runs[Slot::LONE].instance.effects);
+            let place = Place {
+                streams: self.streams.each_ref().map(Feed::remainder),
+                is_events_turn: self.is_events_turn,
+                gives_replies: policy.leaves_replies,
+                effects: effects.as_ref().map(|effects| StoredEffects::of(effects, &policy.table)).unwrap_or_default(),
+            };
+            let place = serde_json::to_string(&place).ok();
+            if place != self.place {
+                journal.put_json(RunId::LONE, PLACE.into(), place.clone());
+                self.place = place;
+            }
         }
+        self.scheduler.flush();
+        // A large context or a slow disk must not leave the steps a small share of the time.
+        self.next_flush = Instant::now() + (4 * started.elapsed()).clamp(FLUSH_EVERY, 25 * FLUSH_EVERY);
     }
 }

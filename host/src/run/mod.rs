@@ -1,37 +1,26 @@
-//! Drives a session from streams of input lines.
+//! Drives a scheduler from streams of input lines.
 
-mod bookmark;
-mod command;
-mod decode;
 mod drive;
-mod feed;
-mod pipe;
 mod place;
-mod source;
 
-pub use source::Source;
-
-use crate::session::Caller;
+use crate::definition::Definition;
+use crate::error::HostError;
+use crate::feed::{Decoder, Source};
+use crate::model::Models;
+use crate::model_service::Answering;
+use crate::ops::{Binding, Root};
+use crate::scheduler::{Clock, Inbox, Parts, Scheduler, Stop};
+use crate::session::Setup;
+use crate::sink::Sink;
+#[cfg(feature = "store")]
+use crate::store::Store;
 use crate::stream::Stream;
-use crate::{Answering, Definition, HostError, Models, Root, Session, Setup, Sink, Stop, Store, Summary};
+use crate::summary::Summary;
 use afsmc_runtime::OpId;
-use decode::Decoder;
 use drive::Driver;
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::time::Duration;
-
-/// A session whose ops go out in its records.
-type Streamed<'a> = Session<&'a mut dyn Sink>;
-
-/// What moves a run's time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Clock {
-    /// Only `wait` does, and models and ops answer before the next line is read.
-    Virtual,
-    /// The wall clock does, and timers and events go on while a model or an op works.
-    Real,
-}
 
 /// A run that is about to begin.
 pub struct Run<'a> {
@@ -40,9 +29,8 @@ pub struct Run<'a> {
     clock: Clock,
     events: Option<Source>,
     setup: Setup,
-    /// For each bound op, its command and how long that may take.
-    commands: BTreeMap<OpId, (String, Duration)>,
-    stop: Stop,
+    bindings: BTreeMap<OpId, Binding>,
+    inbox: Inbox,
 }
 
 impl<'a> Run<'a> {
@@ -51,7 +39,7 @@ impl<'a> Run<'a> {
         let decoder = Decoder::new(Stream::Input.into()).with_text(definition.table(), text_event)?;
         let answering = if clock == Clock::Real { Answering::InBackground } else { Answering::AtOnce };
         let setup = Setup { answering, ..Setup::default() };
-        Ok(Self { definition, decoder, clock, events: None, setup, commands: BTreeMap::new(), stop: Stop::new() })
+        Ok(Self { definition, decoder, clock, events: None, setup, bindings: BTreeMap::new(), inbox: Inbox::default() })
     }
 
     /// Reads a second stream of JSON Lines beside the input.
@@ -65,24 +53,20 @@ impl<'a> Run<'a> {
     }
 
     /// Keeps the run in a store, and goes on from it if it holds one.
+    #[cfg(feature = "store")]
     pub fn set_store(&mut self, store: Store) {
         self.setup.store = Some(store);
     }
 
     /// Has `sh` run a command for each such op, with the op's JSON on its standard input.
     pub fn bind(&mut self, op: &str, command: &str, timeout: Duration) -> Result<(), HostError> {
-        let ops = &self.definition.table().ops;
-        let id = ops.ids().find(|&id| ops[id].name == op).ok_or_else(|| {
-            let known = Vec::from_iter(ops.iter().map(|op| op.name.as_str())).join(", ");
-            HostError::UnknownOp { name: op.into(), known: if known.is_empty() { "none".into() } else { known } }
-        })?;
-        self.commands.insert(id, (command.into(), timeout));
+        self.bindings.insert(self.definition.op_named(op)?, Binding { command: command.into(), timeout });
         Ok(())
     }
 
     /// What ends the run early, such as on a signal.
     pub fn stop(&self) -> Stop {
-        self.stop.clone()
+        self.inbox.stop.clone()
     }
 
     /// Runs until the input or the machine ends. The summary covers what was done before any failure.
@@ -97,12 +81,10 @@ impl<'a> Run<'a> {
 
     /// The same for any source. A store remembers how far it has read a file.
     pub fn execute_on(self, models: Models, input: Source, sink: &mut dyn Sink) -> (Summary, Result<(), HostError>) {
-        let bound = Vec::from_iter(self.commands.keys().copied());
-        let driver =
-            Streamed::begin(self.definition, models, self.setup, Caller::Run(&bound), sink).and_then(|mut session| {
-                session.stop = self.stop;
-                Driver::new(session, self.clock, (input, self.decoder), self.events, self.commands)
-            });
+        let driver = self.setup.into_parts(self.definition).and_then(|(table, parts)| {
+            let parts = Parts { bindings: self.bindings, inbox: self.inbox, ..parts };
+            Driver::new(Scheduler::lone(&table, models, parts, sink)?, self.clock, (input, self.decoder), self.events)
+        });
         driver.map_or_else(|failure| (Summary::default(), Err(failure)), Driver::run)
     }
 }

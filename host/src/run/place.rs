@@ -1,34 +1,25 @@
-//! What a run is in the middle of, besides the machine: a wait, a typed `repeat`, a command. Part of the store's format.
+//! What a run is in the middle of, besides the machine: a wait, or a typed `repeat`. Part of the store's format.
 
-use super::decode::{Underway, Wait};
-use crate::Fields;
+use crate::feed::Remainder;
 use afsmc_compiler::Effects;
+use afsmc_runtime::json::Fields;
 use afsmc_runtime::{Table, Value};
 use serde::{Deserialize, Serialize};
 
+/// The name of the journal's part.
+pub(super) const PLACE: &str = "place";
 /// How much of the last line's ops is stored for an `expect do`. Every commit writes it again.
 const MOST_OP_BYTES: usize = 16 << 10;
 const OUTCOMES: [&str; 5] = ["handled", "deferred", "refused", "invalid", "fault"];
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Place {
-    /// On the real clock, the microseconds of Unix time at which the run's time was zero.
-    pub(super) epoch: Option<i64>,
     /// The input's, then the events'.
     pub(super) streams: [Remainder; 2],
     pub(super) is_events_turn: bool,
-    /// The id of the op whose command is running, and what is left of its last line.
-    pub(super) command: Option<(String, Remainder)>,
     /// The input has said that it gives the replies.
     pub(super) gives_replies: bool,
     pub(super) effects: StoredEffects,
-}
-
-/// What is left to do of the lines that a stream has given.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Remainder {
-    pub(super) wait: Option<Wait>,
-    pub(super) typed: Underway,
 }
 
 /// What the last line led to, for an `expect` that follows it.

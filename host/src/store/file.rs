@@ -1,36 +1,32 @@
-//! A store as a file: its format, and who may open it.
-//!
-//! Every later release must open every released version. A change to the tables, or to the JSON in them, needs
-//! a new version and a migration here, with a sample of the old one under `tests/stores`.
+//! A store as a file: who may open it, and under which name.
 
-use super::StoreError;
-use crate::ops::notes;
+use super::schema::{APPLICATION_ID, VERSION};
+use crate::error::StoreError;
+use crate::files::identity_of;
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
+use serde::{Deserialize, Serialize};
 use std::fs::{self, File, OpenOptions, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub(super) const VERSION: i32 = 1;
-const APPLICATION_ID: i32 = i32::from_be_bytes(*b"afsm");
 /// SQLite's smallest page. It would take a file of one byte for an empty database.
 const SMALLEST_DATABASE: u64 = 512;
 const OWNER_ONLY: u32 = 0o600;
 /// A run that is killed as it starts a command leaves its lock with that process for a moment.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 
-const SCHEMA: &str = "
-    CREATE TABLE steps (step INTEGER PRIMARY KEY, micros INTEGER NOT NULL, prompt INTEGER NOT NULL, record TEXT NOT NULL);
-    CREATE TABLE run (part TEXT PRIMARY KEY, json TEXT NOT NULL);
-    CREATE TABLE vars (name TEXT PRIMARY KEY, kind TEXT NOT NULL, json TEXT NOT NULL);
-    CREATE TABLE deferred (event TEXT, step INTEGER, json TEXT NOT NULL, PRIMARY KEY (event, step)) WITHOUT ROWID;
-    CREATE TABLE ops (step INTEGER, position INTEGER, op TEXT NOT NULL, json TEXT NOT NULL, PRIMARY KEY (step, position))
-        WITHOUT ROWID;
-    CREATE TABLE replies (hash INTEGER NOT NULL);
-    CREATE TABLE inputs (stream INTEGER, name TEXT, identity TEXT, json TEXT NOT NULL, UNIQUE (stream, name, identity));
-    CREATE TABLE conversation (is_checkpoint INTEGER NOT NULL, bytes BLOB NOT NULL);";
+/// The name of the part that holds the [`Home`].
+pub(super) const HOME: &str = "home";
+
+/// Where a store was last written. SQLite keeps the latest steps beside that name, where no other name finds them.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(super) struct Home {
+    path: String,
+    identity: String,
+}
 
 /// An open file that is a store, or still empty.
 pub(super) struct Database {
@@ -38,7 +34,8 @@ pub(super) struct Database {
     /// As it was given, for messages.
     pub(super) path: PathBuf,
     pub(super) real_path: PathBuf,
-    pub(super) is_empty: bool,
+    /// Its format; 0 while it is empty.
+    pub(super) version: i32,
     /// Keeps other writers out. It comes after the connection, so that it is dropped after it.
     lock: Option<File>,
 }
@@ -58,18 +55,21 @@ impl Database {
             let connection = Connection::open_with_flags(&real_path, flags)?;
             connection.busy_timeout(Duration::from_secs(2))?;
             connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
-            connection.set_prepared_statement_cache_capacity(32);
+            connection.set_prepared_statement_cache_capacity(64);
             let marks = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                 FROM pragma_application_id, pragma_user_version";
             let marks: (i32, i32, i32) = connection.query_one(marks, [], |row| row.try_into())?;
             Ok((connection, marks))
         };
-        let (connection, marks) = look().map_err(|failure| StoreError::of(path, failure))?;
+        let (connection, marks) = look().map_err(|failure| failure_of(path, failure))?;
         match marks {
-            (0, 0, 0) | (APPLICATION_ID, VERSION, _) => {
-                Ok(Self { connection, path: path.into(), real_path, is_empty: marks.0 == 0, lock: None })
+            (0, 0, 0) | (APPLICATION_ID, 1..=VERSION, _) => {
+                let database = Self { connection, path: path.into(), real_path, version: marks.1, lock: None };
+                database.check_name(false).map(|()| database)
             }
-            (APPLICATION_ID, version, _) if version > VERSION => Err(StoreError::Newer { path: path.into(), version }),
+            (APPLICATION_ID, version, _) if version > VERSION => {
+                Err(StoreError::Newer { path: path.into(), version, known: VERSION })
+            }
             _ => Err(StoreError::NotAStore(path.into())),
         }
     }
@@ -79,7 +79,8 @@ impl Database {
         let cannot_open = |source| StoreError::Open { path: path.into(), source };
         create(path).map_err(cannot_open)?;
         let mut database = Self::open(path)?;
-        if database.is_empty {
+        database.check_name(true)?;
+        if database.version == 0 {
             fs::set_permissions(path, Permissions::from_mode(OWNER_ONLY)).map_err(cannot_open)?;
         }
         database.attempt(|connection| {
@@ -89,7 +90,8 @@ impl Database {
             )
         })?;
         // SQLite's own locks last for one transaction. It takes none on its log, which stays while a connection is open.
-        let log = File::open(log_of(&database.real_path)).map_err(cannot_open)?;
+        // On NFS only a file that is open for writing can be locked.
+        let log = OpenOptions::new().read(true).write(true).open(log_of(&database.real_path)).map_err(cannot_open)?;
         let started = Instant::now();
         while let Err(refusal) = log.try_lock() {
             match refusal {
@@ -97,30 +99,66 @@ impl Database {
                     std::thread::sleep(LOCK_PATIENCE / 100)
                 }
                 TryLockError::WouldBlock => return Err(StoreError::InUse(path.into())),
-                TryLockError::Error(source) => return Err(cannot_open(source)),
+                TryLockError::Error(cause) => {
+                    return Err(cannot_open(io::Error::other(format!("its file system cannot lock it: {cause}"))));
+                }
             }
         }
         database.lock = Some(log);
         // A run that came and went since the first look has filled it.
-        let version: i32 =
+        database.version =
             database.attempt(|connection| connection.query_one("PRAGMA user_version", [], |row| row.get(0)))?;
-        database.is_empty = version == 0;
         Ok(database)
     }
 
+    /// The home that it has now, and the one that it has stored.
+    pub(super) fn homes(&self) -> Result<(Home, Option<Home>), StoreError> {
+        let identity = self.real_path.metadata().map(|metadata| identity_of(&metadata)).unwrap_or_default();
+        let select = "SELECT json FROM parts WHERE run = 0 AND name = ?";
+        let json: Option<String> = match self.version {
+            ..VERSION => None,
+            _ => self.attempt(|connection| connection.query_one(select, [HOME], |row| row.get(0)).optional())?,
+        };
+        let own = Home { path: self.real_path.to_string_lossy().into(), identity };
+        Ok((own, json.and_then(|json| serde_json::from_str(&json).ok())))
+    }
+
+    /// Refuses a hard link, and a file that has been moved away from its log.
+    fn check_name(&self, is_writer: bool) -> Result<(), StoreError> {
+        let (own, stored) = self.homes()?;
+        if stored.as_ref().is_some_and(|stored| stored.path == own.path) {
+            return Ok(());
+        }
+        let is_linked = is_writer && self.real_path.metadata().is_ok_and(|metadata| metadata.nlink() > 1);
+        let other = stored.filter(|stored| stored.identity == own.identity && !own.identity.is_empty());
+        let other = other.map(|other| PathBuf::from(other.path));
+        let has_log = |path: &Path| log_of(path).metadata().is_ok_and(|log| log.len() > 0);
+        // A folder that is mounted twice has one log under both names. A new store may have taken the old name.
+        let is_elsewhere = |other: &PathBuf| {
+            let is_same = |metadata: fs::Metadata| identity_of(&metadata) == own.identity;
+            has_log(other) && !has_log(&self.real_path) && other.metadata().map_or(true, is_same)
+        };
+        if is_linked || other.as_ref().is_some_and(is_elsewhere) {
+            return Err(StoreError::OtherName { path: self.path.clone(), other });
+        }
+        Ok(())
+    }
+
     pub(super) fn attempt<T>(&self, action: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, StoreError> {
-        action(&self.connection).map_err(|failure| StoreError::of(&self.path, failure))
+        action(&self.connection).map_err(|failure| failure_of(&self.path, failure))
     }
 }
 
-/// Readies a claimed file for a run, within the transaction of its first step.
-pub(super) fn furnish(connection: &Connection, is_empty: bool) -> rusqlite::Result<()> {
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
-    if !is_empty {
-        return notes::upgrade(connection);
+pub(super) fn failure_of(path: &Path, failure: rusqlite::Error) -> StoreError {
+    let path = path.into();
+    match failure.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase) => StoreError::NotAStore(path),
+        Some(ErrorCode::DatabaseBusy) => StoreError::InUse(path),
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+            StoreError::Full { path, source: failure.to_string().into() }
+        }
+        _ => StoreError::Unusable { path, source: failure.to_string().into() },
     }
-    let marks = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};");
-    [&marks, SCHEMA, notes::SCHEMA].into_iter().try_for_each(|statements| connection.execute_batch(statements))
 }
 
 fn create(path: &Path) -> io::Result<()> {

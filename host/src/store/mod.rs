@@ -1,66 +1,51 @@
-//! A run in one SQLite file, so that it outlives its process.
-//!
-//! Records, ops and notes are written as they come, into a transaction that stays open. A commit adds what has
-//! changed in the machine since the last, and is made only between two inputs. So the file always holds a run at rest.
+//! The journal as one SQLite file.
 
-mod error;
+mod edit;
 mod file;
-mod form;
+mod json;
 mod reader;
 mod replay;
-mod restore;
-mod save;
-mod step;
+mod rows;
+mod schema;
+mod version;
 
-pub use error::StoreError;
 pub use reader::StoreReader;
 pub use replay::{Difference, Replay};
-pub(crate) use restore::Restored;
-pub use step::{Fields, StoredOp, StoredStep, StoredTransition};
 
-use crate::session::Asked;
-use crate::stream::Stream;
-use crate::{Definition, HostError, Memory, Op};
-use afsmc_runtime::{Machine, OpNumber, Record, Table};
-use file::Database;
-use form::{Call, from_json, to_json};
-use rusqlite::{Connection, OptionalExtension, params};
-use save::Saved;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use crate::definition::Definition;
+use crate::error::{HostError, StoreError};
+use crate::instance::Instance;
+use crate::journal::{Journal, Prompt, Result, RunId};
+use crate::model::Memory;
+use crate::ops::NoteOp;
+use crate::snapshot::{Catalog, fit};
+use afsmc_runtime::{OpNumber, Record, Table};
+use edit::Takeover;
+use file::{Database, HOME};
+use json::{damaged, to_json};
+use rows::Saved;
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, params};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
+use version::Version;
 
 /// A store that is open for one machine. No other run can write it until this is dropped.
 pub struct Store {
     database: Database,
-    table: Arc<Table>,
-    /// The stored run, until a session takes it.
-    restored: Option<Restored>,
-    saved: Saved,
-    /// The place in the input, as last stored.
-    place: Option<String>,
-    /// The ops that are finished once the output has been flushed.
-    handed_ops: Vec<OpNumber>,
-}
-
-/// What set a step off. The numbers are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Prompt {
-    /// The step before it, or a timer.
-    Machine = 0,
-    /// Something from outside.
-    Input = 1,
-    /// The run was resumed, and its clock leapt.
-    Return = 2,
-}
-
-/// How a store knows an input file again.
-pub(crate) struct InputKey {
-    pub(crate) stream: Stream,
-    pub(crate) name: String,
-    /// What stays the same when it is renamed; empty where the file system does not tell.
-    pub(crate) identity: String,
+    /// The table that it was opened for.
+    given: Arc<Table>,
+    takeover: Takeover,
+    catalog: Catalog,
+    forgets: Vec<String>,
+    saved: HashMap<RunId, Saved>,
+    next_seq: i64,
+    /// What the next commit writes. Alone, that is worth no sync.
+    parts: Vec<(RunId, String, Option<String>)>,
+    finished_ops: Vec<(RunId, OpNumber)>,
+    /// Its new name has to get into the file itself, where a reader under another name finds it.
+    has_moved: bool,
 }
 
 impl Store {
@@ -75,162 +60,172 @@ impl Store {
         definition: &Definition,
         names: &[String],
     ) -> Result<Self, HostError> {
-        let (database, table) = (Database::claim(path.as_ref())?, definition.table().clone());
-        let saved = Saved::new(&table);
-        let mut store = Self { database, table, restored: None, saved, place: None, handed_ops: Vec::new() };
-        if !store.database.is_empty {
-            let restored = store
-                .database
-                .attempt(|connection| restore::restore(connection, &store.table, &store.saved.machine, names))?;
-            let restored = restored.map_err(|flaws| StoreError::Misfit { path: path.as_ref().into(), flaws })?;
-            store.saved.steps = restored.machine.steps();
-            store.place = store.database.attempt(|connection| read_part(connection, "place"))?;
-            store.restored = Some(restored);
-        }
-        Ok(store)
+        let database = Database::claim(path.as_ref())?;
+        let (home, stored_home) = database.homes()?;
+        // None of this is kept before the first commit.
+        let (takeover, next_seq) = database.attempt(|connection| {
+            begin(connection)?;
+            let hash = (database.version == 1).then(|| schema::table_hash_of_1(connection)).transpose()?;
+            schema::upgrade(connection, database.version)?;
+            let latest = Version::read(connection, 1)?.pop().map(|latest| Version { hash, ..latest });
+            let next_seq: i64 =
+                connection.query_one("SELECT ifnull(max(seq) + 1, 0) FROM steps", [], |row| row.get(0))?;
+            Ok((edit::take_over(connection, latest, definition, names, next_seq as u64)?, next_seq))
+        })?;
+        let takeover = takeover.map_err(|flaws| StoreError::Misfit { path: path.as_ref().into(), flaws })?;
+        let has_moved = stored_home.as_ref() != Some(&home);
+        let parts = Vec::from_iter(has_moved.then(|| (RunId::LONE, HOME.into(), to_json(&home).ok())));
+        Ok(Self {
+            database,
+            given: definition.table().clone(),
+            catalog: Catalog::new(takeover.definition.table().clone()),
+            takeover,
+            forgets: names.into(),
+            saved: HashMap::new(),
+            next_seq,
+            parts,
+            finished_ops: Vec::new(),
+            has_moved,
+        })
     }
 
-    /// Begins the session's use of it, and gives the run that it holds.
-    pub(crate) fn take_run(&mut self, table: &Arc<Table>) -> Result<Option<Restored>, StoreError> {
-        if !Arc::ptr_eq(table, &self.table) {
-            return Err(StoreError::OtherMachine);
-        }
-        let (restored, is_empty) = (self.restored.take(), self.database.is_empty);
-        self.write(|connection| {
-            file::furnish(connection, is_empty)?;
-            restored.iter().flat_map(|restored| &restored.forgotten).try_for_each(|gone| gone.remove(connection))
-        })?;
-        Ok(restored)
+    /// The machine that runs: the one given, with the params that were set before and have not been set again.
+    pub fn definition(&self) -> &Definition {
+        &self.takeover.definition
+    }
+
+    /// What its user should know, such as a property that could not be proved from where the run stands.
+    pub fn notices(&self) -> &[String] {
+        &self.takeover.notices
+    }
+
+    pub(crate) fn table_for(&self, definition: &Definition) -> Result<Arc<Table>> {
+        let is_own = [&self.given, &self.catalog.table].into_iter().any(|table| Arc::ptr_eq(table, definition.table()));
+        if is_own { Ok(self.catalog.table.clone()) } else { Err(StoreError::OtherMachine) }
     }
 
     /// Does something within the open transaction.
-    pub(crate) fn write<T>(
-        &mut self,
-        action: impl FnOnce(&Connection) -> rusqlite::Result<T>,
-    ) -> Result<T, StoreError> {
+    fn write<T>(&self, action: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         self.database.attempt(|connection| begin(connection).and_then(|()| action(connection)))
     }
 
-    fn execute(&mut self, statement: &str, values: &[&dyn rusqlite::ToSql]) -> Result<(), StoreError> {
-        self.write(|connection| connection.prepare_cached(statement)?.execute(values).map(drop))
+    fn write_pending(&self, connection: &Connection) -> rusqlite::Result<()> {
+        for (RunId(run), name, json) in &self.parts {
+            match json {
+                Some(json) => connection
+                    .prepare_cached("REPLACE INTO parts VALUES (?, ?, ?)")?
+                    .execute(params![run, name, json])?,
+                None => connection
+                    .prepare_cached("DELETE FROM parts WHERE run = ? AND name = ?")?
+                    .execute(params![run, name])?,
+            };
+        }
+        let mut remove = connection.prepare_cached("DELETE FROM ops WHERE run = ? AND step = ? AND position = ?")?;
+        self.finished_ops
+            .iter()
+            .try_for_each(|(RunId(run), op)| remove.execute(params![run, op.step as i64, op.position]).map(drop))
+    }
+}
+
+impl Journal for Store {
+    fn load(&mut self, run: RunId) -> Result<Option<Instance>> {
+        self.database.attempt(|connection| {
+            let Some((snapshot, saved)) = rows::read(connection, run)? else { return Ok(None) };
+            self.saved.insert(run, saved);
+            fit(&self.catalog, &snapshot, None).map(Some).map_err(|flaws| damaged(flaws.join("; ")))
+        })
     }
 
-    pub(crate) fn add_step(&mut self, record: &Record<'_>, prompt: Prompt) -> Result<(), StoreError> {
-        let json = self.database.attempt(|_| to_json(record))?;
-        self.execute(
-            "INSERT INTO steps VALUES (?, ?, ?, ?)",
-            params![record.step as i64, record.time(), prompt as u8, json],
-        )
+    fn forgets(&self) -> &[String] {
+        &self.forgets
     }
 
-    pub(crate) fn add_op(&mut self, op: &Op) -> Result<(), StoreError> {
-        let call = Call::new(op.line, op.stream.into(), Fields::of(&op.table, &op.table.ops[op.op], &op.args));
-        let (json, OpNumber { step, position }) = (self.database.attempt(|_| to_json(&call))?, op.number);
-        self.execute("INSERT INTO ops VALUES (?, ?, ?, ?)", params![step as i64, position, op.name(), json])
+    fn append(&mut self, run: RunId, record: &Record<'_>, prompt: Prompt) -> Result<()> {
+        let (seq, saved) = (self.next_seq, self.saved.entry(run).or_default());
+        let previous = saved.last_seq.replace(seq).filter(|_| run != RunId::LONE);
+        (saved.moved, self.next_seq) = (record.time(), seq + 1);
+        self.write(|connection| {
+            let values = params![seq, record.time(), prompt as u8, to_json(record)?, previous];
+            connection.prepare_cached("INSERT INTO steps VALUES (?, ?, ?, ?, ?)")?.execute(values).map(drop)
+        })
     }
 
-    pub(crate) fn finish_op(&mut self, op: OpNumber) -> Result<(), StoreError> {
-        self.write(|connection| remove_op(connection, op))
-    }
-
-    /// The op is in the output, and finished once that has been flushed.
-    pub(crate) fn hand_over(&mut self, op: OpNumber) {
-        self.handed_ops.push(op);
-    }
-
-    /// If this is lost, the ops only go out once more, so it is worth no sync.
-    pub(crate) fn finish_handed_ops(&mut self) -> Result<(), StoreError> {
-        if self.handed_ops.is_empty() {
+    fn save(&mut self, run: RunId, instance: &Instance) -> Result<()> {
+        let saved = self.saved.entry(run).or_default();
+        if saved.steps == instance.machine.steps() {
             return Ok(());
         }
-        let mut ops = self.handed_ops.drain(..);
-        self.database
-            .attempt(|connection| without_sync(connection, || ops.try_for_each(|op| remove_op(connection, op))))
+        self.database.attempt(|connection| saved.write(connection, &self.catalog, run, instance))
     }
 
-    /// Notes a line that the current command has printed.
-    pub(crate) fn add_reply(&mut self, hash: i64) -> Result<(), StoreError> {
-        self.execute("INSERT INTO replies VALUES (?)", params![hash])
+    fn finish_op(&mut self, run: RunId, op: OpNumber) {
+        if self.saved.get(&run).is_some_and(|saved| op.step < saved.steps) {
+            self.finished_ops.push((run, op));
+        }
     }
 
-    /// The hashes of the lines that an unfinished command had printed.
-    pub(crate) fn replies(&self) -> Result<Vec<i64>, StoreError> {
+    fn put_json(&mut self, run: RunId, name: String, json: Option<String>) {
+        self.parts.push((run, name, json));
+    }
+
+    fn parts_json(&self, RunId(run): RunId, prefix: &str) -> Result<Vec<(String, String)>> {
+        let select =
+            "SELECT name, json FROM parts WHERE run = ?1 AND name BETWEEN ?2 AND ?2 || char(0x10FFFF) ORDER BY rowid";
         self.database.attempt(|connection| {
+            connection.prepare_cached(select)?.query_map(params![run, prefix], |row| row.try_into())?.collect()
+        })
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.database.attempt(|connection| {
+            if !connection.is_autocommit() {
+                self.write_pending(connection)?;
+                connection.prepare_cached("COMMIT")?.execute([])?;
+                connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+            } else if !self.parts.is_empty() || !self.finished_ops.is_empty() {
+                // This outlasts the process at once, and a power cut only after the next sync.
+                connection.execute_batch("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE")?;
+                self.write_pending(connection)?;
+                connection.execute_batch("COMMIT; PRAGMA synchronous = FULL")?;
+            }
+            if self.has_moved { connection.execute_batch("PRAGMA wal_checkpoint") } else { Ok(()) }
+        })?;
+        self.has_moved = false;
+        self.parts.clear();
+        self.finished_ops.clear();
+        Ok(())
+    }
+
+    fn use_notes(&mut self, _: RunId, op: NoteOp<'_>) -> Result<String> {
+        self.write(|connection| op.apply(connection))
+    }
+
+    fn remember(&mut self, RunId(run): RunId, memory: &Memory) -> Result<()> {
+        let (Memory::Journal(bytes) | Memory::Checkpoint(bytes)) = memory;
+        let is_checkpoint = matches!(memory, Memory::Checkpoint(_));
+        self.write(|connection| {
             connection
-                .prepare_cached("SELECT hash FROM replies ORDER BY rowid")?
-                .query_map([], |row| row.get(0))?
+                .prepare_cached("DELETE FROM conversation WHERE run = ? AND ?")?
+                .execute(params![run, is_checkpoint])?;
+            let insert = "INSERT INTO conversation VALUES (?, ?, ?)";
+            connection.prepare_cached(insert)?.execute(params![run, is_checkpoint, bytes]).map(drop)
+        })
+    }
+
+    fn conversation(&self, RunId(run): RunId) -> Result<Vec<Memory>> {
+        self.database.attempt(|connection| {
+            let mut parts = connection
+                .prepare_cached("SELECT is_checkpoint, bytes FROM conversation WHERE run = ? ORDER BY rowid")?;
+            parts
+                .query_map([run], |row| {
+                    Ok(if row.get(0)? { Memory::Checkpoint } else { Memory::Journal }(row.get(1)?))
+                })?
                 .collect()
         })
     }
 
-    pub(crate) fn forget_replies(&mut self) -> Result<(), StoreError> {
-        self.execute("DELETE FROM replies", params![])
-    }
-
-    pub(crate) fn remember(&mut self, memory: &Memory) -> Result<(), StoreError> {
-        let (Memory::Journal(bytes) | Memory::Checkpoint(bytes)) = memory;
-        let is_checkpoint = matches!(memory, Memory::Checkpoint(_));
-        if is_checkpoint {
-            self.execute("DELETE FROM conversation", params![])?;
-        }
-        self.execute("INSERT INTO conversation VALUES (?, ?)", params![is_checkpoint, bytes])
-    }
-
-    /// Where the last `Run` stood in its input.
-    pub(crate) fn place<T: DeserializeOwned>(&self) -> Result<Option<T>, StoreError> {
-        self.database.attempt(|_| self.place.as_deref().map(from_json).transpose())
-    }
-
-    /// The latest mark for this very file, and the latest for its name; the later of them first.
-    pub(crate) fn marks<T: DeserializeOwned>(&self, key: &InputKey) -> Result<Vec<T>, StoreError> {
-        let latest = "SELECT json FROM inputs WHERE rowid IN (
-                SELECT max(rowid) FROM inputs WHERE stream = ?1 AND name = ?2 UNION
-                SELECT max(rowid) FROM inputs WHERE stream = ?1 AND identity = ?3 AND identity != '')
-            ORDER BY rowid DESC";
-        self.database.attempt(|connection| {
-            let values = params![key.stream as u8, key.name, key.identity];
-            connection.prepare(latest)?.query_map(values, |row| from_json(&row.get::<_, String>(0)?))?.collect()
-        })
-    }
-
-    pub(crate) fn set_mark(&mut self, key: &InputKey, mark: &impl Serialize) -> Result<(), StoreError> {
-        let json = self.database.attempt(|_| to_json(mark))?;
-        self.execute("REPLACE INTO inputs VALUES (?, ?, ?, ?)", params![key.stream as u8, key.name, key.identity, json])
-    }
-
-    /// The store's own file, with its links resolved.
-    pub(crate) fn real_path(&self) -> &Path {
+    fn real_path(&self) -> &Path {
         &self.database.real_path
-    }
-
-    /// Whether the file is the store or one of SQLite's beside it. Closing such a file would drop SQLite's locks.
-    pub(crate) fn owns(&self, real_path: &Path) -> bool {
-        let suffix =
-            real_path.as_os_str().as_encoded_bytes().strip_prefix(self.real_path().as_os_str().as_encoded_bytes());
-        matches!(suffix, Some(b"" | b"-wal" | b"-shm"))
-    }
-
-    /// Makes everything so far safe on disk, with one sync.
-    pub(crate) fn commit(
-        &mut self,
-        machine: &Machine,
-        questions: &[Asked],
-        line: u64,
-        place: Option<&str>,
-    ) -> Result<(), StoreError> {
-        let place = place.filter(|&place| Some(place) != self.place.as_deref());
-        self.database.attempt(|connection| {
-            let write_place = || place.map_or(Ok(()), |place| write_part(connection, "place", place));
-            if connection.is_autocommit() {
-                // No step has been taken, so nothing is printed that would depend on it.
-                return if place.is_some() { without_sync(connection, write_place) } else { Ok(()) };
-            }
-            write_place()?;
-            self.saved.update(connection, machine, questions, line)?;
-            connection.prepare_cached("COMMIT")?.execute([]).map(drop)
-        })?;
-        self.place = place.map(String::from).or(self.place.take());
-        Ok(())
     }
 }
 
@@ -240,27 +235,4 @@ fn begin(connection: &Connection) -> rusqlite::Result<()> {
     } else {
         Ok(())
     }
-}
-
-/// A transaction that outlasts the process at once, and a power cut only after the next sync.
-fn without_sync(connection: &Connection, action: impl FnOnce() -> rusqlite::Result<()>) -> rusqlite::Result<()> {
-    connection.execute_batch("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE")?;
-    action()?;
-    connection.execute_batch("COMMIT; PRAGMA synchronous = FULL")
-}
-
-fn remove_op(connection: &Connection, OpNumber { step, position }: OpNumber) -> rusqlite::Result<()> {
-    connection
-        .prepare_cached("DELETE FROM ops WHERE step = ? AND position = ?")?
-        .execute(params![step as i64, position])
-        .map(drop)
-}
-
-fn read_part(connection: &Connection, part: &str) -> rusqlite::Result<Option<String>> {
-    connection.query_one("SELECT json FROM run WHERE part = ?", [part], |row| row.get(0)).optional()
-}
-
-fn write_part(connection: &Connection, part: &str, json: &str) -> rusqlite::Result<()> {
-    let upsert = "INSERT INTO run VALUES (?1, ?2) ON CONFLICT DO UPDATE SET json = ?2";
-    connection.prepare_cached(upsert)?.execute([part, json]).map(drop)
 }

@@ -1,9 +1,12 @@
 //! Reads a store's records, also while a run is writing it.
 
 use super::file::Database;
-use super::form::{Standing, from_json};
-use super::{Prompt, StoreError, StoredStep, read_part};
-use crate::HostError;
+use super::json::from_json;
+use super::schema;
+use super::version::Version;
+use crate::error::{HostError, StoreError};
+use crate::journal::Prompt;
+use crate::sink::StoredStep;
 use std::path::Path;
 
 /// The most that one query reads. A reader that lingered in a query would keep the writer's log from being emptied.
@@ -12,10 +15,11 @@ const PAGE_BYTES: usize = 1 << 20;
 /// The records that a store held when this was opened.
 pub struct StoreReader {
     database: Database,
-    standing: Option<Standing>,
+    count: u64,
 }
 
 pub(super) struct Row {
+    pub(super) seq: u64,
     pub(super) micros: i64,
     pub(super) prompt: Prompt,
     pub(super) record: String,
@@ -25,16 +29,17 @@ impl StoreReader {
     /// Opens a store, and changes nothing in it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, HostError> {
         let database = Database::open(path.as_ref())?;
-        let standing = database.attempt(|connection| {
-            let json = if database.is_empty { None } else { read_part(connection, "standing")? };
-            json.as_deref().map(from_json).transpose()
-        })?;
-        Ok(Self { database, standing })
+        let select = "SELECT ifnull(max(rowid) + 1, 0) FROM steps";
+        let count: i64 = match database.version {
+            0 => 0,
+            _ => database.attempt(|connection| connection.query_one(select, [], |row| row.get(0)))?,
+        };
+        Ok(Self { database, count: count as u64 })
     }
 
     /// How many records there are. Their steps are numbered from 0 without a gap.
     pub fn count(&self) -> u64 {
-        self.standing.as_ref().map_or(0, |standing| standing.steps)
+        self.count
     }
 
     /// The records from this step on, each as the line of JSON that `run` printed.
@@ -47,8 +52,18 @@ impl StoreReader {
         self.rows(first).map(|row| Ok(self.parse(&row?.record)?))
     }
 
-    pub(super) fn machine_hash(&self) -> Option<&str> {
-        self.standing.as_ref().map(|standing| standing.machine.as_str())
+    pub(super) fn versions(&self) -> Result<Vec<Version>, StoreError> {
+        self.database.attempt(|connection| match self.database.version {
+            0 => Ok(Vec::new()),
+            1 => {
+                Ok(vec![Version { hash: Some(schema::table_hash_of_1(connection)?), ..Version::new(None, Vec::new()) }])
+            }
+            _ => Version::read(connection, -1),
+        })
+    }
+
+    pub(super) fn misfit(&self, flaws: Vec<String>) -> StoreError {
+        StoreError::Misfit { path: self.database.path.clone(), flaws }
     }
 
     pub(super) fn parse(&self, record: &str) -> Result<StoredStep, StoreError> {
@@ -66,15 +81,14 @@ impl StoreReader {
 
     fn page(&self, first: u64) -> Result<Vec<Row>, StoreError> {
         self.database.attempt(|connection| {
-            let mut select =
-                connection.prepare_cached("SELECT micros, prompt, record FROM steps WHERE step >= ? AND step < ?")?;
+            let mut select = connection
+                .prepare_cached("SELECT micros, prompt, record, rowid FROM steps WHERE rowid >= ? AND rowid < ?")?;
             let (mut rows, mut page, mut bytes) = (select.query([first as i64, self.count() as i64])?, Vec::new(), 0);
             while let Some(row) = rows.next()?.filter(|_| bytes < PAGE_BYTES) {
-                let stored: u8 = row.get(1)?;
-                let prompt = [Prompt::Input, Prompt::Return].into_iter().find(|&prompt| prompt as u8 == stored);
+                let prompt = if row.get::<_, u8>(1)? == Prompt::Input as u8 { Prompt::Input } else { Prompt::Machine };
                 let record: String = row.get(2)?;
                 bytes += record.len();
-                page.push(Row { micros: row.get(0)?, prompt: prompt.unwrap_or(Prompt::Machine), record });
+                page.push(Row { seq: row.get::<_, i64>(3)? as u64, micros: row.get(0)?, prompt, record });
             }
             if page.is_empty() { Err(rusqlite::Error::QueryReturnedNoRows) } else { Ok(page) }
         })

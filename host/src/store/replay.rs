@@ -1,15 +1,20 @@
 //! Gives a machine what a stored run was given, and compares the records.
 
-use super::reader::Row;
-use super::save::hash_of;
-use super::{Fields, Prompt, StoreError, StoreReader, StoredStep};
+use super::reader::{Row, StoreReader};
+use super::version::Version;
+use crate::definition::Definition;
+use crate::error::{HostError, StoreError};
+use crate::instance::{Instance, Policy};
+use crate::journal::Prompt;
+use crate::sink::StoredStep;
+use crate::snapshot::{Catalog, Edit, Outline, Snapshot, fit};
 use crate::stream::Stream;
-use crate::{Definition, HostError};
-use afsmc_runtime::json::Line;
-use afsmc_runtime::{Cause, Listener, Machine, Origin, Outcome, Record, Refusal};
+use afsmc_runtime::json::{Fields, Line};
+use afsmc_runtime::{Cause, Listener, Machine, Origin, Outcome, Record, Refusal, Table};
 use serde::Serialize;
 use serde_json::Value as Json;
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 /// How a machine took a stored run's inputs.
 #[derive(Debug, Serialize)]
@@ -37,34 +42,95 @@ pub struct Difference {
 #[derive(Default)]
 struct Replayed(VecDeque<String>);
 
-impl Listener for Replayed {
+impl Listener for &mut Replayed {
     fn record(&mut self, record: &Record<'_>) {
         self.0.push_back(serde_json::to_string(record).unwrap_or_default());
     }
 }
 
+/// One version of the machine in a history.
+struct Era<'a> {
+    version: &'a Version,
+    policy: Policy,
+    catalog: Catalog,
+    outline: Outline,
+    /// Another machine stands in for the one that ran.
+    is_edited: bool,
+}
+
+impl<'a> Era<'a> {
+    fn new(version: &'a Version, stand_in: Option<&Arc<Table>>) -> Option<Self> {
+        let table = stand_in.or(version.table.as_ref())?;
+        Some(Self {
+            version,
+            policy: Policy { is_durable: true, ..Policy::new(table.clone(), false) },
+            catalog: Catalog::new(table.clone()),
+            outline: Outline::of(table),
+            is_edited: !version.is_of(table),
+        })
+    }
+
+    /// Carries a run of the era before into this one.
+    fn adopt(&self, before: &Self, instance: &Instance) -> Option<Instance> {
+        let edit = Edit {
+            before: &before.outline,
+            after: &self.outline,
+            forgets: &self.version.forgets,
+            now: self.version.micros,
+        };
+        fit(&self.catalog, &Snapshot::of(&before.catalog, instance), Some(&edit)).ok()
+    }
+}
+
 impl StoreReader {
     /// Feeds the stored inputs, answers and replies to a machine. It asks no model and carries out no op.
+    ///
+    /// The machine stands in for the latest that ran. Steps from before the last edit are taken by the machines of then.
     pub fn replay(&self, definition: &Definition) -> Result<Replay, HostError> {
-        let is_edited = self.machine_hash() != Some(&hash_of(definition.table()));
-        let mut replayed = Replayed::default();
-        let mut machine = Machine::start(definition.table().clone(), &mut replayed);
-        let (mut rows, mut before, mut same_steps) = (self.rows(0), None::<Row>, 0);
+        let versions = self.versions()?;
+        let Some(latest) = versions.last() else { return Ok(Replay { same_steps: 0, difference: None }) };
+        let definition = latest.keep_params(definition, &[]).map_err(|flaws| self.misfit(flaws))?;
+        let stands_in = |version: &Version| std::ptr::eq(version, latest) || version.table.is_none();
+        let eras =
+            versions.iter().filter_map(|version| Era::new(version, stands_in(version).then(|| definition.table())));
+        Ok(self.replay_run(&Vec::from_iter(eras), None, 0, self.rows(0))?)
+    }
+
+    fn replay_run(
+        &self,
+        eras: &[Era<'_>],
+        key: Option<&str>,
+        born: i64,
+        rows: impl Iterator<Item = Result<Row, StoreError>>,
+    ) -> Result<Replay, StoreError> {
+        let mut rows = rows.peekable();
+        let Some(first) = rows.peek().map(|row| row.as_ref().map_or(0, |row| row.seq)) else {
+            return Ok(Replay { same_steps: 0, difference: None });
+        };
+        let era_of = |seq| eras.partition_point(|era| era.version.first_seq <= seq).saturating_sub(1);
+        let (mut era, mut replayed) = (era_of(first), Replayed::default());
+        let mut instance = Some(Instance::start(&eras[era].policy, key.map(Into::into), born, &mut replayed));
+        let (mut before, mut same_steps) = (None::<Row>, 0);
         loop {
             let row = rows.next().transpose()?;
             if let Some(row) = row.as_ref().filter(|_| replayed.0.is_empty()) {
-                prompt(&mut machine, row, &self.parse(&row.record)?, is_edited, &mut replayed);
+                while era < era_of(row.seq) {
+                    instance = instance.and_then(|instance| eras[era + 1].adopt(&eras[era], &instance));
+                    era += 1;
+                }
+                if let Some(instance) = &mut instance {
+                    prompt(instance, &eras[era], row, &self.parse(&row.record)?, &mut replayed);
+                }
             }
-            let own = replayed.0.pop_front().filter(|_| self.count() > 0);
+            let own = replayed.0.pop_front();
             if row.as_ref().map(|row| &row.record) != own.as_ref() {
                 let parse = |record: Option<&String>| record.map(|record| self.parse(record)).transpose();
                 let (stored, replayed) = (parse(row.as_ref().map(|row| &row.record))?, parse(own.as_ref())?);
                 let is_given = row.as_ref().is_some_and(|row| row.prompt == Prompt::Input);
                 let fields = stored.as_ref().zip(replayed.as_ref()).map(|(one, other)| differing(one, other, is_given));
                 if fields.as_ref().is_none_or(|fields| !fields.is_empty()) {
-                    let before: Result<_, StoreError> = parse(before.as_ref().map(|row| &row.record));
-                    let difference =
-                        Difference { before: before?, stored, replayed, fields: fields.unwrap_or_default() };
+                    let before = parse(before.as_ref().map(|row| &row.record))?;
+                    let difference = Difference { before, stored, replayed, fields: fields.unwrap_or_default() };
                     return Ok(Replay { same_steps, difference: Some(difference.into()) });
                 }
             }
@@ -77,24 +143,25 @@ impl StoreReader {
 }
 
 /// Does to the machine what led to a stored step.
-fn prompt(machine: &mut Machine, row: &Row, step: &StoredStep, is_edited: bool, replayed: &mut Replayed) {
+fn prompt(instance: &mut Instance, era: &Era<'_>, row: &Row, step: &StoredStep, replayed: &mut Replayed) {
     let stream = if step.stream.is_some() { Stream::Events } else { Stream::Input };
-    machine.set_origin(Origin { reply_to: step.reply_to.as_ref().and_then(|op| op.parse().ok()), ..stream.into() });
-    if row.prompt == Prompt::Return {
-        machine.take_due(step.line, replayed);
-        if !replayed.0.is_empty() {
-            return;
+    let origin = Origin { reply_to: step.reply_to.as_ref().and_then(|op| op.parse().ok()), ..stream.into() };
+    instance.drive(&era.policy, origin, replayed, |machine, tap| {
+        let steps = machine.steps();
+        machine.take_due(step.line, tap);
+        if machine.steps() == steps {
+            // One timer that the stored run did not have is a difference, however many would follow.
+            machine.advance(step.line, machine.next_deadline().map_or(row.micros, |due| due.min(row.micros)), tap);
         }
-    }
-    // One timer that the stored run did not have is a difference, however many would follow.
-    let until = machine.next_deadline().map_or(row.micros, |deadline| deadline.min(row.micros));
-    machine.advance(step.line, until, replayed);
-    if let (Prompt::Input, Some(input), true) = (row.prompt, &step.input, replayed.0.is_empty()) {
-        give(machine, step, input, is_edited, replayed);
-    }
+        if let (Prompt::Input, Some(input), true) = (row.prompt, &step.input, machine.steps() == steps) {
+            give(machine, step, input, era.is_edited, tap);
+        }
+    });
+    instance.agenda.drop_ops();
+    instance.line = step.line;
 }
 
-fn give(machine: &mut Machine, step: &StoredStep, input: &Fields, is_edited: bool, replayed: &mut Replayed) {
+fn give(machine: &mut Machine, step: &StoredStep, input: &Fields, is_edited: bool, replayed: &mut impl Listener) {
     let reason = step.reason.as_deref().unwrap_or_default();
     let reason = reason.strip_prefix(&format!("line {}: ", step.line)).unwrap_or(reason).to_owned();
     let (is_invalid, line) = (step.outcome == "invalid", step.line);

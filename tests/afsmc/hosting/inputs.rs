@@ -24,10 +24,7 @@ fn a_file_is_the_same_only_while_what_was_read_is_unchanged() {
         ("a\nb\n\n", "a\nb\n\nc", "4:c"),
         ("\u{feff}a\r\nb\r\n", "\u{feff}a\r\nb\r\nc\r\n", "3:c"),
         ("a\nb", "a\nb \nc", "3:c"),
-        ("a\nb", "a\nbc\nd", "2:bc 3:d"),
-        ("a\nb\n", "a\nbc\n", "1:a 2:bc"),
-        ("a\nb\n", "x\nb\nc\n", "1:x 2:b 3:c"),
-        ("a\nb\n", "a\n", "1:a"),
+        ("a\nb\n", "x\ny\nc\n", "1:x 2:y 3:c"),
     ] {
         let folder = machine(LISTENER);
         folder.write("in", before);
@@ -71,5 +68,55 @@ fn a_change_far_back_in_a_large_old_file_is_noticed() {
     folder.write("in", lines.clone() + "more");
     assert_eq!([count(), count()], [1, 0]);
     folder.write("in", lines.replacen('x', "y", 1) + "more");
-    assert_eq!(count(), 201);
+    assert_eq!(folder.afsmc(&format!("{STORED} --text say --input in"), "").status, 2);
+    assert_eq!(taken(&folder, "in --from-line 1").split(' ').count(), 201);
+}
+
+#[test]
+fn a_file_that_may_or_may_not_be_the_same_is_refused_until_the_user_says() {
+    for (before, change, afresh, onwards) in [
+        ("a\nb", "printf 'c\\nd' >> in", "1:a 2:bc 3:d", "3:d"),
+        ("a\nb\n", "printf 'a\\nbc\\n' > in", "1:a 2:bc", ""),
+        ("a\nb\n", "printf 'x\\nb\\nc\\n' > in", "1:x 2:b 3:c", "3:c"),
+        ("a\nb\n", "echo a > in", "1:a", ""),
+        ("a\nb\n", "printf 'a\\nb\\nc\\n' > new; mv new in", "1:a 2:b 3:c", "3:c"),
+    ] {
+        for (line, expected) in [(1, afresh), (3, onwards)] {
+            let folder = machine(LISTENER);
+            folder.write("in", before);
+            assert_eq!(taken(&folder, "in"), "1:a 2:b");
+            assert!(folder.shell(change).status.success());
+            let refusal = folder.afsmc(&format!("{STORED} --text say --input in"), "");
+            assert!(
+                refusal.status == 2 && refusal.out.is_empty() && refusal.err.contains("--from-line"),
+                "{refusal:?}"
+            );
+            assert_eq!(
+                [taken(&folder, &format!("in --from-line {line}")), taken(&folder, "in")],
+                [expected, ""],
+                "{change}"
+            );
+        }
+    }
+}
+
+#[test]
+fn half_an_object_is_taken_again_once_it_is_whole() {
+    let folder = machine(LISTENER);
+    folder.write("in", r#"{"event": "say", "te"#);
+    assert_eq!(folder.afsmc(&format!("{STORED} --input in"), "").status, 1);
+    folder.write("in", r#"{"event": "say", "text": "a"}"#);
+    assert_eq!(fields(&folder.afsmc(&format!("{STORED} --input in"), "").json(), "say", "text"), ["a"]);
+}
+
+#[test]
+fn a_store_that_is_copied_with_its_input_goes_on_and_says_where() {
+    let folder = machine(LISTENER);
+    folder.write("old/data/in", "a\nb\n");
+    let run = "afsmc run ../m.afsm --text say --input data/in --store state/s --format json";
+    let script =
+        format!("cd old; mkdir state; {run} &> /dev/null; cp -r . ../new; cd ../new; echo c >> data/in; {run}");
+    let output = folder.shell(&script);
+    let (out, err) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(out.lines().count() == 2 && err.contains("`data/in` is read from line 3"), "{out}{err}");
 }

@@ -6,6 +6,7 @@ mod edits;
 mod events;
 mod inputs;
 mod kills;
+mod losses;
 mod replays;
 mod standard_ops;
 mod stores;

@@ -1,7 +1,7 @@
 //! Where a session's output goes.
 
-use crate::StoredStep;
 use afsmc_runtime::Record;
+pub use afsmc_runtime::json::RecordJson as StoredStep;
 use std::io;
 
 /// Takes a session's records, and what it says to the user. `()` drops them.
@@ -18,6 +18,11 @@ pub trait Sink {
 
     /// A stored run goes on. This is where it stands, with its unfinished ops.
     fn resumed(&mut self, _standing: &StoredStep) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Takes a remark for the user that is no record, such as where an input file is read from.
+    fn notice(&mut self, _text: &str) -> io::Result<()> {
         Ok(())
     }
 
@@ -65,6 +70,10 @@ impl<S: Sink + ?Sized> Sink for &mut S {
 
     fn resumed(&mut self, standing: &StoredStep) -> io::Result<()> {
         (**self).resumed(standing)
+    }
+
+    fn notice(&mut self, text: &str) -> io::Result<()> {
+        (**self).notice(text)
     }
 
     fn idle(&mut self) -> io::Result<()> {

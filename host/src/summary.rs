@@ -1,6 +1,11 @@
 //! Counts what happened in a run.
 
-use afsmc_runtime::{Arena, Cause, EventId, Fallback, Machine, Outcome, ProbeId, Record, Table};
+use crate::instance::Instance;
+use crate::op::Op;
+use crate::stream::Stream;
+use afsmc_runtime::{Arena, Cause, EventId, Fallback, HandlerId, OpId, Outcome, ProbeId, Record, Table};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 /// What a run did.
 #[derive(Clone, Debug, Default)]
@@ -25,12 +30,33 @@ pub struct Summary {
     pub still_asking: Vec<ProbeId>,
     /// The ops that have not been carried out yet.
     pub unfinished_ops: usize,
-    /// The run ended while its events' pipe was still being filled.
-    pub left_events_unread: bool,
+    /// The stored ops that stay unfinished, because nothing was there to carry them out.
+    pub parked_ops: BTreeMap<OpId, usize>,
+    /// The timers that are running, each with the time that it has left, the earliest first.
+    pub pending_timers: Vec<(HandlerId, Duration)>,
+    /// What each stream still had when the run ended.
+    pub unread: Vec<Unread>,
+    /// The lines that were given to a stored run which had finished.
+    pub lines_after_end: usize,
     /// The run has reached a `final` state at the top.
     pub is_finished: bool,
-    /// A fault at the start or in the `error` step ended the run.
+    /// A fault at the start, in a timer's step or in the `error` step ended the run.
     pub was_cut_short: bool,
+    /// If it was a timer's: that timer, which stays due.
+    pub stuck_timer: Option<HandlerId>,
+}
+
+/// The part of a stream that a run did not take.
+#[derive(Clone, Debug)]
+pub struct Unread {
+    /// The stream.
+    pub stream: Stream,
+    /// The number of its first line, if one was seen.
+    pub from_line: Option<u64>,
+    /// How many of its lines the store keeps for the next run.
+    pub stored_lines: usize,
+    /// It is a pipe whose writer may have had more.
+    pub has_writer: bool,
 }
 
 /// How one probe fared.
@@ -51,12 +77,12 @@ pub struct ProbeSummary {
 }
 
 impl Summary {
-    pub(super) fn new(table: &Table) -> Self {
+    pub(crate) fn new(table: &Table) -> Self {
         Self { probes: table.probes.map(|_| ProbeSummary::default()), ..Self::default() }
     }
 
     #[inline(always)]
-    pub(super) fn count(&mut self, record: &Record<'_>) {
+    pub(crate) fn count(&mut self, record: &Record<'_>) {
         self.steps += 1;
         self.refused += record.report.refused.iter().filter(|&&event| event != EventId::DONE).count();
         match record.outcome {
@@ -87,8 +113,21 @@ impl Summary {
         }
     }
 
-    pub(super) fn with_what_waits(&self, machine: &Machine) -> Self {
+    pub(crate) fn count_parked(&mut self, ops: &[Op]) {
+        ops.iter().for_each(|op| *self.parked_ops.entry(op.op).or_default() += 1);
+    }
+
+    pub(crate) fn with_what_waits(&self, instance: &Instance, now: i64) -> Self {
+        let machine = &instance.machine;
+        let left = |deadline: i64| Duration::from_micros((deadline - (now - instance.born)).max(0).unsigned_abs());
+        let timers = machine.state().timers.iter().filter(|_| !machine.is_over());
+        let mut pending_timers =
+            Vec::from_iter(timers.filter_map(|timer| Some((timer.handler, left(timer.deadline.as_whole()?)))));
+        pending_timers.sort_by_key(|&(_, left)| left);
         Self {
+            pending_timers,
+            unfinished_ops: instance.agenda.ops_in_hand(),
+            stuck_timer: instance.due_timer().filter(|_| instance.machine.is_halted()),
             still_deferred: machine.deferred(),
             still_asking: machine
                 .state()
@@ -97,7 +136,7 @@ impl Summary {
                 .filter_map(|open| machine.table().probe_of(open.state))
                 .collect(),
             is_finished: machine.state().finished,
-            was_cut_short: machine.is_over() && !machine.state().finished,
+            was_cut_short: instance.machine.is_halted(),
             ..self.clone()
         }
     }

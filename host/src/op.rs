@@ -1,7 +1,8 @@
 //! Something that a machine asks its host to do.
 
-use crate::HostError;
+use crate::error::HostError;
 use crate::stream::Stream;
+use afsmc_runtime::json::{Fields, OpJson};
 use afsmc_runtime::{FromValue, NameError, OpId, OpNumber, Origin, Table, Value};
 use std::sync::Arc;
 
@@ -15,6 +16,8 @@ pub struct Op {
     /// The input line that led to it.
     pub(crate) line: u64,
     pub(crate) stream: Stream,
+    /// It was to be carried out, and not only reported. A process that cannot do that leaves it in the store.
+    pub(crate) is_owed: bool,
 }
 
 impl Op {
@@ -36,6 +39,12 @@ impl Op {
         Ok(self.table.show(value, &declared.ty).read(field)?)
     }
 
+    /// As a record has it.
+    pub fn to_json(&self) -> OpJson {
+        let args = Fields::of(&self.table, &self.table.ops[self.op], &self.args);
+        OpJson { id: self.number.to_string(), op: self.name().into(), args }
+    }
+
     /// Where its replies come from.
     pub(crate) fn replies(&self) -> Origin {
         Origin { reply_to: Some(self.number), ..self.stream.into() }
@@ -45,7 +54,7 @@ impl Op {
 /// As the source would call it: `route(queue: cards)`.
 impl std::fmt::Debug for Op {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&afsmc_compiler::listing::args_text(
+        f.write_str(&afsmc_runtime::listing::args_text(
             &self.table,
             &self.table.ops[self.op],
             self.args.iter().map(Some),

@@ -1,7 +1,7 @@
 //! A command that carries out an op.
 
-use super::pipe::is_readable;
-use crate::{Op, StoredOp};
+use crate::op::Op;
+use crate::poll::is_readable;
 use afsmc_runtime::duration::Seconds;
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::io::{self, Read, Write};
@@ -21,26 +21,26 @@ const LONGEST_NAP: Duration = Duration::from_millis(10);
 const PIPE_BYTES: usize = 1 << 20;
 
 /// A running command. Dropping it ends the command, and all that it has started.
-pub(super) struct Running(Arc<Mutex<Process>>);
+pub(crate) struct Process(Arc<Mutex<Shell>>);
 
-struct Process {
+struct Shell {
     child: Child,
     outcome: Option<Result<(), String>>,
 }
 
 /// What a command prints. It ends when the command does, even if a process that was left behind holds the pipe.
-pub(super) struct Printed {
+pub(crate) struct Printed {
     stdout: ChildStdout,
-    process: Arc<Mutex<Process>>,
+    process: Arc<Mutex<Shell>>,
     started: Instant,
     timeout: Duration,
     has_printed: bool,
     bytes_after_exit: usize,
 }
 
-impl Running {
-    pub(super) fn spawn(command: &str, op: &Op, timeout: Duration) -> io::Result<(Self, Printed)> {
-        let mut json = serde_json::to_vec(&StoredOp::from(op))?;
+impl Process {
+    pub(crate) fn spawn(command: &str, op: &Op, timeout: Duration) -> io::Result<(Self, Printed)> {
+        let mut json = serde_json::to_vec(&op.to_json())?;
         json.push(b'\n');
         let mut shell = Command::new("/bin/sh");
         let mut child =
@@ -48,7 +48,7 @@ impl Running {
         let (mut stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         // A command need not read its input, or may print much before it does.
         std::thread::spawn(move || stdin.write_all(&json));
-        let process = Arc::new(Mutex::new(Process { child, outcome: None }));
+        let process = Arc::new(Mutex::new(Shell { child, outcome: None }));
         let started = Instant::now();
         Ok((
             Self(process.clone()),
@@ -57,22 +57,22 @@ impl Running {
     }
 
     /// How it ended, once its output has.
-    pub(super) fn outcome(&self) -> Result<(), String> {
+    pub(crate) fn outcome(&self) -> Result<(), String> {
         lock(&self.0).outcome.clone().unwrap_or_else(|| Err("its command's output broke off".into()))
     }
 }
 
-impl Drop for Running {
+impl Drop for Process {
     fn drop(&mut self) {
         lock(&self.0).end("the run ended".into());
     }
 }
 
-fn lock(process: &Mutex<Process>) -> MutexGuard<'_, Process> {
+fn lock(process: &Mutex<Shell>) -> MutexGuard<'_, Shell> {
     process.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Process {
+impl Shell {
     fn has_ended(&mut self) -> bool {
         if self.outcome.is_none() {
             self.outcome = self.child.try_wait().transpose().map(|status| {

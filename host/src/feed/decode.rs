@@ -1,12 +1,12 @@
 //! Turns input lines into what a machine takes: JSON, plain text, or the lines of a test.
 
-use super::Streamed;
-use crate::HostError;
+use crate::error::HostError;
+use crate::instance::{Input, Instance};
 use crate::lines::InputLine;
 use afsmc_compiler::standard::says_ops_are_reported;
-use afsmc_compiler::{Script, Typed};
+use afsmc_compiler::{Effects, Script, Typed};
 use afsmc_runtime::json::{Line, read_value};
-use afsmc_runtime::{Cause, EventId, Origin, Outcome, Refusal, Table, Type};
+use afsmc_runtime::{EventId, Origin, Outcome, Table, Type};
 use serde::{Deserialize, Serialize};
 
 /// The most typed lines that one `repeat` may span.
@@ -14,14 +14,16 @@ const MAX_TYPED_LINES: usize = 1_000;
 /// The most bytes of a typed line, or of all those of one `repeat`. They are far slower to read than JSON.
 const MAX_TYPED_BYTES: usize = 1 << 20;
 
-pub(super) struct Decoder {
-    pub(super) origin: Origin,
+pub(crate) struct Decoder {
+    pub(crate) origin: Origin,
     /// For `--text`, the event and the position of its field.
     text_event: Option<(EventId, usize)>,
     /// The typed lines of a `repeat` that has no `}` yet, with their numbers.
     unfinished: Vec<(u64, String)>,
     /// A typed line that is being carried out.
     typed: Option<(TypedLine, Box<Script>)>,
+    /// An earlier line that has turned out to be invalid: its number, its text and why.
+    rejected: Option<(u64, String, String)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,155 +38,116 @@ struct TypedLine {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Underway {
     unfinished: Vec<(u64, String)>,
-    typed: Option<(TypedLine, Progress)>,
+    typed: Option<(TypedLine, ScriptPosition)>,
 }
 
 /// What [`Script::progress`] gives.
-type Progress = (usize, Vec<(usize, u32)>);
-
-/// A wait, which is for the clock to carry out.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Wait {
-    pub(super) line: u64,
-    pub(super) micros: i64,
-    /// The run's time at which it ends.
-    pub(super) end: i64,
-}
+type ScriptPosition = (usize, Vec<(usize, u32)>);
 
 impl Decoder {
-    pub(super) fn new(origin: Origin) -> Self {
-        Self { origin, text_event: None, unfinished: Vec::new(), typed: None }
+    pub(crate) fn new(origin: Origin) -> Self {
+        Self { origin, text_event: None, unfinished: Vec::new(), typed: None, rejected: None }
     }
 
-    pub(super) fn with_text(self, table: &Table, event: Option<&str>) -> Result<Self, HostError> {
+    pub(crate) fn with_text(self, table: &Table, event: Option<&str>) -> Result<Self, HostError> {
         Ok(Self { text_event: event.map(|name| text_field(table, name)).transpose()?, ..self })
     }
 
-    pub(super) fn takes_json(&self) -> bool {
+    pub(crate) fn takes_json(&self) -> bool {
         self.text_event.is_none()
     }
 
-    /// Gives a line to the machine, unless it is a wait. A typed line may leave more for [`Decoder::go_on`].
-    pub(super) fn take(&mut self, line: InputLine, session: &mut Streamed<'_>) -> Option<Wait> {
-        let table = session.machine.table();
+    /// What a line gives the machine, with the line's number. A typed line leaves that to [`Decoder::go_on`].
+    #[inline]
+    pub(crate) fn decode(&mut self, table: &Table, line: InputLine) -> Option<(u64, Input)> {
         let decoded = match (&line.flaw, self.text_event) {
             (Some(flaw), _) => Err(flaw.clone()),
             (None, Some((event, field))) => from_text(table, event, field, &line.text),
             (None, None) if !self.unfinished.is_empty() || is_typed(&line.text) => {
-                self.take_typed(line, session);
-                return None;
+                return self.decode_typed(table, line);
             }
             (None, None) => Line::parse(table, &line.text),
         };
-        match decoded {
-            Ok(input) => return self.apply(line.number, &input, session),
-            Err(_) if self.takes_json() && says_ops_are_reported(&line.text) => {
-                session.observer.agenda.stop_replying();
-                self.remark(line.number, &line.text, &Outcome::Handled, session);
-            }
-            Err(reason) => self.reject(line.number, &line.text, reason, session),
-        }
-        None
+        let input = match decoded {
+            Ok(input) => Input::Line(input),
+            Err(_) if self.takes_json() && says_ops_are_reported(&line.text) => Input::OpsReported(line.text),
+            Err(reason) => Input::Invalid(line.text, reason),
+        };
+        Some((line.number, input))
     }
 
-    fn take_typed(&mut self, InputLine { number, text, .. }: InputLine, session: &mut Streamed<'_>) {
+    fn decode_typed(&mut self, table: &Table, InputLine { number, text, .. }: InputLine) -> Option<(u64, Input)> {
         let lines = Vec::from_iter(self.unfinished.iter().map(|(_, text)| text.as_str()).chain([text.as_str()]));
-        match read_typed(session.machine.table(), &lines) {
+        let flaw = match read_typed(table, &lines) {
             Typed::Unfinished if lines.len() < MAX_TYPED_LINES => {
-                self.remark(number, &text, &Outcome::Handled, session);
-                return self.unfinished.push((number, text));
+                self.unfinished.push((number, text.clone()));
+                return Some((number, Input::Remark(text, Outcome::Handled)));
             }
-            Typed::Unfinished => {
-                self.reject(number, &text, format!("a typed `repeat` spans at most {MAX_TYPED_LINES} lines"), session);
-            }
-            Typed::Mistake(reason) => self.reject(number, &text, reason, session),
+            Typed::Unfinished => Some(format!("a typed `repeat` spans at most {MAX_TYPED_LINES} lines")),
+            Typed::Mistake(reason) => Some(reason),
             Typed::Script(script) => {
-                self.typed = Some((TypedLine { number, source: lines.join("\n"), has_record: false }, script))
+                self.typed = Some((TypedLine { number, source: lines.join("\n"), has_record: false }, script));
+                None
             }
-        }
+        };
         self.unfinished.clear();
+        flaw.map(|flaw| (number, Input::Invalid(text, flaw)))
     }
 
-    /// Whether a typed line has more to do.
-    pub(super) fn is_busy(&self) -> bool {
-        self.typed.is_some()
+    /// Whether the lines so far have more to give.
+    #[inline]
+    pub(crate) fn is_busy(&self) -> bool {
+        self.typed.is_some() || self.rejected.is_some()
     }
 
-    /// Gives the machine the next input of a typed line, unless that is a wait.
-    pub(super) fn go_on(&mut self, session: &mut Streamed<'_>) -> Option<Wait> {
+    /// The next of that.
+    pub(super) fn go_on(&mut self, instance: &Instance) -> Option<(u64, Input)> {
+        if let Some((number, text, reason)) = self.rejected.take() {
+            return Some((number, Input::Invalid(text, reason)));
+        }
         let (line, mut script) = self.typed.take()?;
         // An `expect` is no input, so the machine does not hear that it failed.
-        let outcome = match script.next_input(session.machine.state(), &session.observer.effects) {
+        let effects = instance.effects.as_deref();
+        let outcome = match script.next_input(instance.machine.state(), effects.unwrap_or(&Effects::default())) {
             Ok(Some(input)) => {
                 let number = line.number;
                 self.typed = Some((TypedLine { has_record: true, ..line }, script));
-                return self.apply(number, &input, session);
+                return Some((number, Input::Line(input)));
             }
             Ok(None) if line.has_record => return None,
             Ok(None) => Outcome::Handled,
             Err(failure) => Outcome::Invalid(failure.in_brief()),
         };
-        self.remark(line.number, line.source.lines().next_back().unwrap_or_default(), &outcome, session);
-        None
+        Some((line.number, Input::Remark(line.source.lines().next_back().unwrap_or_default().into(), outcome)))
     }
 
     /// The input has ended.
-    pub(super) fn finish(&mut self, session: &mut Streamed<'_>) {
-        if let Some((number, text)) = std::mem::take(&mut self.unfinished).first() {
-            self.reject(*number, text, "the input ended before this `{` was closed".into(), session);
+    pub(super) fn finish(&mut self) {
+        if let Some((number, text)) = std::mem::take(&mut self.unfinished).into_iter().next() {
+            self.rejected = Some((number, text, "the input ended before this `{` was closed".into()));
         }
     }
 
     pub(super) fn underway(&self) -> Underway {
         let typed = self.typed.as_ref().map(|(line, script)| (line.clone(), script.progress()));
-        Underway { unfinished: self.unfinished.clone(), typed }
+        let unclosed = self.rejected.iter().map(|(number, text, _)| (*number, text.clone()));
+        Underway { unfinished: unclosed.chain(self.unfinished.iter().cloned()).collect(), typed }
     }
 
     /// Takes up what a stored run left. An open `repeat` can only be closed by the input that opened it.
-    pub(super) fn go_on_from(&mut self, underway: Underway, is_same_input: bool, session: &mut Streamed<'_>) {
+    pub(super) fn go_on_from(&mut self, underway: Underway, is_same_input: bool, table: &Table) {
         self.unfinished = underway.unfinished;
         if !is_same_input {
-            self.finish(session);
+            self.finish();
         }
-        let Some((line, progress)) = underway.typed else { return };
-        match Typed::read(session.machine.table(), &line.source) {
+        let Some((line, position)) = underway.typed else { return };
+        match Typed::read(table, &line.source) {
             Typed::Script(mut script) => {
-                script.skip_to(progress);
+                script.skip_to(position);
                 self.typed = Some((line, script));
             }
-            Typed::Mistake(reason) => self.reject(line.number, &line.source, reason, session),
+            Typed::Mistake(reason) => self.rejected = Some((line.number, line.source, reason)),
             Typed::Unfinished => {}
-        }
-    }
-
-    fn apply(&self, line: u64, input: &Line, session: &mut Streamed<'_>) -> Option<Wait> {
-        self.forget_effects(session);
-        match *input {
-            Line::Wait(micros @ 0..) if let Some(end) = session.machine.now().checked_add(micros) => {
-                return Some(Wait { line, micros, end });
-            }
-            Line::Answer { probe, ref answer, .. } if session.observer.agenda.has_model[probe] => {
-                let (cause, outcome) = (Cause::Answer(probe, None, answer), Outcome::Refused(Refusal::ModelAnswers));
-                session.give(self.origin, |machine, observer| machine.note(line, cause, &outcome, observer));
-            }
-            _ => session.give(self.origin, |machine, observer| machine.apply(line, input, observer)),
-        }
-        None
-    }
-
-    fn reject(&self, line: u64, text: &str, reason: String, session: &mut Streamed<'_>) {
-        self.forget_effects(session);
-        session.give(self.origin, |machine, observer| machine.reject(line, text, reason, observer));
-    }
-
-    fn remark(&self, line: u64, text: &str, outcome: &Outcome, session: &mut Streamed<'_>) {
-        session.give(self.origin, |machine, observer| machine.note(line, Cause::Remark(text), outcome, observer));
-    }
-
-    /// What a command prints counts among the effects of the line that led to it.
-    fn forget_effects(&self, session: &mut Streamed<'_>) {
-        if self.origin.reply_to.is_none() {
-            session.observer.effects.clear();
         }
     }
 }

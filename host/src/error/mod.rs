@@ -1,6 +1,10 @@
 //! The ways in which a call can fail.
 
-use crate::{Findings, StoreError};
+mod store;
+
+pub use store::StoreError;
+
+use crate::findings::Findings;
 use afsmc_engine_base::EngineError;
 use afsmc_runtime::NameError;
 use afsmc_runtime::table::TableError;
@@ -65,6 +69,22 @@ pub enum HostError {
     #[error("cannot read the input")]
     #[diagnostic(help("every line before this point has been taken"))]
     Input(#[source] io::Error),
+    /// A store cannot tell where to go on in an input file.
+    #[error("`{}` {doubt}", path.display())]
+    #[diagnostic(help(
+        "nothing has been applied. The store has taken its lines up to {line}: give `{option} {}` to go on after \
+         them, or `{option} 1` to take the file as a new one", line + 1
+    ))]
+    InputInDoubt {
+        /// The file.
+        path: PathBuf,
+        /// What has become of it.
+        doubt: &'static str,
+        /// The option that settles it.
+        option: &'static str,
+        /// The last line taken.
+        line: u64,
+    },
     /// The records could not be written.
     #[error("cannot write the output")]
     #[diagnostic(help("check that the disk has room"))]

@@ -1,8 +1,7 @@
 //! The ways in which a store can fail.
 
 use miette::Diagnostic;
-use rusqlite::ErrorCode;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// Why a store cannot be opened, read or written. In every case it keeps what it held.
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -22,22 +21,36 @@ pub enum StoreError {
     NotAStore(PathBuf),
     /// A later release wrote it.
     #[error("the store `{}` has the newer format version {version}", path.display())]
-    #[diagnostic(help("this release reads up to version {}; use the one that wrote it", super::file::VERSION))]
+    #[diagnostic(help("this release reads up to version {known}; use the one that wrote it"))]
     Newer {
         /// The file.
         path: PathBuf,
         /// Its format version.
         version: i32,
+        /// The latest that this release knows.
+        known: i32,
     },
     /// Another run is writing it.
     #[error("the store `{}` is in use by another run", .0.display())]
     #[diagnostic(help("end that run first; `afsmc log` can read the store meanwhile"))]
     InUse(PathBuf),
+    /// The file has, or had, another name, under which SQLite keeps its latest steps.
+    #[error("the store `{}` may be in use under another name{}", path.display(), other.as_ref().map(|other| format!(", `{}`", other.display())).unwrap_or_default())]
+    #[diagnostic(help(
+        "a store's latest steps are in a file beside it that ends in `-wal`. Use the name that it was written under, \
+         move the two together, or make a copy in place of a hard link"
+    ))]
+    OtherName {
+        /// The file.
+        path: PathBuf,
+        /// The name that it was last written under.
+        other: Option<PathBuf>,
+    },
     /// The stored run cannot go on in this machine.
     #[error("the run in `{}` does not fit this machine:\n- {}", path.display(), flaws.join("\n- "))]
     #[diagnostic(help(
         "the store is untouched. Undo the edit, or start a new store. `--forget NAME` gives up what is stored \
-         for a var, a history, a deferred event or an unfinished op"
+         for a var, a param, a history, a state's timers, a deferred event or an unfinished op"
     ))]
     Misfit {
         /// The file.
@@ -71,18 +84,4 @@ pub enum StoreError {
     #[error("the session's store has failed")]
     #[diagnostic(help("open the store again, to go on from its last step"))]
     Lost,
-}
-
-impl StoreError {
-    pub(super) fn of(path: &Path, failure: rusqlite::Error) -> Self {
-        let path = path.into();
-        match failure.sqlite_error_code() {
-            Some(ErrorCode::NotADatabase) => Self::NotAStore(path),
-            Some(ErrorCode::DatabaseBusy) => Self::InUse(path),
-            Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
-                Self::Full { path, source: failure.to_string().into() }
-            }
-            _ => Self::Unusable { path, source: failure.to_string().into() },
-        }
-    }
 }

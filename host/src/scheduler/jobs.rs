@@ -1,0 +1,260 @@
+//! Carries out the runs' ops and questions, and gives each machine what comes of them.
+
+use super::inbox::Message;
+use super::{Scheduler, Slot};
+use crate::error::HostError;
+use crate::instance::{Job, OpHandler};
+use crate::model::{ModelFailure, Piece, Spoken, Turn};
+use crate::model_service::{ModelEvent, ModelService, Task};
+use crate::op::Op;
+use crate::ops::NoteOp;
+use crate::sink::{Sink, Speech};
+use afsmc_compiler::standard::{CHUNK, FINISHED, PAUSED, RECALLED, StandardOp};
+use afsmc_runtime::ToValue;
+use std::ops::ControlFlow;
+
+/// A job that leaves the process, and so waits for a flush.
+pub(super) enum Launch {
+    Model(Task),
+    Bound(Op),
+}
+
+impl<S: Sink> Scheduler<S> {
+    /// Takes what a model has ready, or begins the next job. Says whether there was anything to do.
+    #[inline(always)]
+    pub(crate) fn work(&mut self) -> bool {
+        (self.runs.has_ready() || self.model_tasks > 0) && self.work_once()
+    }
+
+    /// Whether a job waits for the next flush.
+    #[inline(always)]
+    pub(crate) fn has_launches(&self) -> bool {
+        !self.launches.is_empty()
+    }
+
+    fn work_once(&mut self) -> bool {
+        // After a lasting failure, a machine that asks again at once would never come to rest.
+        if !self.may_go_on() {
+            return false;
+        }
+        if self.model_tasks > 0 && self.read_inbox() {
+            return true;
+        }
+        while let Some(slot) = self.runs.next_ready() {
+            let instance = &mut self.runs[slot].instance;
+            match instance.agenda.next(&self.policy, instance.machine.state()) {
+                None => continue,
+                Some(Job::Question(asked)) => self.ask_models(slot, Task::Answer(asked)),
+                Some(Job::Op(op)) => self.begin_op(slot, op),
+            }
+            // On the caller's thread, a model's work comes before the run's next job.
+            if !(matches!(self.models, ModelService::Inline(_)) && self.runs[slot].instance.agenda.awaits_model) {
+                self.runs.touch(slot);
+            }
+            return true;
+        }
+        false
+    }
+
+    /// Takes messages up to the first from a model. Says whether there was one.
+    pub(super) fn read_inbox(&mut self) -> bool {
+        while let Ok(message) = self.inbox.messages.try_recv() {
+            if self.read_message(message) {
+                return true;
+            }
+        }
+        false
+    }
+
+    pub(super) fn read_message(&mut self, message: Message) -> bool {
+        self.was_rung = true;
+        match message {
+            Message::Ring => {}
+            Message::Command => self.commands.stir(),
+            Message::Model(run, event) => {
+                self.model_tasks -= usize::from(!matches!(*event, ModelEvent::Piece { .. }));
+                if let Some(slot) = self.runs.slot_of(run) {
+                    self.take_from_model(slot, *event);
+                }
+                return true;
+            }
+        }
+        false
+    }
+
+    fn begin_op(&mut self, slot: Slot, op: Op) {
+        let handler = self.policy.handlers[op.op];
+        let outcome = match handler {
+            OpHandler::Report => Ok(()),
+            OpHandler::Bound => {
+                self.runs[slot].instance.agenda.current = Some(op.clone());
+                return self.launches.push_back((slot, Launch::Bound(op)));
+            }
+            OpHandler::Standard(standard) => self.begin_standard(slot, &op, standard),
+        };
+        match outcome {
+            Ok(()) if handler.is_turn() => {}
+            // A program has had it since its step, unless it was the host's own then.
+            Ok(()) if handler.is_output() && self.policy.hands_ops_over && !op.is_owed => {}
+            Ok(()) if handler.is_output() && (self.policy.is_durable || self.policy.hands_ops_over) => {
+                self.runs[slot].instance.agenda.outbox.push(op);
+            }
+            outcome => self.finish_op(slot, &op, outcome),
+        }
+    }
+
+    fn begin_standard(&mut self, slot: Slot, op: &Op, standard: StandardOp) -> Result<(), String> {
+        let text = |field| op.get::<String>(field).map_err(|flaw| flaw.to_string());
+        let whole = |field| op.get::<i64>(field).map_err(|flaw| flaw.to_string());
+        let think = || op.get::<bool>("think").map_err(|flaw| flaw.to_string());
+        match standard {
+            StandardOp::Emit => self.output.say(Speech::Emitted(&text("text")?)),
+            StandardOp::AskUser => self.output.say(Speech::Question(&text("question")?)),
+            StandardOp::Reflect => {
+                self.begin_turn(slot, op, Turn::Reflect { prompt: text("prompt")?, think: think()? })
+            }
+            StandardOp::Resume => self.begin_turn(slot, op, Turn::Resume { think: think()? }),
+            StandardOp::Yield => self.begin_turn(slot, op, Turn::Yield),
+            StandardOp::Note => drop(self.use_notes(slot, NoteOp::Add(&text("text")?))?),
+            StandardOp::EditCell => drop(self.use_notes(slot, NoteOp::EditCell(&text("name")?, &text("value")?))?),
+            StandardOp::Recall => {
+                let found = self.use_notes(slot, NoteOp::Recall(&text("query")?, whole("limit")?))?;
+                self.reply(slot, op, RECALLED, &[&found]);
+            }
+            StandardOp::Read => {
+                let root = self.root.as_ref().ok_or("`read` opens no file without `--root`")?;
+                let is_private = |path: &_| self.output.journal.as_ref().is_some_and(|journal| journal.owns(path));
+                let chunk = root.read(&text("path")?, (whole("from")?, whole("bytes")?), is_private)?;
+                self.reply(slot, op, CHUNK, &[&chunk.text, &chunk.next, &chunk.last]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Strikes an op off, in the same transaction as what came of it.
+    pub(super) fn finish_op(&mut self, slot: Slot, op: &Op, outcome: Result<(), String>) {
+        tracing::debug!(op = op.name(), id = %op.number, ?outcome, "finished");
+        if self.policy.is_durable {
+            self.runs[slot].instance.agenda.finished.push(op.number);
+        }
+        self.runs.touch(slot);
+        if let Err(cause) = outcome {
+            let reason = format!("`{}` failed: {cause}", op.name());
+            self.give(slot, op.replies(), |machine, tap| machine.send_error(op.line, &reason, tap));
+        }
+    }
+
+    fn reply(&mut self, slot: Slot, op: &Op, event: &str, fields: &[&dyn ToValue]) {
+        self.give(slot, op.replies(), |machine, tap| machine.send_named(op.line, event, fields, tap));
+    }
+
+    fn use_notes(&mut self, slot: Slot, op: NoteOp<'_>) -> Result<String, String> {
+        let run = self.runs[slot].id;
+        if !self.policy.is_durable {
+            return self.notes.apply(op);
+        }
+        self.output.with_journal(|journal| journal.use_notes(run, op)).ok_or_else(|| "the store failed".into())
+    }
+
+    fn begin_turn(&mut self, slot: Slot, op: &Op, turn: Turn) {
+        if !matches!(turn, Turn::Resume { .. }) {
+            self.output.say(Speech::End);
+        }
+        self.runs[slot].instance.agenda.current = Some(op.clone());
+        self.ask_models(slot, Task::Converse(turn, self.policy.is_durable));
+    }
+
+    fn ask_models(&mut self, slot: Slot, task: Task) {
+        self.runs[slot].instance.agenda.awaits_model = true;
+        self.launches.push_back((slot, Launch::Model(task)));
+    }
+
+    /// Begins the jobs that have waited for a flush.
+    pub(super) fn launch(&mut self) {
+        for (slot, launch) in std::mem::take(&mut self.launches) {
+            match launch {
+                Launch::Model(task) => self.launch_task(slot, task),
+                Launch::Bound(op) if self.may_go_on() => self.start_command(slot, op),
+                Launch::Bound(_) => {}
+            }
+        }
+    }
+
+    fn launch_task(&mut self, slot: Slot, task: Task) {
+        let question = if let Task::Answer(asked) = &task { Some(asked.request.id) } else { None };
+        let Self { models, output, inbox: super::Inbox { stop, .. }, .. } = self;
+        let event = match models {
+            _ if !output.is_open() || stop.is_requested() => None,
+            ModelService::Thread(tasks) => {
+                self.model_tasks += usize::from(tasks.send((self.runs[slot].id, task)).is_ok());
+                return;
+            }
+            ModelService::Inline(models) => {
+                let mut flow = ControlFlow::Continue(());
+                let event = task.perform(models, &self.policy.table, &mut |piece| {
+                    output.with_sink(|sink| say_piece(sink, piece).and_then(|()| sink.flush()));
+                    if stop.is_requested() || output.has_failed() {
+                        flow = ControlFlow::Break(());
+                    }
+                    flow
+                });
+                flow.is_continue().then_some(event)
+            }
+        };
+        match event {
+            Some(event) => self.take_from_model(slot, event),
+            // An aborted turn stays unfinished, so a resumed run takes it again.
+            None => {
+                self.runs[slot].instance.agenda.put_back(question);
+                self.runs.touch(slot);
+            }
+        }
+    }
+
+    fn take_from_model(&mut self, slot: Slot, event: ModelEvent) {
+        let resident = &mut self.runs[slot];
+        resident.instance.agenda.awaits_model &= matches!(event, ModelEvent::Piece { .. });
+        let failure = match event {
+            ModelEvent::Piece { thinking, text } => {
+                return self.output.with_sink(|sink| say_piece(sink, Piece { thinking, text: &text }));
+            }
+            ModelEvent::Answered(asked, answer, failure) => {
+                self.give(slot, asked.stream.into(), |machine, tap| machine.answer(&asked.request, &answer, tap));
+                failure
+            }
+            ModelEvent::Conversed(spoken, memory) => {
+                let (run, op) = (resident.id, resident.instance.agenda.current.take());
+                self.output.with_journal(|journal| memory.map_or(Ok(()), |memory| journal.remember(run, &memory)));
+                op.and_then(|op| self.finish_turn(slot, &op, spoken))
+            }
+        };
+        failure.into_iter().for_each(|failure| self.output.fail(failure));
+    }
+
+    /// Gives the failure, if it is a lasting one.
+    fn finish_turn(&mut self, slot: Slot, op: &Op, spoken: Result<Option<Spoken>, ModelFailure>) -> Option<HostError> {
+        if !matches!(spoken, Ok(Some(Spoken::Paused { .. }))) {
+            self.output.say(Speech::End);
+        }
+        match &spoken {
+            Ok(Some(Spoken::Paused { thinking, text })) => self.reply(slot, op, PAUSED, &[thinking, text]),
+            Ok(Some(Spoken::Finished { text })) => self.reply(slot, op, FINISHED, &[text]),
+            _ => {}
+        }
+        let (outcome, failure) = match spoken {
+            Ok(_) => (Ok(()), None),
+            Err(ModelFailure::Question(reason)) => (Err(reason), None),
+            Err(ModelFailure::Lasting(failure)) => (Err(failure.to_string()), Some(failure)),
+        };
+        self.finish_op(slot, op, outcome);
+        failure
+    }
+}
+
+fn say_piece(sink: &mut impl Sink, Piece { thinking, text }: Piece<'_>) -> std::io::Result<()> {
+    match (text.is_empty(), thinking) {
+        (true, _) => Ok(()),
+        (_, true) => sink.say(Speech::Thought(text)),
+        (_, false) => sink.say(Speech::Response(text)),
+    }
+}

@@ -1,0 +1,299 @@
+//! Runs on one clock, with one journal and one model service. A lone run is the case of one.
+//!
+//! A scheduler never waits unless it is told to sleep. Its driver gives it inputs, moves its clock, lets it work, and
+//! flushes it. Nothing leaves the process, neither a record nor a command nor a question, before the flush that
+//! stores its step.
+
+mod clock;
+mod commands;
+mod inbox;
+mod jobs;
+mod output;
+mod runs;
+
+pub use clock::Clock;
+pub(crate) use clock::WallClock;
+pub(crate) use inbox::Inbox;
+pub use inbox::Stop;
+pub(crate) use runs::Slot;
+
+use crate::error::HostError;
+use crate::feed::Wait;
+use crate::instance::{Input, Instance, OpHandler, Policy, Tap};
+use crate::journal::{Journal, Prompt, RunId};
+use crate::model::Models;
+use crate::model_service::{Answering, ModelService};
+use crate::op::Op;
+use crate::ops::{Binding, Root, ScratchNotes};
+use crate::sink::{Sink, StoredStep};
+use crate::summary::Summary;
+use afsmc_runtime::json::Line;
+use afsmc_runtime::{Cause, Machine, OpId, Origin, Outcome, Table};
+use clock::Time;
+use commands::Commands;
+use inbox::Message;
+use jobs::Launch;
+use output::{Output, Recorder};
+use runs::Runs;
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// The name of the journal's part that holds the [`Time`].
+const CLOCK: &str = "clock";
+
+pub(crate) struct Scheduler<S> {
+    pub(crate) runs: Runs,
+    pub(crate) policy: Policy,
+    pub(crate) output: Output<S>,
+    pub(crate) inbox: Inbox,
+    pub(crate) time: Time,
+    saved_time: Time,
+    models: ModelService,
+    /// How many tasks the models' thread has.
+    model_tasks: usize,
+    commands: Commands,
+    /// The jobs that begin once their steps are on disk.
+    launches: VecDeque<(Slot, Launch)>,
+    /// Whether a message has been read since the last sleep.
+    was_rung: bool,
+    root: Option<Root>,
+    /// The notes of runs without a journal.
+    notes: ScratchNotes,
+}
+
+/// What a scheduler is made of.
+#[derive(Default)]
+pub(crate) struct Parts {
+    pub(crate) answering: Answering,
+    pub(crate) root: Option<Root>,
+    pub(crate) journal: Option<Box<dyn Journal>>,
+    /// What the user should know about that journal.
+    pub(crate) notices: Vec<String>,
+    pub(crate) bindings: BTreeMap<OpId, Binding>,
+    pub(crate) inbox: Inbox,
+    /// A program takes the ops that are only reported, and sends no typed lines.
+    pub(crate) is_embedded: bool,
+}
+
+impl<S: Sink> Scheduler<S> {
+    /// Starts a lone run, even one whose start is a fault, or loads it. [`Scheduler::take_due`] must follow.
+    pub(crate) fn lone(table: &Arc<Table>, mut models: Models, mut parts: Parts, sink: S) -> Result<Self, HostError> {
+        let mut stored = None;
+        if let Some(journal) = &mut parts.journal {
+            stored = journal.load(RunId::LONE)?;
+            let conversation = journal.conversation(RunId::LONE)?;
+            if !conversation.is_empty() {
+                models.recover(&conversation)?;
+            }
+        }
+        let mut scheduler = Self::new(table, models, parts, sink)?;
+        match stored {
+            Some(instance) => {
+                scheduler.time.now = instance.machine.now();
+                scheduler.resume(RunId::LONE, instance);
+            }
+            None => {
+                let recorder = scheduler.output.recorder(RunId::LONE, Prompt::Machine);
+                scheduler.runs.insert(RunId::LONE, Instance::start(&scheduler.policy, None, 0, recorder));
+            }
+        }
+        Ok(scheduler)
+    }
+
+    fn new(table: &Arc<Table>, models: Models, parts: Parts, sink: S) -> Result<Self, HostError> {
+        let Parts { answering, root, journal, notices, bindings, inbox, is_embedded } = parts;
+        let mut policy = Policy {
+            has_model: table.probes.ids().map(|probe| models.answers(probe)).collect(),
+            hands_ops_over: is_embedded,
+            is_durable: journal.is_some(),
+            keeps_effects: !is_embedded,
+            ..Policy::new(table.clone(), models.can_converse())
+        };
+        bindings.keys().for_each(|&op| policy.handlers[op] = OpHandler::Bound);
+        let time = journal.as_ref().map(|journal| journal.part(RunId::LONE, CLOCK)).transpose()?.flatten();
+        let sender = inbox.stop.inbox.clone();
+        let report = move |run, event| match sender.send(Message::Model(run, Box::new(event))) {
+            Ok(()) => ControlFlow::Continue(()),
+            Err(_) => ControlFlow::Break(()),
+        };
+        let mut output = Output::new(sink, Summary::new(table), journal);
+        notices.iter().for_each(|notice| output.notify(notice));
+        Ok(Self {
+            runs: Runs::default(),
+            policy,
+            output,
+            inbox,
+            time: time.unwrap_or_default(),
+            saved_time: time.unwrap_or_default(),
+            models: ModelService::new(models, table.clone(), answering, report),
+            model_tasks: 0,
+            commands: Commands::new(bindings),
+            launches: VecDeque::new(),
+            was_rung: false,
+            root,
+            notes: ScratchNotes::default(),
+        })
+    }
+
+    /// Says where a stored run stands, and takes up its unfinished ops.
+    fn resume(&mut self, id: RunId, mut instance: Instance) -> Slot {
+        let ops = instance.agenda.parked.iter().map(Op::to_json).collect();
+        self.output.with_sink(|sink| {
+            let mut standing = instance.machine.standing(instance.line);
+            standing.key = instance.key.as_deref();
+            let standing = serde_json::from_str(&serde_json::to_string(&standing)?)?;
+            sink.resumed(&StoredStep { outcome: "resumed".into(), ops, ..standing })
+        });
+        instance.agenda.adopt(&self.policy, self.output.journal.as_ref().map_or(&[], |journal| journal.forgets()));
+        instance.effects = self.policy.keeps_effects.then(Box::default);
+        self.output.summary.count_parked(&instance.agenda.parked);
+        self.runs.insert(id, instance)
+    }
+
+    /// Takes what is due in a run that has just been loaded.
+    pub(crate) fn take_due(&mut self, slot: Slot) {
+        let line = self.runs[slot].instance.line;
+        self.drive(slot, Origin::default(), Prompt::Machine, |machine, tap| machine.take_due(line, tap));
+    }
+
+    /// Gives a run something from outside, at the present time.
+    #[inline(always)]
+    pub(crate) fn give(
+        &mut self,
+        slot: Slot,
+        origin: Origin,
+        give: impl FnOnce(&mut Machine, &mut Tap<'_, Recorder<'_, S>>),
+    ) {
+        self.catch_up(slot);
+        self.drive(slot, origin, Prompt::Input, give);
+    }
+
+    /// Gives a run a line, unless that is a wait, which is for the caller's clock to carry out.
+    #[inline]
+    pub(crate) fn take(&mut self, slot: Slot, origin: Origin, line: u64, input: Input) -> Option<Wait> {
+        self.catch_up(slot);
+        let resident = &mut self.runs[slot];
+        // What a command prints counts among the effects of the line that led to it.
+        if origin.reply_to.is_none() && matches!(input, Input::Line(_) | Input::Invalid(..)) {
+            resident.instance.effects.iter_mut().for_each(|effects| effects.clear());
+        }
+        match input {
+            Input::Line(Line::Wait(micros @ 0..)) if let Some(end) = self.time.now.checked_add(micros) => {
+                return Some(Wait { line, micros, end });
+            }
+            Input::OpsReported(_) => self.policy.leave_replies(),
+            _ => {}
+        }
+        resident.instance.take(&self.policy, origin, line, input, self.output.recorder(resident.id, Prompt::Input));
+        self.runs.touch(slot);
+        None
+    }
+
+    /// Records that a wait is over.
+    pub(crate) fn end_wait(&mut self, slot: Slot, origin: Origin, Wait { line, micros, .. }: Wait) {
+        self.give(slot, origin, |machine, tap| machine.note(line, Cause::Wait(micros), &Outcome::Handled, tap));
+    }
+
+    #[inline(always)]
+    fn drive(
+        &mut self,
+        slot: Slot,
+        origin: Origin,
+        prompt: Prompt,
+        act: impl FnOnce(&mut Machine, &mut Tap<'_, Recorder<'_, S>>),
+    ) {
+        let resident = &mut self.runs[slot];
+        resident.instance.drive(&self.policy, origin, self.output.recorder(resident.id, prompt), act);
+        self.runs.touch(slot);
+    }
+
+    /// A run's own clock is moved only when something comes to it.
+    #[inline(always)]
+    pub(crate) fn catch_up(&mut self, slot: Slot) {
+        let Instance { machine, born, line, .. } = &self.runs[slot].instance;
+        if machine.now() + born < self.time.now {
+            self.advance(slot, *line, Origin::default(), self.time.now);
+        }
+    }
+
+    #[inline(never)]
+    fn advance(&mut self, slot: Slot, line: u64, origin: Origin, until: i64) {
+        let until = until - self.runs[slot].instance.born;
+        self.drive(slot, origin, Prompt::Machine, |machine, tap| machine.advance(line, until, tap));
+    }
+
+    /// When the next timer of any run fires.
+    pub(crate) fn next_deadline(&mut self) -> Option<i64> {
+        self.runs.next_deadline().map(|(deadline, _)| deadline)
+    }
+
+    /// Moves the clock to the next timer and fires it, or else to `until`. Says whether a timer fired.
+    ///
+    /// It goes one timer at a time, so that what a timer asks for can be done before time moves on.
+    #[inline]
+    pub(crate) fn pass_time(&mut self, line: u64, origin: Origin, until: i64) -> bool {
+        let due = self.runs.next_deadline().filter(|&(deadline, _)| deadline <= until);
+        self.time.now = due.map_or(until, |(deadline, _)| deadline).max(self.time.now);
+        due.map(|(deadline, slot)| self.advance(slot, line, origin, deadline)).is_some()
+    }
+
+    /// Whether neither a failure nor a request has ended it.
+    #[inline]
+    pub(crate) fn may_go_on(&self) -> bool {
+        !self.output.has_failed() && !self.inbox.stop.is_requested()
+    }
+
+    /// Stores the steps so far, and only then puts them out and begins the work that they ask for.
+    #[inline(never)]
+    pub(crate) fn flush(&mut self) {
+        let moved = self.runs.take_unsaved();
+        let Self { runs, output, commands, time, saved_time, .. } = self;
+        output.with_journal(|journal| {
+            for &slot in &moved {
+                let resident = &mut runs[slot];
+                resident.instance.agenda.finished.drain(..).for_each(|op| journal.finish_op(resident.id, op));
+                journal.save(resident.id, &resident.instance)?;
+            }
+            commands.save(journal);
+            if time.epoch != saved_time.epoch || (time != saved_time && !moved.is_empty()) {
+                journal.put(RunId::LONE, CLOCK, time);
+                *saved_time = *time;
+            }
+            journal.commit()
+        });
+        output.with_sink(Sink::flush);
+        if !self.policy.hands_ops_over && output.is_open() {
+            // If this commit is lost, the ops only go out once more.
+            output.with_journal(|journal| {
+                for &slot in &moved {
+                    let resident = &mut runs[slot];
+                    resident.instance.agenda.outbox.drain(..).for_each(|op| journal.finish_op(resident.id, op.number));
+                }
+                journal.commit()
+            });
+        }
+        self.launch();
+        // Rings would pile up in a run that never sleeps.
+        if self.model_tasks == 0 {
+            self.read_inbox();
+        }
+    }
+
+    /// Waits until another thread has something, or at most so long. A flush must come first.
+    pub(crate) fn sleep(&mut self, longest: Option<Duration>) {
+        // The driver may have looked at a stream before its ring was read, so it must look once more.
+        if !self.was_rung && !self.runs.has_ready() && self.may_go_on() {
+            let message = self.inbox.messages.recv_timeout(longest.unwrap_or(Duration::MAX));
+            message.into_iter().for_each(|message| _ = self.read_message(message));
+            self.read_inbox();
+        }
+        self.was_rung = false;
+    }
+
+    /// The counts so far, with what a lone run still waits for.
+    pub(crate) fn lone_summary(&self) -> Summary {
+        self.output.summary.with_what_waits(&self.runs[Slot::LONE].instance, self.time.now)
+    }
+}

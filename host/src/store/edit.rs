@@ -1,0 +1,85 @@
+//! Moves a store's runs to the machine that opens it: all of them, or none.
+
+use super::rows;
+use super::version::{Version, param_values};
+use crate::definition::Definition;
+use crate::journal::RunId;
+use crate::snapshot::{Catalog, Edit, Outline, fit};
+use rusqlite::{Connection, OptionalExtension, Result};
+
+/// So many flaws are named.
+const MOST_FLAWS: usize = 20;
+
+/// The machine that a store goes on with.
+pub(super) struct Takeover {
+    pub(super) definition: Definition,
+    /// What the user should know about it.
+    pub(super) notices: Vec<String>,
+}
+
+/// Makes a machine the latest version, within the open transaction, or says what does not fit.
+pub(super) fn take_over(
+    connection: &Connection,
+    latest: Option<Version>,
+    given: &Definition,
+    forgets: &[String],
+    next_seq: u64,
+) -> Result<Result<Takeover, Vec<String>>> {
+    let Some(latest) = latest else {
+        Version::new(Some(given.table().clone()), given.settings().into()).write(connection, true)?;
+        return Ok(Ok(Takeover { definition: given.clone(), notices: Vec::new() }));
+    };
+    let definition = match latest.keep_params(given, forgets) {
+        Ok(definition) => definition,
+        Err(flaws) => return Ok(Err(flaws)),
+    };
+    let (table, kept) = (Some(definition.table().clone()), latest.standing_settings(given, forgets));
+    let settings = [&kept, given.settings()].concat();
+    let stands = |name| format!("`{name}` stays as it was set, until `--set` or `--forget` names it");
+    let mut notices = Vec::from_iter(kept.iter().map(|setting| stands(format!("{}={}", setting.name, setting.value))));
+    if latest.is_of(definition.table()) {
+        if latest.table.is_none() || latest.settings != settings {
+            Version { table, settings, ..latest }.write(connection, false)?;
+        }
+        return Ok(Ok(Takeover { definition, notices }));
+    }
+
+    let before = latest.table.as_deref().map(param_values);
+    let unset =
+        param_values(definition.table()).into_iter().filter(|(name, _)| settings.iter().all(|set| set.name != *name));
+    notices.extend(unset.filter_map(|(name, value)| match &before {
+        None => Some(format!("`{name}` is {value}; the release that wrote the store did not keep what was set")),
+        Some(before) => {
+            before.get(&name).filter(|&old| *old != value).map(|old| format!("`{name}` was {old}, and is now {value}"))
+        }
+    }));
+    let select = "SELECT json ->> 'now' FROM parts WHERE run = 0 AND name = 'clock'";
+    let now = connection.query_one(select, [], |row| row.get(0)).optional()?.unwrap_or_default();
+    let edit = Edit { before: &latest.outline()?, after: &Outline::of(definition.table()), forgets, now };
+    let flaws = move_runs(connection, &definition, &edit)?;
+    if !flaws.is_empty() {
+        return Ok(Err(flaws));
+    }
+    let version =
+        Version { first_seq: next_seq, micros: now, forgets: forgets.into(), ..Version::new(table, settings) };
+    version.write(connection, true)?;
+    Ok(Ok(Takeover { definition, notices }))
+}
+
+fn move_runs(connection: &Connection, definition: &Definition, edit: &Edit<'_>) -> Result<Vec<String>> {
+    let (catalog, mut flaws) = (Catalog::new(definition.table().clone()), Vec::new());
+    let runs: Vec<i64> =
+        connection.prepare("SELECT id FROM runs")?.query_map([], |row| row.get(0))?.collect::<Result<_>>()?;
+    for run in runs.into_iter().map(RunId) {
+        let Some((snapshot, mut saved)) = rows::read(connection, run)? else { continue };
+        match fit(&catalog, &snapshot, Some(edit)) {
+            Ok(instance) => {
+                saved.clear(connection, run)?;
+                saved.write(connection, &catalog, run, &instance)?;
+            }
+            Err(own) => flaws.extend(own),
+        }
+    }
+    flaws.truncate(MOST_FLAWS);
+    Ok(flaws)
+}
