@@ -1,6 +1,6 @@
 //! `afsmc log`.
 
-use crate::layout::Layout;
+use crate::step_printer::StepPrinter;
 use crate::terminal::Palette;
 use afsmc_host::{HostError, StoreReader};
 use std::io::{self, BufWriter, Write};
@@ -41,10 +41,10 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
             store.lines(first).try_for_each(|line| writeln!(out, "{}", line?).map_err(HostError::Output))?
         }
         Format::Human => {
-            let (mut layout, mut before) = (Layout { out: &mut out, palette: Palette::for_stdout() }, None);
+            let (mut printer, mut before) = (StepPrinter { out: &mut out, palette: Palette::for_stdout() }, None);
             for step in store.steps(first) {
                 let step = step?;
-                layout.stored(&step, before.as_ref()).map_err(HostError::Output)?;
+                printer.stored(&step, before.as_ref()).map_err(HostError::Output)?;
                 before = Some(step);
             }
         }

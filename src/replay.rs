@@ -1,8 +1,8 @@
 //! `afsmc replay`.
 
 use crate::findings::{Settings, exit_code};
-use crate::layout::Layout;
 use crate::log::Format;
+use crate::step_printer::StepPrinter;
 use crate::terminal::{BAD, GOOD, Palette, STRONG};
 use afsmc_compiler::counted;
 use afsmc_host::{HostError, Replay, StoreReader};
@@ -48,14 +48,14 @@ fn draw(replay: &Replay, out: &mut impl Write) -> io::Result<()> {
     let before = difference.before.as_ref();
     if let Some(before) = before {
         writeln!(out, "\n{}", palette.paint(STRONG, "the step before:"))?;
-        Layout { out, palette }.stored(before, None)?;
+        StepPrinter { out, palette }.stored(before, None)?;
     }
     for (title, step) in [("stored:", &difference.stored), ("replayed:", &difference.replayed)] {
         writeln!(out, "\n{}", palette.paint(STRONG, title))?;
-        let mut layout = Layout { out, palette };
+        let mut printer = StepPrinter { out, palette };
         match step {
-            Some(step) => layout.stored(step, before.filter(|_| !difference.fields.contains(&"values")))?,
-            None => layout.detail("no such step")?,
+            Some(step) => printer.stored(step, before.filter(|_| !difference.fields.contains(&"values")))?,
+            None => printer.detail("no such step")?,
         }
     }
     Ok(())

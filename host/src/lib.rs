@@ -85,6 +85,7 @@ pub use afsmc_runtime::json::{Fields, OpJson as StoredOp, TransitionJson as Stor
 pub use afsmc_runtime::{Cause, Content, Fallback, FromValue, OpNumber, Outcome, Record, Shown, ToValue};
 pub use definition::Definition;
 pub use error::{HostError, StoreError};
+#[cfg(feature = "models")]
 pub use eval::{Advice, Band, Evaluation, Evaluator, Mistake, Threshold};
 pub use feed::Source;
 pub use files::{Opened, open, open_examples, read_file, write_whole};

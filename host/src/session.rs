@@ -3,12 +3,12 @@
 use crate::definition::Definition;
 use crate::error::{HostError, StoreError};
 use crate::feed::Wait;
-use crate::instance::{Input, Instance};
+use crate::instance::{Decoded, Instance};
 use crate::model::Models;
 use crate::model_service::Answering;
 use crate::op::Op;
 use crate::ops::Root;
-use crate::scheduler::{Parts, Scheduler, Slot};
+use crate::scheduler::{Resources, Scheduler, Slot};
 use crate::sink::{Sink, Speech, StoredStep};
 #[cfg(feature = "store")]
 use crate::store::Store;
@@ -61,14 +61,14 @@ struct Responder<S> {
 
 impl Setup {
     /// The table to run, which has the params that a store has kept, and the rest of what a scheduler needs.
-    pub(crate) fn into_parts(self, definition: &Definition) -> Result<(Arc<Table>, Parts), HostError> {
-        let parts = Parts { answering: self.answering, root: self.root, ..Parts::default() };
+    pub(crate) fn into_resources(self, definition: &Definition) -> Result<(Arc<Table>, Resources), HostError> {
+        let resources = Resources { answering: self.answering, root: self.root, ..Resources::default() };
         #[cfg(feature = "store")]
         if let Some(store) = self.store {
             let (table, notices) = (store.table_for(definition)?, store.notices().into());
-            return Ok((table, Parts { journal: Some(Box::new(store)), notices, ..parts }));
+            return Ok((table, Resources { journal: Some(Box::new(store)), notices, ..resources }));
         }
-        Ok((definition.table().clone(), parts))
+        Ok((definition.table().clone(), resources))
     }
 }
 
@@ -92,9 +92,9 @@ impl<S: Sink> Session<S> {
 
     /// Starts a machine with a root or a store, or goes on with the run that the store holds.
     pub fn open(definition: &Definition, models: Models, setup: Setup, sink: S) -> Result<Self, HostError> {
-        let (table, parts) = setup.into_parts(definition)?;
+        let (table, resources) = setup.into_resources(definition)?;
         let responder = Responder { sink, step: 0, result: None };
-        let mut scheduler = Scheduler::lone(&table, models, Parts { is_embedded: true, ..parts }, responder)?;
+        let mut scheduler = Scheduler::lone(&table, models, Resources { is_embedded: true, ..resources }, responder)?;
         scheduler.take_due(Slot::LONE);
         let mut session = Self { scheduler };
         session.conclude().map(|_| session)
@@ -103,7 +103,7 @@ impl<S: Sink> Session<S> {
     /// Ends a stored session, and marks the ops that have been taken as finished. Dropping it does not mark them.
     pub fn close(mut self) -> Result<(), HostError> {
         self.scheduler.flush();
-        self.scheduler.output.take_failure()
+        self.scheduler.outlet.take_failure()
     }
 
     /// Sends an event, with its fields in their order. Those at the end may be left to their defaults.
@@ -135,9 +135,9 @@ impl<S: Sink> Session<S> {
             Ok(answer @ Line::Answer { .. }) => {
                 self.scheduler.give(Slot::LONE, Origin::default(), |machine, tap| machine.apply(line, &answer, tap));
             }
-            Ok(input) => self.take(line, Input::Line(input)),
-            Err(_) if says_ops_are_reported(json) => self.take(line, Input::OpsReported(json.into())),
-            Err(flaw) => self.take(line, Input::Invalid(json.into(), flaw)),
+            Ok(input) => self.take(line, Decoded::Line(input)),
+            Err(_) if says_ops_are_reported(json) => self.take(line, Decoded::OpsReported(json.into())),
+            Err(flaw) => self.take(line, Decoded::Invalid(json.into(), flaw)),
         }
         self.conclude()
     }
@@ -145,7 +145,7 @@ impl<S: Sink> Session<S> {
     /// Moves the machine's clock forwards, and fires each timer on the way. It does not sleep.
     pub fn wait(&mut self, duration: Duration) -> Result<(), HostError> {
         let line = self.next_line()?;
-        self.take(line, Input::Line(Line::Wait(duration.as_micros().try_into().unwrap_or(i64::MAX))));
+        self.take(line, Decoded::Line(Line::Wait(duration.as_micros().try_into().unwrap_or(i64::MAX))));
         self.conclude().map(drop)
     }
 
@@ -162,7 +162,7 @@ impl<S: Sink> Session<S> {
     /// Blocks until the models in the background have answered every open question, and finished every op.
     pub fn await_answers(&mut self) -> Result<(), HostError> {
         self.work_off();
-        while self.instance().agenda.awaits_model && !self.scheduler.output.has_failed() {
+        while self.instance().agenda.awaits_model && !self.scheduler.outlet.has_failed() {
             self.scheduler.flush();
             self.scheduler.sleep(None);
             self.work_off();
@@ -178,22 +178,22 @@ impl<S: Sink> Session<S> {
     /// Makes ready for an input, and gives its number.
     #[inline(always)]
     fn next_line(&mut self) -> Result<u64, HostError> {
-        if self.scheduler.output.has_lost_journal {
+        if self.scheduler.outlet.has_lost_journal {
             return Err(StoreError::Lost.into());
         }
         // The input must not be lost because an answer went wrong, so that is reported after it.
         self.work_off();
         let instance = &mut self.scheduler.runs[Slot::LONE].instance;
-        self.scheduler.output.sink.step = instance.machine.steps();
+        self.scheduler.outlet.sink.step = instance.machine.steps();
         instance.line += 1;
         Ok(instance.line)
     }
 
-    fn take(&mut self, line: u64, input: Input) {
+    fn take(&mut self, line: u64, input: Decoded) {
         let Some(wait @ Wait { end, .. }) = self.scheduler.take(Slot::LONE, Origin::default(), line, input) else {
             return;
         };
-        while self.scheduler.output.is_open() && self.scheduler.pass_time(line, Origin::default(), end) {
+        while self.scheduler.outlet.is_open() && self.scheduler.pass_time(line, Origin::default(), end) {
             self.work_off();
         }
         self.scheduler.end_wait(Slot::LONE, Origin::default(), wait);
@@ -214,7 +214,7 @@ impl<S: Sink> Session<S> {
         if self.scheduler.policy.is_durable {
             self.scheduler.flush();
         }
-        if self.scheduler.output.has_failed() || self.scheduler.output.sink.result.is_some() {
+        if self.scheduler.outlet.has_failed() || self.scheduler.outlet.sink.result.is_some() {
             return self.unusual_result();
         }
         Ok(Response::Handled)
@@ -222,8 +222,8 @@ impl<S: Sink> Session<S> {
 
     #[inline(never)]
     fn unusual_result(&mut self) -> Result<Response, HostError> {
-        let result = self.scheduler.output.sink.result.take();
-        self.scheduler.output.take_failure().and(result.unwrap_or(Ok(Response::Handled)))
+        let result = self.scheduler.outlet.sink.result.take();
+        self.scheduler.outlet.take_failure().and(result.unwrap_or(Ok(Response::Handled)))
     }
 
     /// The ops that the machine has asked for since this was last called, in order.
@@ -231,10 +231,10 @@ impl<S: Sink> Session<S> {
     /// Of the standard ops that the session carries out, only `emit` and `ask_user` are among them. With a store, they
     /// count as finished once the next input has been taken, and until then a resumed session gives them again.
     pub fn take_ops(&mut self) -> Vec<Op> {
-        let Scheduler { runs, output, .. } = &mut self.scheduler;
+        let Scheduler { runs, outlet, .. } = &mut self.scheduler;
         let agenda = &mut runs[Slot::LONE].instance.agenda;
-        let ops = if output.has_lost_journal { Vec::new() } else { std::mem::take(&mut agenda.outbox) };
-        if output.journal.is_some() {
+        let ops = if outlet.has_lost_journal { Vec::new() } else { std::mem::take(&mut agenda.outbox) };
+        if outlet.journal.is_some() {
             agenda.finished.extend(ops.iter().map(Op::id));
             runs.touch(Slot::LONE);
         }
@@ -264,12 +264,12 @@ impl<S: Sink> Session<S> {
 
     /// The sink that it was started with.
     pub fn sink(&self) -> &S {
-        &self.scheduler.output.sink.sink
+        &self.scheduler.outlet.sink.sink
     }
 
     /// The same, to change it.
     pub fn sink_mut(&mut self) -> &mut S {
-        &mut self.scheduler.output.sink.sink
+        &mut self.scheduler.outlet.sink.sink
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::chart;
 use super::voice::Voice;
-use crate::layout::{Layout, MARGIN, When};
+use crate::step_printer::{MARGIN, StepPrinter, When};
 use crate::terminal::{GOOD, Palette, printable};
 use afsmc_compiler::listing::{args_text, readable_trigger};
 use afsmc_compiler::standard::{FINISHED, PAUSED};
@@ -32,53 +32,55 @@ impl Trace {
 
     pub(super) fn write_resumed(&mut self, standing: &StoredStep, out: &mut impl Write) -> io::Result<()> {
         self.resumed_in.clone_from(&standing.states);
-        Layout { out, palette: self.palette }.stored(standing, None)
+        StepPrinter { out, palette: self.palette }.stored(standing, None)
     }
 
     pub(super) fn write(&mut self, record: &Record<'_>, out: &mut impl Write) -> io::Result<()> {
         let (table, palette) = (record.table, self.palette);
         self.voice.end_line(out)?;
-        let mut layout = Layout { out, palette };
-        self.write_input(record, &mut layout)?;
+        let mut printer = StepPrinter { out, palette };
+        self.write_input(record, &mut printer)?;
         if let Cause::Answer(probe, asker, answer) = record.cause {
-            chart::rows(table, probe, asker, &answer.content, palette).iter().try_for_each(|row| layout.detail(row))?;
+            chart::rows(table, probe, asker, &answer.content, palette)
+                .iter()
+                .try_for_each(|row| printer.detail(row))?;
         }
-        record.reason().iter().try_for_each(|reason| layout.outcome(record.outcome.name(), reason))?;
+        record.reason().iter().try_for_each(|reason| printer.outcome(record.outcome.name(), reason))?;
         for (position, taken) in record.transitions().iter().enumerate() {
             let trigger = match (record.fallback(), taken.event) {
                 (Some(cause), _) if position == 0 => format!("else: {}", cause.name()),
                 (_, Some(_)) => format!("on {}", taken.trigger(table)),
                 _ => readable_trigger(table, taken.handler),
             };
-            layout.arrow(taken.source(table), taken.targets(table), &trigger)?;
+            printer.arrow(taken.source(table), taken.targets(table), &trigger)?;
             for region in table.restarted_regions(taken.handler) {
                 if self.was_active(record, region) {
-                    layout.restarted(&table.states[region].name)?;
+                    printer.restarted(&table.states[region].name)?;
                 }
             }
         }
         self.resumed_in.clear();
-        record.report.refused.iter().try_for_each(|&event| layout.untaken(&table.events[event].signature.name))?;
+        record.report.refused.iter().try_for_each(|&event| printer.untaken(&table.events[event].signature.name))?;
         if self.has_moved_unseen(record) {
-            layout.now_in(&record.states().collect::<Vec<_>>().join(" + "))?;
+            printer.now_in(&record.states().collect::<Vec<_>>().join(" + "))?;
         }
         for (op, args) in record.report.ops().filter(|(op, _)| !self.spoken_ops.contains(op)) {
-            layout.op(&args_text(table, &table.ops[op], args.iter().map(Some)))?;
+            printer.op(&args_text(table, &table.ops[op], args.iter().map(Some)))?;
         }
         let changes = self.changed_values(record);
         if !changes.is_empty() {
-            layout.detail(changes.join(", "))?;
+            printer.detail(changes.join(", "))?;
         }
         if record.state.finished
             && *record.outcome == Outcome::Handled
             && !matches!(record.cause, Cause::Wait(_) | Cause::Remark(_))
         {
-            layout.detail(palette.paint(GOOD, "finished"))?;
+            printer.detail(palette.paint(GOOD, "finished"))?;
         }
         Ok(())
     }
 
-    fn write_input(&self, record: &Record<'_>, layout: &mut Layout<'_, impl Write>) -> io::Result<()> {
+    fn write_input(&self, record: &Record<'_>, printer: &mut StepPrinter<'_, impl Write>) -> io::Result<()> {
         let table = record.table;
         let mut took = None;
         let input = match record.cause {
@@ -114,7 +116,7 @@ impl Trace {
             }
         };
         let when = When { micros: record.time(), line: record.line, is_of_events: record.origin.stream.is_some() };
-        layout.heading(when, &input, &took.unwrap_or_default())
+        printer.heading(when, &input, &took.unwrap_or_default())
     }
 
     /// Whether a region was active before the step, or was entered in it more than once.

@@ -1,7 +1,7 @@
 //! Turns input lines into what a machine takes: JSON, plain text, or the lines of a test.
 
 use crate::error::HostError;
-use crate::instance::{Input, Instance};
+use crate::instance::{Decoded, Instance};
 use crate::lines::InputLine;
 use afsmc_compiler::standard::says_ops_are_reported;
 use afsmc_compiler::{Effects, Script, Typed};
@@ -59,7 +59,7 @@ impl Decoder {
 
     /// What a line gives the machine, with the line's number. A typed line leaves that to [`Decoder::go_on`].
     #[inline]
-    pub(crate) fn decode(&mut self, table: &Table, line: InputLine) -> Option<(u64, Input)> {
+    pub(crate) fn decode(&mut self, table: &Table, line: InputLine) -> Option<(u64, Decoded)> {
         let decoded = match (&line.flaw, self.text_event) {
             (Some(flaw), _) => Err(flaw.clone()),
             (None, Some((event, field))) => from_text(table, event, field, &line.text),
@@ -69,19 +69,19 @@ impl Decoder {
             (None, None) => Line::parse(table, &line.text),
         };
         let input = match decoded {
-            Ok(input) => Input::Line(input),
-            Err(_) if self.takes_json() && says_ops_are_reported(&line.text) => Input::OpsReported(line.text),
-            Err(reason) => Input::Invalid(line.text, reason),
+            Ok(input) => Decoded::Line(input),
+            Err(_) if self.takes_json() && says_ops_are_reported(&line.text) => Decoded::OpsReported(line.text),
+            Err(reason) => Decoded::Invalid(line.text, reason),
         };
         Some((line.number, input))
     }
 
-    fn decode_typed(&mut self, table: &Table, InputLine { number, text, .. }: InputLine) -> Option<(u64, Input)> {
+    fn decode_typed(&mut self, table: &Table, InputLine { number, text, .. }: InputLine) -> Option<(u64, Decoded)> {
         let lines = Vec::from_iter(self.unfinished.iter().map(|(_, text)| text.as_str()).chain([text.as_str()]));
         let flaw = match read_typed(table, &lines) {
             Typed::Unfinished if lines.len() < MAX_TYPED_LINES => {
                 self.unfinished.push((number, text.clone()));
-                return Some((number, Input::Remark(text, Outcome::Handled)));
+                return Some((number, Decoded::Remark(text, Outcome::Handled)));
             }
             Typed::Unfinished => Some(format!("a typed `repeat` spans at most {MAX_TYPED_LINES} lines")),
             Typed::Mistake(reason) => Some(reason),
@@ -91,7 +91,7 @@ impl Decoder {
             }
         };
         self.unfinished.clear();
-        flaw.map(|flaw| (number, Input::Invalid(text, flaw)))
+        flaw.map(|flaw| (number, Decoded::Invalid(text, flaw)))
     }
 
     /// Whether the lines so far have more to give.
@@ -101,9 +101,9 @@ impl Decoder {
     }
 
     /// The next of that.
-    pub(super) fn go_on(&mut self, instance: &Instance) -> Option<(u64, Input)> {
+    pub(super) fn go_on(&mut self, instance: &Instance) -> Option<(u64, Decoded)> {
         if let Some((number, text, reason)) = self.rejected.take() {
-            return Some((number, Input::Invalid(text, reason)));
+            return Some((number, Decoded::Invalid(text, reason)));
         }
         let (line, mut script) = self.typed.take()?;
         // An `expect` is no input, so the machine does not hear that it failed.
@@ -112,13 +112,13 @@ impl Decoder {
             Ok(Some(input)) => {
                 let number = line.number;
                 self.typed = Some((TypedLine { has_record: true, ..line }, script));
-                return Some((number, Input::Line(input)));
+                return Some((number, Decoded::Line(input)));
             }
             Ok(None) if line.has_record => return None,
             Ok(None) => Outcome::Handled,
             Err(failure) => Outcome::Invalid(failure.in_brief()),
         };
-        Some((line.number, Input::Remark(line.source.lines().next_back().unwrap_or_default().into(), outcome)))
+        Some((line.number, Decoded::Remark(line.source.lines().next_back().unwrap_or_default().into(), outcome)))
     }
 
     /// The input has ended.

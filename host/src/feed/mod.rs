@@ -11,7 +11,7 @@ pub(crate) use pipe::Leave;
 pub use source::Source;
 
 use crate::error::HostError;
-use crate::instance::{Input, Instance};
+use crate::instance::{Decoded, Instance};
 use crate::journal::Journal;
 use crate::lines::{InputLine, LineReader};
 use crate::stream::Stream;
@@ -54,7 +54,7 @@ struct Batch {
 }
 
 /// What a feed has.
-pub(crate) enum Next<T = Input> {
+pub(crate) enum Next<T = Decoded> {
     Nothing,
     /// Nothing for the machine, but it is worth asking again.
     Progress,

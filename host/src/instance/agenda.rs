@@ -43,6 +43,7 @@ pub(crate) enum Job {
 
 impl Agenda {
     /// What a stored run had left. Its ops are parked until [`Agenda::adopt`].
+    #[cfg(feature = "store")]
     pub(crate) fn stored(ops: Vec<Op>, questions: Vec<Asked>) -> Self {
         Self { parked: ops, questions, ..Self::default() }
     }
@@ -105,6 +106,7 @@ impl Agenda {
     }
 
     /// The unfinished ops of this step and later ones.
+    #[cfg(feature = "store")]
     pub(crate) fn ops_from(&self, step: u64) -> impl Iterator<Item = &Op> {
         let queued = self.queue.range(self.queue.partition_point(|op| op.number.step < step)..);
         let others = self.parked.iter().chain(&self.outbox).chain(&self.current);

@@ -28,7 +28,7 @@ pub(crate) struct Instance {
 }
 
 /// What a line turned out to be.
-pub(crate) enum Input {
+pub(crate) enum Decoded {
     /// An event, a wait or an answer.
     Line(Line),
     /// This text could not be read, for this reason.
@@ -72,15 +72,15 @@ impl Instance {
     }
 
     /// Takes a line. A `wait` moves this run's clock alone.
-    pub(crate) fn take(&mut self, policy: &Policy, origin: Origin, line: u64, input: Input, next: impl Listener) {
+    pub(crate) fn take(&mut self, policy: &Policy, origin: Origin, line: u64, input: Decoded, next: impl Listener) {
         self.drive(policy, origin, next, |machine, tap| match input {
-            Input::Line(Line::Answer { probe, ref answer, .. }) if policy.has_model[probe] => {
+            Decoded::Line(Line::Answer { probe, ref answer, .. }) if policy.has_model[probe] => {
                 machine.note(line, Cause::Answer(probe, None, answer), &Outcome::Refused(Refusal::ModelAnswers), tap);
             }
-            Input::Line(input) => machine.apply(line, &input, tap),
-            Input::Invalid(text, reason) => machine.reject(line, &text, reason, tap),
-            Input::Remark(text, outcome) => machine.note(line, Cause::Remark(&text), &outcome, tap),
-            Input::OpsReported(text) => machine.note(line, Cause::Remark(&text), &Outcome::Handled, tap),
+            Decoded::Line(input) => machine.apply(line, &input, tap),
+            Decoded::Invalid(text, reason) => machine.reject(line, &text, reason, tap),
+            Decoded::Remark(text, outcome) => machine.note(line, Cause::Remark(&text), &outcome, tap),
+            Decoded::OpsReported(text) => machine.note(line, Cause::Remark(&text), &Outcome::Handled, tap),
         });
     }
 

@@ -1,7 +1,7 @@
 //! The loop of a run. Other threads read the streams, and on the real clock ask the models, so that this one is
 //! always free for the next timer, line or reply.
 
-use super::place::{PLACE, Place, StoredEffects};
+use super::cursor::{CURSOR, Cursor, StoredEffects};
 use crate::error::HostError;
 use crate::feed::{Decoder, Feed, Leave, Next, Source, Wait};
 use crate::instance::{Instance, Lookahead};
@@ -35,7 +35,7 @@ pub(super) struct Driver<'a> {
     awaits_timers: bool,
     lookahead: Lookahead,
     /// As last stored.
-    place: Option<String>,
+    cursor: Option<String>,
     next_flush: Instant,
     /// Reading the clock at every turn would cost as much as a step.
     turns: u8,
@@ -48,33 +48,33 @@ impl<'a> Driver<'a> {
         (input, decoder): (Source, Decoder),
         events: Option<Source>,
     ) -> Result<Self, HostError> {
-        let journal = scheduler.output.journal.as_deref();
-        let place = journal.map(|journal| journal.part::<Place>(RunId::LONE, PLACE)).transpose()?.flatten();
-        let (is_resumed, place) = (place.is_some(), place.unwrap_or_default());
+        let journal = scheduler.outlet.journal.as_deref();
+        let cursor = journal.map(|journal| journal.part::<Cursor>(RunId::LONE, CURSOR)).transpose()?.flatten();
+        let (is_resumed, cursor) = (cursor.is_some(), cursor.unwrap_or_default());
         let events = Feed::open(events, Decoder::new(Stream::Events.into()), journal, scheduler.inbox.bell())?;
         let mut streams = [Feed::open(Some(input), decoder, journal, scheduler.inbox.bell())?, events];
 
         let is_input_continued = streams[0].is_continued();
         let is_refusing =
-            scheduler.output.summary.steps == 0 && scheduler.runs[Slot::LONE].instance.machine.state().finished;
-        for (feed, mut remainder) in streams.iter_mut().zip(place.streams) {
+            scheduler.outlet.summary.steps == 0 && scheduler.runs[Slot::LONE].instance.machine.state().finished;
+        for (feed, mut remainder) in streams.iter_mut().zip(cursor.streams) {
             // On the real clock a wait only paces its own stream.
             remainder.wait.take_if(|_| !feed.is_continued() && scheduler.time.epoch.is_some());
             feed.go_on_from(remainder, feed.is_continued(), &scheduler.policy.table);
-            feed.notice.take().filter(|_| is_resumed).into_iter().for_each(|notice| scheduler.output.notify(&notice));
+            feed.notice.take().filter(|_| is_resumed).into_iter().for_each(|notice| scheduler.outlet.notify(&notice));
             if is_refusing {
                 feed.leave(Leave::WhenSilent);
             }
         }
         let instance = &mut scheduler.runs[Slot::LONE].instance;
         if let Some(effects) = instance.effects.as_mut().filter(|_| instance.line > 0) {
-            place.effects.restore(&scheduler.policy.table, effects);
+            cursor.effects.restore(&scheduler.policy.table, effects);
         }
         // The start's own ops come before the first line, so a file's is looked at ahead of its turn.
         let [input, _] = &mut streams;
         let looks_ahead = input.is_file && input.decoder.takes_json();
         let first = if looks_ahead { input.peek(true).map_err(HostError::Input)? } else { None };
-        if first.is_some_and(|line| says_ops_are_reported(&line.text)) || (place.gives_replies && is_input_continued) {
+        if first.is_some_and(|line| says_ops_are_reported(&line.text)) || (cursor.gives_replies && is_input_continued) {
             scheduler.policy.leave_replies();
         }
 
@@ -84,13 +84,13 @@ impl<'a> Driver<'a> {
         Ok(Self {
             scheduler,
             streams,
-            is_events_turn: place.is_events_turn && is_input_continued,
+            is_events_turn: cursor.is_events_turn && is_input_continued,
             wall,
             stream: Stream::Input,
             is_refusing,
             awaits_timers: false,
             lookahead: Lookahead::default(),
-            place: None,
+            cursor: None,
             next_flush: Instant::now() + FLUSH_EVERY,
             turns: 0,
         })
@@ -108,7 +108,7 @@ impl<'a> Driver<'a> {
         self.flush(false);
         let unread = self.streams.iter_mut().filter_map(|feed| feed.close(may_resume)).collect();
         self.flush(true);
-        (Summary { unread, ..self.scheduler.lone_summary() }, self.scheduler.output.take_failure())
+        (Summary { unread, ..self.scheduler.lone_summary() }, self.scheduler.outlet.take_failure())
     }
 
     fn instance(&self) -> &Instance {
@@ -193,7 +193,7 @@ impl<'a> Driver<'a> {
         let waits = self.scheduler.has_bindings() && self.scheduler.next_deadline().is_some();
         if waits && !std::mem::replace(&mut self.awaits_timers, true) {
             self.scheduler
-                .output
+                .outlet
                 .notify("the input has ended, and the run goes on while a timer is pending; Ctrl-C ends it");
         }
         waits
@@ -254,13 +254,13 @@ impl<'a> Driver<'a> {
                 });
             if let Some(number) = number {
                 (self.scheduler.runs[Slot::LONE].instance.line, self.stream) = (number, stream);
-                self.scheduler.output.summary.lines_after_end += usize::from(self.is_refusing);
+                self.scheduler.outlet.summary.lines_after_end += usize::from(self.is_refusing);
             }
             match next {
                 Next::Nothing => continue,
                 Next::Progress => {}
                 Next::Input(line, input) => feed.wait = self.scheduler.take(Slot::LONE, stream.into(), line, input),
-                Next::Failure(cause) => self.scheduler.output.fail(HostError::Input(cause)),
+                Next::Failure(cause) => self.scheduler.outlet.fail(HostError::Input(cause)),
             }
             // A typed line keeps the turn until it is done.
             self.is_events_turn = (stream == Stream::Events) == feed.decoder.is_busy();
@@ -281,7 +281,7 @@ impl<'a> Driver<'a> {
 
     fn sleep(&mut self) {
         if !self.instance().agenda.is_at_work() {
-            self.scheduler.output.with_sink(|sink| sink.idle());
+            self.scheduler.outlet.with_sink(|sink| sink.idle());
         }
         self.flush(true);
         let due = self.scheduler.next_deadline().into_iter().chain(self.next_wait_end()).min();
@@ -292,19 +292,19 @@ impl<'a> Driver<'a> {
 
     fn flush(&mut self, will_wait: bool) {
         let started = Instant::now();
-        if let Some(journal) = self.scheduler.output.journal.as_deref_mut() {
+        if let Some(journal) = self.scheduler.outlet.journal.as_deref_mut() {
             self.streams.iter_mut().for_each(|feed| feed.save(journal, will_wait));
             let (policy, effects) = (&self.scheduler.policy, &self.scheduler.runs[Slot::LONE].instance.effects);
-            let place = Place {
+            let cursor = Cursor {
                 streams: self.streams.each_ref().map(Feed::remainder),
                 is_events_turn: self.is_events_turn,
                 gives_replies: policy.leaves_replies,
                 effects: effects.as_ref().map(|effects| StoredEffects::of(effects, &policy.table)).unwrap_or_default(),
             };
-            let place = serde_json::to_string(&place).ok();
-            if place != self.place {
-                journal.put_json(RunId::LONE, PLACE.into(), place.clone());
-                self.place = place;
+            let cursor = serde_json::to_string(&cursor).ok();
+            if cursor != self.cursor {
+                journal.put_json(RunId::LONE, CURSOR.into(), cursor.clone());
+                self.cursor = cursor;
             }
         }
         self.scheduler.flush();

@@ -1,7 +1,7 @@
 //! Drives a scheduler from streams of input lines.
 
+mod cursor;
 mod drive;
-mod place;
 
 use crate::definition::Definition;
 use crate::error::HostError;
@@ -9,7 +9,7 @@ use crate::feed::{Decoder, Source};
 use crate::model::Models;
 use crate::model_service::Answering;
 use crate::ops::{Binding, Root};
-use crate::scheduler::{Clock, Inbox, Parts, Scheduler, Stop};
+use crate::scheduler::{Clock, Inbox, Resources, Scheduler, Stop};
 use crate::session::Setup;
 use crate::sink::Sink;
 #[cfg(feature = "store")]
@@ -81,9 +81,14 @@ impl<'a> Run<'a> {
 
     /// The same for any source. A store remembers how far it has read a file.
     pub fn execute_on(self, models: Models, input: Source, sink: &mut dyn Sink) -> (Summary, Result<(), HostError>) {
-        let driver = self.setup.into_parts(self.definition).and_then(|(table, parts)| {
-            let parts = Parts { bindings: self.bindings, inbox: self.inbox, ..parts };
-            Driver::new(Scheduler::lone(&table, models, parts, sink)?, self.clock, (input, self.decoder), self.events)
+        let driver = self.setup.into_resources(self.definition).and_then(|(table, resources)| {
+            let resources = Resources { bindings: self.bindings, inbox: self.inbox, ..resources };
+            Driver::new(
+                Scheduler::lone(&table, models, resources, sink)?,
+                self.clock,
+                (input, self.decoder),
+                self.events,
+            )
         });
         driver.map_or_else(|failure| (Summary::default(), Err(failure)), Driver::run)
     }

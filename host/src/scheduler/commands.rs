@@ -88,7 +88,7 @@ impl<S: Sink> Scheduler<S> {
         };
         let (run, inbox) = (self.runs[slot].id, self.inbox.stop.inbox.clone());
         let mut feed = Feed::reading(printed, Decoder::new(op.replies()), move || drop(inbox.send(Message::Command)));
-        let stored = self.output.with_journal(|journal| {
+        let stored = self.outlet.with_journal(|journal| {
             Ok((journal.part::<Remainder>(run, &remainder_part(&op))?, journal.parts(run, &line_parts(&op))?))
         });
         let (remainder, taken) = stored.unwrap_or_default();
@@ -148,7 +148,7 @@ impl<S: Sink> Scheduler<S> {
                 taken.swap_remove(position);
                 return None;
             }
-            if let Some(journal) = &mut self.output.journal {
+            if let Some(journal) = &mut self.outlet.journal {
                 journal.put(*run, format!("{}{lines}", line_parts(op)), &hash);
                 *lines += 1;
             }
@@ -158,13 +158,13 @@ impl<S: Sink> Scheduler<S> {
             Next::Nothing => return false,
             Next::Progress => {}
             Next::Input(line, input) => feed.wait = self.take(*slot, op.replies(), line, input),
-            Next::Failure(cause) => self.output.fail(HostError::Input(cause)),
+            Next::Failure(cause) => self.outlet.fail(HostError::Input(cause)),
         }
         true
     }
 
     fn finish_command(&mut self, Command { slot, run, op, process, lines, .. }: Command) {
-        if let Some(journal) = &mut self.output.journal {
+        if let Some(journal) = &mut self.outlet.journal {
             let parts = (0..lines).map(|line| format!("{}{line}", line_parts(&op))).chain([remainder_part(&op)]);
             parts.for_each(|name| journal.put_json(run, name, None));
         }

@@ -108,8 +108,8 @@ impl<S: Sink> Scheduler<S> {
         let whole = |field| op.get::<i64>(field).map_err(|flaw| flaw.to_string());
         let think = || op.get::<bool>("think").map_err(|flaw| flaw.to_string());
         match standard {
-            StandardOp::Emit => self.output.say(Speech::Emitted(&text("text")?)),
-            StandardOp::AskUser => self.output.say(Speech::Question(&text("question")?)),
+            StandardOp::Emit => self.outlet.say(Speech::Emitted(&text("text")?)),
+            StandardOp::AskUser => self.outlet.say(Speech::Question(&text("question")?)),
             StandardOp::Reflect => {
                 self.begin_turn(slot, op, Turn::Reflect { prompt: text("prompt")?, think: think()? })
             }
@@ -123,7 +123,7 @@ impl<S: Sink> Scheduler<S> {
             }
             StandardOp::Read => {
                 let root = self.root.as_ref().ok_or("`read` opens no file without `--root`")?;
-                let is_private = |path: &_| self.output.journal.as_ref().is_some_and(|journal| journal.owns(path));
+                let is_private = |path: &_| self.outlet.journal.as_ref().is_some_and(|journal| journal.owns(path));
                 let chunk = root.read(&text("path")?, (whole("from")?, whole("bytes")?), is_private)?;
                 self.reply(slot, op, CHUNK, &[&chunk.text, &chunk.next, &chunk.last]);
             }
@@ -153,12 +153,12 @@ impl<S: Sink> Scheduler<S> {
         if !self.policy.is_durable {
             return self.notes.apply(op);
         }
-        self.output.with_journal(|journal| journal.use_notes(run, op)).ok_or_else(|| "the store failed".into())
+        self.outlet.with_journal(|journal| journal.use_notes(run, op)).ok_or_else(|| "the store failed".into())
     }
 
     fn begin_turn(&mut self, slot: Slot, op: &Op, turn: Turn) {
         if !matches!(turn, Turn::Resume { .. }) {
-            self.output.say(Speech::End);
+            self.outlet.say(Speech::End);
         }
         self.runs[slot].instance.agenda.current = Some(op.clone());
         self.ask_models(slot, Task::Converse(turn, self.policy.is_durable));
@@ -182,9 +182,9 @@ impl<S: Sink> Scheduler<S> {
 
     fn launch_task(&mut self, slot: Slot, task: Task) {
         let question = if let Task::Answer(asked) = &task { Some(asked.request.id) } else { None };
-        let Self { models, output, inbox: super::Inbox { stop, .. }, .. } = self;
+        let Self { models, outlet, inbox: super::Inbox { stop, .. }, .. } = self;
         let event = match models {
-            _ if !output.is_open() || stop.is_requested() => None,
+            _ if !outlet.is_open() || stop.is_requested() => None,
             ModelService::Thread(tasks) => {
                 self.model_tasks += usize::from(tasks.send((self.runs[slot].id, task)).is_ok());
                 return;
@@ -192,8 +192,8 @@ impl<S: Sink> Scheduler<S> {
             ModelService::Inline(models) => {
                 let mut flow = ControlFlow::Continue(());
                 let event = task.perform(models, &self.policy.table, &mut |piece| {
-                    output.with_sink(|sink| say_piece(sink, piece).and_then(|()| sink.flush()));
-                    if stop.is_requested() || output.has_failed() {
+                    outlet.with_sink(|sink| say_piece(sink, piece).and_then(|()| sink.flush()));
+                    if stop.is_requested() || outlet.has_failed() {
                         flow = ControlFlow::Break(());
                     }
                     flow
@@ -216,7 +216,7 @@ impl<S: Sink> Scheduler<S> {
         resident.instance.agenda.awaits_model &= matches!(event, ModelEvent::Piece { .. });
         let failure = match event {
             ModelEvent::Piece { thinking, text } => {
-                return self.output.with_sink(|sink| say_piece(sink, Piece { thinking, text: &text }));
+                return self.outlet.with_sink(|sink| say_piece(sink, Piece { thinking, text: &text }));
             }
             ModelEvent::Answered(asked, answer, failure) => {
                 self.give(slot, asked.stream.into(), |machine, tap| machine.answer(&asked.request, &answer, tap));
@@ -224,17 +224,17 @@ impl<S: Sink> Scheduler<S> {
             }
             ModelEvent::Conversed(spoken, memory) => {
                 let (run, op) = (resident.id, resident.instance.agenda.current.take());
-                self.output.with_journal(|journal| memory.map_or(Ok(()), |memory| journal.remember(run, &memory)));
+                self.outlet.with_journal(|journal| memory.map_or(Ok(()), |memory| journal.remember(run, &memory)));
                 op.and_then(|op| self.finish_turn(slot, &op, spoken))
             }
         };
-        failure.into_iter().for_each(|failure| self.output.fail(failure));
+        failure.into_iter().for_each(|failure| self.outlet.fail(failure));
     }
 
     /// Gives the failure, if it is a lasting one.
     fn finish_turn(&mut self, slot: Slot, op: &Op, spoken: Result<Option<Spoken>, ModelFailure>) -> Option<HostError> {
         if !matches!(spoken, Ok(Some(Spoken::Paused { .. }))) {
-            self.output.say(Speech::End);
+            self.outlet.say(Speech::End);
         }
         match &spoken {
             Ok(Some(Spoken::Paused { thinking, text })) => self.reply(slot, op, PAUSED, &[thinking, text]),

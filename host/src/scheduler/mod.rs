@@ -8,7 +8,7 @@ mod clock;
 mod commands;
 mod inbox;
 mod jobs;
-mod output;
+mod outlet;
 mod runs;
 
 pub use clock::Clock;
@@ -19,7 +19,7 @@ pub(crate) use runs::Slot;
 
 use crate::error::HostError;
 use crate::feed::Wait;
-use crate::instance::{Input, Instance, OpHandler, Policy, Tap};
+use crate::instance::{Decoded, Instance, OpHandler, Policy, Tap};
 use crate::journal::{Journal, Prompt, RunId};
 use crate::model::Models;
 use crate::model_service::{Answering, ModelService};
@@ -33,7 +33,7 @@ use clock::Time;
 use commands::Commands;
 use inbox::Message;
 use jobs::Launch;
-use output::{Output, Recorder};
+use outlet::{Outlet, Recorder};
 use runs::Runs;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::ControlFlow;
@@ -46,7 +46,7 @@ const CLOCK: &str = "clock";
 pub(crate) struct Scheduler<S> {
     pub(crate) runs: Runs,
     pub(crate) policy: Policy,
-    pub(crate) output: Output<S>,
+    pub(crate) outlet: Outlet<S>,
     pub(crate) inbox: Inbox,
     pub(crate) time: Time,
     saved_time: Time,
@@ -65,7 +65,7 @@ pub(crate) struct Scheduler<S> {
 
 /// What a scheduler is made of.
 #[derive(Default)]
-pub(crate) struct Parts {
+pub(crate) struct Resources {
     pub(crate) answering: Answering,
     pub(crate) root: Option<Root>,
     pub(crate) journal: Option<Box<dyn Journal>>,
@@ -79,31 +79,36 @@ pub(crate) struct Parts {
 
 impl<S: Sink> Scheduler<S> {
     /// Starts a lone run, even one whose start is a fault, or loads it. [`Scheduler::take_due`] must follow.
-    pub(crate) fn lone(table: &Arc<Table>, mut models: Models, mut parts: Parts, sink: S) -> Result<Self, HostError> {
+    pub(crate) fn lone(
+        table: &Arc<Table>,
+        mut models: Models,
+        mut resources: Resources,
+        sink: S,
+    ) -> Result<Self, HostError> {
         let mut stored = None;
-        if let Some(journal) = &mut parts.journal {
+        if let Some(journal) = &mut resources.journal {
             stored = journal.load(RunId::LONE)?;
             let conversation = journal.conversation(RunId::LONE)?;
             if !conversation.is_empty() {
                 models.recover(&conversation)?;
             }
         }
-        let mut scheduler = Self::new(table, models, parts, sink)?;
+        let mut scheduler = Self::new(table, models, resources, sink)?;
         match stored {
             Some(instance) => {
                 scheduler.time.now = instance.machine.now();
                 scheduler.resume(RunId::LONE, instance);
             }
             None => {
-                let recorder = scheduler.output.recorder(RunId::LONE, Prompt::Machine);
+                let recorder = scheduler.outlet.recorder(RunId::LONE, Prompt::Machine);
                 scheduler.runs.insert(RunId::LONE, Instance::start(&scheduler.policy, None, 0, recorder));
             }
         }
         Ok(scheduler)
     }
 
-    fn new(table: &Arc<Table>, models: Models, parts: Parts, sink: S) -> Result<Self, HostError> {
-        let Parts { answering, root, journal, notices, bindings, inbox, is_embedded } = parts;
+    fn new(table: &Arc<Table>, models: Models, resources: Resources, sink: S) -> Result<Self, HostError> {
+        let Resources { answering, root, journal, notices, bindings, inbox, is_embedded } = resources;
         let mut policy = Policy {
             has_model: table.probes.ids().map(|probe| models.answers(probe)).collect(),
             hands_ops_over: is_embedded,
@@ -118,12 +123,12 @@ impl<S: Sink> Scheduler<S> {
             Ok(()) => ControlFlow::Continue(()),
             Err(_) => ControlFlow::Break(()),
         };
-        let mut output = Output::new(sink, Summary::new(table), journal);
-        notices.iter().for_each(|notice| output.notify(notice));
+        let mut outlet = Outlet::new(sink, Summary::new(table), journal);
+        notices.iter().for_each(|notice| outlet.notify(notice));
         Ok(Self {
             runs: Runs::default(),
             policy,
-            output,
+            outlet,
             inbox,
             time: time.unwrap_or_default(),
             saved_time: time.unwrap_or_default(),
@@ -140,15 +145,15 @@ impl<S: Sink> Scheduler<S> {
     /// Says where a stored run stands, and takes up its unfinished ops.
     fn resume(&mut self, id: RunId, mut instance: Instance) -> Slot {
         let ops = instance.agenda.parked.iter().map(Op::to_json).collect();
-        self.output.with_sink(|sink| {
+        self.outlet.with_sink(|sink| {
             let mut standing = instance.machine.standing(instance.line);
             standing.key = instance.key.as_deref();
             let standing = serde_json::from_str(&serde_json::to_string(&standing)?)?;
             sink.resumed(&StoredStep { outcome: "resumed".into(), ops, ..standing })
         });
-        instance.agenda.adopt(&self.policy, self.output.journal.as_ref().map_or(&[], |journal| journal.forgets()));
+        instance.agenda.adopt(&self.policy, self.outlet.journal.as_ref().map_or(&[], |journal| journal.forgets()));
         instance.effects = self.policy.keeps_effects.then(Box::default);
-        self.output.summary.count_parked(&instance.agenda.parked);
+        self.outlet.summary.count_parked(&instance.agenda.parked);
         self.runs.insert(id, instance)
     }
 
@@ -172,21 +177,21 @@ impl<S: Sink> Scheduler<S> {
 
     /// Gives a run a line, unless that is a wait, which is for the caller's clock to carry out.
     #[inline]
-    pub(crate) fn take(&mut self, slot: Slot, origin: Origin, line: u64, input: Input) -> Option<Wait> {
+    pub(crate) fn take(&mut self, slot: Slot, origin: Origin, line: u64, input: Decoded) -> Option<Wait> {
         self.catch_up(slot);
         let resident = &mut self.runs[slot];
         // What a command prints counts among the effects of the line that led to it.
-        if origin.reply_to.is_none() && matches!(input, Input::Line(_) | Input::Invalid(..)) {
+        if origin.reply_to.is_none() && matches!(input, Decoded::Line(_) | Decoded::Invalid(..)) {
             resident.instance.effects.iter_mut().for_each(|effects| effects.clear());
         }
         match input {
-            Input::Line(Line::Wait(micros @ 0..)) if let Some(end) = self.time.now.checked_add(micros) => {
+            Decoded::Line(Line::Wait(micros @ 0..)) if let Some(end) = self.time.now.checked_add(micros) => {
                 return Some(Wait { line, micros, end });
             }
-            Input::OpsReported(_) => self.policy.leave_replies(),
+            Decoded::OpsReported(_) => self.policy.leave_replies(),
             _ => {}
         }
-        resident.instance.take(&self.policy, origin, line, input, self.output.recorder(resident.id, Prompt::Input));
+        resident.instance.take(&self.policy, origin, line, input, self.outlet.recorder(resident.id, Prompt::Input));
         self.runs.touch(slot);
         None
     }
@@ -205,7 +210,7 @@ impl<S: Sink> Scheduler<S> {
         act: impl FnOnce(&mut Machine, &mut Tap<'_, Recorder<'_, S>>),
     ) {
         let resident = &mut self.runs[slot];
-        resident.instance.drive(&self.policy, origin, self.output.recorder(resident.id, prompt), act);
+        resident.instance.drive(&self.policy, origin, self.outlet.recorder(resident.id, prompt), act);
         self.runs.touch(slot);
     }
 
@@ -242,15 +247,15 @@ impl<S: Sink> Scheduler<S> {
     /// Whether neither a failure nor a request has ended it.
     #[inline]
     pub(crate) fn may_go_on(&self) -> bool {
-        !self.output.has_failed() && !self.inbox.stop.is_requested()
+        !self.outlet.has_failed() && !self.inbox.stop.is_requested()
     }
 
     /// Stores the steps so far, and only then puts them out and begins the work that they ask for.
     #[inline(never)]
     pub(crate) fn flush(&mut self) {
         let moved = self.runs.take_unsaved();
-        let Self { runs, output, commands, time, saved_time, .. } = self;
-        output.with_journal(|journal| {
+        let Self { runs, outlet, commands, time, saved_time, .. } = self;
+        outlet.with_journal(|journal| {
             for &slot in &moved {
                 let resident = &mut runs[slot];
                 resident.instance.agenda.finished.drain(..).for_each(|op| journal.finish_op(resident.id, op));
@@ -263,10 +268,10 @@ impl<S: Sink> Scheduler<S> {
             }
             journal.commit()
         });
-        output.with_sink(Sink::flush);
-        if !self.policy.hands_ops_over && output.is_open() {
+        outlet.with_sink(Sink::flush);
+        if !self.policy.hands_ops_over && outlet.is_open() {
             // If this commit is lost, the ops only go out once more.
-            output.with_journal(|journal| {
+            outlet.with_journal(|journal| {
                 for &slot in &moved {
                     let resident = &mut runs[slot];
                     resident.instance.agenda.outbox.drain(..).for_each(|op| journal.finish_op(resident.id, op.number));
@@ -294,6 +299,6 @@ impl<S: Sink> Scheduler<S> {
 
     /// The counts so far, with what a lone run still waits for.
     pub(crate) fn lone_summary(&self) -> Summary {
-        self.output.summary.with_what_waits(&self.runs[Slot::LONE].instance, self.time.now)
+        self.outlet.summary.with_what_waits(&self.runs[Slot::LONE].instance, self.time.now)
     }
 }

@@ -55,7 +55,7 @@ const FROM_1: &str = "
     INSERT INTO conversation SELECT 0, is_checkpoint, bytes FROM conversation_1 ORDER BY rowid;
     INSERT INTO parts SELECT 0, 'clock', json_object('now', json ->> 'micros',
         'epoch', (SELECT json ->> 'epoch' FROM run WHERE part = 'place')) FROM run WHERE part = 'standing';
-    INSERT INTO parts SELECT 0, 'place', json FROM run WHERE part = 'place';
+    INSERT INTO parts SELECT 0, 'cursor', json FROM run WHERE part = 'place';
     INSERT INTO parts SELECT 0, 'command/' || (json ->> '$.command[0]') || '/remainder', json -> '$.command[1]'
         FROM run WHERE part = 'place' AND json ->> 'command' IS NOT NULL;
     INSERT INTO parts SELECT 0, 'command/' || (json ->> '$.command[0]') || '/line/' || (row_number() OVER () - 1), hash

@@ -6,6 +6,7 @@ mod edits;
 mod events;
 mod inputs;
 mod kills;
+mod layout;
 mod losses;
 mod replays;
 mod standard_ops;

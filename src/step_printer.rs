@@ -14,7 +14,7 @@ pub(crate) const MARGIN: &str = "                   ";
 const WIDEST_INPUT: usize = 160;
 
 /// Writes a step's heading, and its details below that.
-pub(crate) struct Layout<'a, W> {
+pub(crate) struct StepPrinter<'a, W> {
     pub(crate) out: &'a mut W,
     pub(crate) palette: Palette,
 }
@@ -26,7 +26,7 @@ pub(crate) struct When {
     pub(crate) is_of_events: bool,
 }
 
-impl<W: Write> Layout<'_, W> {
+impl<W: Write> StepPrinter<'_, W> {
     pub(crate) fn heading(&mut self, when: When, input: &str, aside: &str) -> io::Result<()> {
         let (seconds, millis) = (when.micros / SECOND, when.micros % SECOND / 1_000);
         let stream = if when.is_of_events { "e" } else { "" };

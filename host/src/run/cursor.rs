@@ -7,13 +7,13 @@ use afsmc_runtime::{Table, Value};
 use serde::{Deserialize, Serialize};
 
 /// The name of the journal's part.
-pub(super) const PLACE: &str = "place";
+pub(super) const CURSOR: &str = "cursor";
 /// How much of the last line's ops is stored for an `expect do`. Every commit writes it again.
 const MOST_OP_BYTES: usize = 16 << 10;
 const OUTCOMES: [&str; 5] = ["handled", "deferred", "refused", "invalid", "fault"];
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Place {
+pub(super) struct Cursor {
     /// The input's, then the events'.
     pub(super) streams: [Remainder; 2],
     pub(super) is_events_turn: bool,

@@ -6,7 +6,7 @@ use crate::sink::{Sink, Speech};
 use crate::summary::Summary;
 use afsmc_runtime::{Listener, Record};
 
-pub(crate) struct Output<S> {
+pub(crate) struct Outlet<S> {
     pub(crate) sink: S,
     pub(crate) summary: Summary,
     pub(crate) journal: Option<Box<dyn Journal>>,
@@ -18,20 +18,20 @@ pub(crate) struct Output<S> {
 
 /// Hears the steps of one run.
 pub(crate) struct Recorder<'a, S> {
-    output: &'a mut Output<S>,
+    outlet: &'a mut Outlet<S>,
     run: RunId,
     /// What prompts the next record.
     prompt: Prompt,
 }
 
-impl<S: Sink> Output<S> {
+impl<S: Sink> Outlet<S> {
     pub(super) fn new(sink: S, summary: Summary, journal: Option<Box<dyn Journal>>) -> Self {
         Self { sink, summary, journal, has_lost_journal: false, failure: None }
     }
 
     #[inline(always)]
     pub(super) fn recorder(&mut self, run: RunId, prompt: Prompt) -> Recorder<'_, S> {
-        Recorder { output: self, run, prompt }
+        Recorder { outlet: self, run, prompt }
     }
 
     /// Uses the journal, if there is one. A failure ends the run, and nothing more is stored or put out.
@@ -89,16 +89,16 @@ impl<S: Sink> Output<S> {
 impl<S: Sink> Listener for Recorder<'_, S> {
     #[inline(always)]
     fn record(&mut self, record: &Record<'_>) {
-        if self.output.journal.is_some() {
+        if self.outlet.journal.is_some() {
             let (run, prompt) = (self.run, std::mem::replace(&mut self.prompt, Prompt::Machine));
-            self.output.with_journal(|journal| journal.append(run, record, prompt));
+            self.outlet.with_journal(|journal| journal.append(run, record, prompt));
         }
-        self.output.with_sink(|sink| sink.record(record));
-        self.output.summary.count(record);
+        self.outlet.with_sink(|sink| sink.record(record));
+        self.outlet.summary.count(record);
     }
 
     #[inline]
     fn is_listening(&self) -> bool {
-        self.output.is_open()
+        self.outlet.is_open()
     }
 }
