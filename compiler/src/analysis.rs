@@ -33,7 +33,7 @@ pub fn analyse(path: &Path, contents: &[u8], files: &mut dyn Files) -> Analysis 
         loaded.file.machine = Some(Name::default());
     }
     let (sources, loaded, reported) = (Arc::new(sources), Arc::new(loaded), diagnostics.len());
-    let program = Program::lower(&sources, &loaded, &Arc::default(), &[], &mut diagnostics, Some(&mut symbols));
+    let program = Program::build(&sources, &loaded, &Arc::default(), &[], &mut diagnostics, Some(&mut symbols));
     if loaded.is_shapeless {
         diagnostics.truncate(reported);
     }

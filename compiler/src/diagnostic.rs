@@ -2,6 +2,8 @@
 
 use afsmc_grammar::SyntaxError;
 use afsmc_grammar::ast::Span;
+use afsmc_runtime::clipped;
+use afsmc_runtime::table::Extent;
 
 /// Something wrong with a machine: its place, its cause and a way out.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -139,12 +141,55 @@ impl Diagnostic {
     pub fn in_brief(&self) -> String {
         let parts = std::iter::once(&self.message).chain(&self.notes).chain([&self.help]);
         let brief = parts.map(|part| part.trim()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ");
-        crate::render::tame(&brief)
+        sanitise(&brief)
     }
 
     /// Whether it stops the machine from being run or built.
     pub fn is_error(&self) -> bool {
         self.code.severity() == Severity::Error
+    }
+}
+
+/// How the stages add to their list of findings.
+pub(crate) trait Report {
+    fn report(
+        &mut self,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> &mut Diagnostic;
+
+    /// The same, for a caller that has nothing to give.
+    fn fail<T>(&mut self, code: Code, span: Span, message: impl Into<String>, help: impl Into<String>) -> Option<T> {
+        self.report(code, span, message, help);
+        None
+    }
+
+    /// Reports an expression that passes the limits, once for a run of them.
+    fn too_large<T>(&mut self, span: Span) -> Option<T>;
+}
+
+impl Report for Vec<Diagnostic> {
+    fn report(
+        &mut self,
+        code: Code,
+        span: Span,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> &mut Diagnostic {
+        self.push_mut(Diagnostic::new(code, span, message, help))
+    }
+
+    fn too_large<T>(&mut self, span: Span) -> Option<T> {
+        let (depth, operations) = (Extent::MAX_DEPTH, Extent::MAX_OPERATIONS);
+        let message =
+            format!("with its `let`s written out, this passes the limit of {depth} levels or {operations} operations");
+        let help = "keep a part of it in a `var`, or in a `let` inside the block, so that it is worked out once";
+        if self.last().is_none_or(|last| last.message != message) {
+            self.report(Code::Limit, span, message, help);
+        }
+        None
     }
 }
 
@@ -165,4 +210,11 @@ pub(crate) fn quoted_list<'a>(names: impl IntoIterator<Item = &'a str>) -> Strin
         Some((only, [])) => only.clone(),
         Some((last, others)) => format!("{} and {last}", others.join(", ")),
     }
+}
+
+/// A message that may quote users' text, with each line cut short and nothing that a terminal would obey.
+pub(crate) fn sanitise(text: &str) -> String {
+    const LONGEST: usize = 400;
+    let lines = text.lines().map(|line| clipped(line, LONGEST).replace(char::is_control, "?"));
+    lines.collect::<Vec<_>>().join("\n")
 }

@@ -1,6 +1,7 @@
 //! From the text of an `.afsm` file to a table, with everything that is wrong with it as data.
 //!
-//! [`compile`] parses, resolves, checks and lowers. The compiler does no IO: files come through [`Files`].
+//! [`compile`] parses (`load`), resolves names (`resolve`), checks types (`typecheck`) and lowers the typed tree
+//! (`typed`, `lower`). The compiler does no IO: files come through [`Files`].
 
 mod analysis;
 mod diagnostic;
@@ -13,11 +14,14 @@ mod lower;
 mod program;
 mod prove;
 pub mod render;
+mod resolve;
 mod script;
 mod sources;
 pub mod standard;
 mod symbols;
 mod testing;
+mod typecheck;
+mod typed;
 
 pub use afsmc_runtime::{counted, listing};
 pub use analysis::{Analysis, analyse};

@@ -1,9 +1,41 @@
-//! Warnings that need the whole table, but no exploring.
+//! Warnings about a machine without errors that need no exploring.
 
-use crate::diagnostic::quoted_list;
-use crate::{Code, Diagnostic};
-use afsmc_grammar::ast::Span;
+use crate::diagnostic::{Code, Diagnostic, quoted_list};
+use crate::resolve::Names;
+use crate::sources::Sources;
+use afsmc_grammar::ast::{File, Name, Span, ValueKind};
 use afsmc_runtime::{Arena, HandlerId, StateId, Table};
+
+/// The declarations that nothing uses.
+pub(crate) fn unused(file: &File, names: &Names<'_>, sources: &Sources) -> Vec<Diagnostic> {
+    let mut unused: Vec<(&Name, &str, &str, &str)> = Vec::new();
+    for value in file.values.iter().filter(|value| !names.values.is_used(&value.name.text)) {
+        unused.push(match value.kind {
+            ValueKind::Param => (&value.name, "param", "read", "use it"),
+            ValueKind::Var => (&value.name, "var", "read", "report it with `pub var`"),
+            ValueKind::Let => (&value.name, "let", "read", "report it with `pub let`"),
+        });
+    }
+    let events = file.events.iter().map(|event| &event.signature.name).filter(|name| !names.events.is_used(&name.text));
+    unused.extend(events.map(|name| (name, "event", "handled", "handle it with `on`")));
+    let ops = file.ops.iter().map(|op| &op.name).filter(|name| !names.ops.is_used(&name.text));
+    unused.extend(ops.map(|name| (name, "op", "called", "call it with `do`")));
+    let probes = file.probes.iter().map(|probe| &probe.signature.name).filter(|name| !names.probes.is_used(&name.text));
+    unused.extend(probes.map(|name| (name, "probe", "asked", "ask it with `decide`")));
+    let enums = file.enums.iter().map(|declared| &declared.name).filter(|name| !names.enums.is_used(&name.text));
+    unused.extend(enums.map(|name| (name, "enum", "used", "use it")));
+    // A used file serves several machines, and none need use all of it.
+    unused.retain(|(name, ..)| sources.index_of(name.span) == 0);
+    let finding = |(name, kind, verb, way): (&Name, _, _, _)| {
+        Diagnostic::new(
+            Code::Unused,
+            name.span,
+            format!("the {kind} `{}` is never {verb}", name.text),
+            format!("remove it, or {way}"),
+        )
+    };
+    unused.into_iter().map(finding).collect()
+}
 
 /// The arrows that restart regions which they do not name.
 pub(crate) fn region_restarts(table: &Table, spans: &Arena<HandlerId, Span>) -> Vec<Diagnostic> {

@@ -1,13 +1,18 @@
-//! The pipeline: load, lower, validate.
+//! The pipeline: parse, resolve, check the types, lower.
 
+use crate::diagnostic::Report;
 use crate::load::{Files, Loaded, load};
-use crate::lower::{Override, Places, lower};
-use crate::{Code, Diagnostic, Sources, Symbols};
+use crate::lower::{Lowered, SourceMap, lower};
+use crate::resolve::{Mentions, resolve};
+use crate::symbols::index;
+use crate::typecheck::{self, Override};
+use crate::{Code, Diagnostic, Sources, Symbols, lints};
 use afsmc_grammar::ast::{Expr, ExprKind, Name};
-use afsmc_runtime::Table;
+use afsmc_runtime::{StateId, Table};
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
+use tracing::{debug, debug_span};
 
 /// More findings than this help nobody, and take long to draw.
 const MAX_DIAGNOSTICS: usize = 500;
@@ -28,7 +33,7 @@ pub struct Compilation {
 pub struct Program {
     /// What runs.
     pub table: Arc<Table>,
-    pub(crate) places: Box<Places>,
+    pub(crate) places: Box<SourceMap>,
     pub(crate) sources: Arc<Sources>,
     pub(crate) loaded: Arc<Loaded>,
     pub(crate) overrides: Arc<[Override]>,
@@ -55,45 +60,57 @@ impl FromStr for Setting {
 /// Compiles the contents of the file at `path`.
 pub fn compile(path: &Path, contents: &[u8], settings: &[Setting], files: &mut dyn Files) -> Compilation {
     let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
-    let loaded = Arc::new(load(path, contents, files, &mut sources, &mut diagnostics));
+    let loaded =
+        Arc::new(debug_span!("parse").in_scope(|| load(path, contents, files, &mut sources, &mut diagnostics)));
     let overrides: Arc<[Override]> = settings.iter().map(|setting| read_setting(setting, &mut sources)).collect();
     let sources = Arc::new(sources);
     let program = if loaded.is_shapeless {
         None
     } else {
-        Program::lower(&sources, &loaded, &overrides, &[], &mut diagnostics, None)
+        Program::build(&sources, &loaded, &overrides, &[], &mut diagnostics, None)
     };
     Compilation { diagnostics: tidy(diagnostics, &loaded), sources, program }
 }
 
 impl Program {
-    pub(crate) fn lower(
+    /// Takes parsed files through the other stages. Each runs in spite of mistakes, to find its own.
+    pub(crate) fn build(
         sources: &Arc<Sources>,
         loaded: &Arc<Loaded>,
         overrides: &Arc<[Override]>,
-        further: &[(&Name, &Expr)],
+        settings: &[(&Name, &Expr)],
         diagnostics: &mut Vec<Diagnostic>,
         symbols: Option<&mut Symbols>,
     ) -> Option<Self> {
-        let (parts, places) = lower(loaded, sources, overrides, further, diagnostics, symbols)?;
-        let table = Table::new(parts).map_err(|error| {
-            let message = format!("the compiler made a table that the runtime refuses: {error}");
-            diagnostics.push(Diagnostic::new(
-                Code::Limit,
-                places.states[afsmc_runtime::StateId::ROOT],
-                message,
-                "please report this, with the file",
-            ));
-        });
-        let table = table.ok()?;
-        diagnostics.extend(crate::lints::region_restarts(&table, &places.handlers));
-        Some(Self {
-            table: Arc::new(table),
-            places: Box::new(places),
-            sources: sources.clone(),
-            loaded: loaded.clone(),
-            overrides: overrides.clone(),
-        })
+        let mut mentions = symbols.is_some().then(Mentions::default);
+        let (declarations, names) = &debug_span!("resolve").in_scope(|| resolve(loaded, sources, diagnostics));
+        let input = typecheck::Input { loaded, sources, declarations, names, overrides, settings };
+        let machine = debug_span!("typecheck").in_scope(|| typecheck::check(input, diagnostics, mentions.as_mut()));
+        let lowered = debug_span!("lower").in_scope(|| lower(&machine, loaded, sources, diagnostics));
+        if let Some((symbols, mentions)) = symbols.zip(mentions) {
+            *symbols = index(&loaded.file, sources, names, mentions, &lowered);
+        }
+        let Lowered { parts, source_map, .. } = lowered;
+        debug!(states = parts.states.len(), expressions = parts.exprs.len(), findings = diagnostics.len(), "lowered");
+        if diagnostics.iter().any(Diagnostic::is_error) {
+            return None;
+        }
+        let table = match Table::new(parts) {
+            Ok(table) => Arc::new(table),
+            Err(error) => {
+                let message = format!("the compiler made a table that the runtime refuses: {error}");
+                return diagnostics.fail(
+                    Code::Limit,
+                    source_map.states[StateId::ROOT],
+                    message,
+                    "please report this, with the file",
+                );
+            }
+        };
+        diagnostics.extend(lints::unused(&loaded.file, names, sources));
+        diagnostics.extend(lints::region_restarts(&table, &source_map.handlers));
+        let (sources, loaded, overrides) = (sources.clone(), loaded.clone(), overrides.clone());
+        Some(Self { table, places: Box::new(source_map), sources, loaded, overrides })
     }
 
     /// The name of the property that a finding is about, if it is about one.
@@ -105,7 +122,7 @@ impl Program {
     /// The same machine with some params set otherwise.
     pub(crate) fn with(&self, params: &[(&Name, &Expr)]) -> Result<Self, Vec<Diagnostic>> {
         let mut diagnostics = Vec::new();
-        Self::lower(&self.sources, &self.loaded, &self.overrides, params, &mut diagnostics, None).ok_or_else(|| {
+        Self::build(&self.sources, &self.loaded, &self.overrides, params, &mut diagnostics, None).ok_or_else(|| {
             diagnostics.retain(Diagnostic::is_error);
             diagnostics
         })

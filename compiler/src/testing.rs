@@ -1,7 +1,7 @@
 //! Runs a file's `test` blocks.
 
-use crate::lower::{lower_script, split_settings};
-use crate::{Code, Diagnostic, Effects, Location, Program};
+use crate::typecheck::split_settings;
+use crate::{Code, Diagnostic, Effects, Location, Program, Script};
 use afsmc_grammar::ast::Test;
 use afsmc_runtime::{Arena, Cause, HandlerId, Listener, Machine, Record};
 
@@ -51,7 +51,7 @@ impl Program {
     fn run_test(&self, test: &Test, is_taken: &mut Arena<HandlerId, bool>) -> Result<(), Vec<Diagnostic>> {
         let (settings, lines) = split_settings(test);
         let table = if settings.is_empty() { self.table.clone() } else { self.with(&settings)?.table };
-        let mut script = lower_script(&table, lines, &self.sources)?;
+        let mut script = Script::compile(&table, lines, &self.sources)?;
         let mut watcher = Watcher { effects: Effects::default(), is_taken, timers: 0 };
         let mut machine = Machine::start(table, &mut watcher);
         loop {

@@ -228,6 +228,13 @@ pub enum PropertyKind {
     Recoverable,
 }
 
+impl PropertyKind {
+    /// How it is written.
+    pub fn keyword(self) -> &'static str {
+        ["invariant", "reachable", "recoverable"][self as usize]
+    }
+}
+
 /// A state or a history.
 #[derive(Debug)]
 pub struct State {
@@ -252,6 +259,13 @@ pub enum StateKind {
     History,
     /// `deep history`.
     DeepHistory,
+}
+
+impl StateKind {
+    /// How it is written.
+    pub fn keyword(self) -> &'static str {
+        ["state", "parallel", "final", "history", "deep history"][self as usize]
+    }
 }
 
 /// What a state holds.

@@ -10,6 +10,7 @@ mod server;
 mod snapshot;
 mod transport;
 mod uri;
+mod vfs;
 mod workspace;
 
 pub use server::serve;

@@ -1,52 +1,33 @@
 //! Between byte offsets and the protocol's positions, which count lines and UTF-16 units.
 
+use line_index::{LineIndex, TextSize, WideEncoding, WideLineCol};
 use lsp_types::Position;
 
-pub(crate) struct Lines {
-    starts: Vec<usize>,
-    /// The end of each character that has more bytes than units, and how many more the text has up to there.
-    surplus: Vec<(usize, usize)>,
-}
+pub(crate) struct Lines(LineIndex);
 
 impl Lines {
     pub(crate) fn of(text: &str) -> Self {
-        let (mut starts, mut surplus, mut total) = (vec![0], Vec::new(), 0);
-        for (offset, character) in text.char_indices() {
-            let end = offset + character.len_utf8();
-            if character == '\n' || character == '\r' && !text[end..].starts_with('\n') {
-                starts.push(end);
-            } else if !character.is_ascii() {
-                total += character.len_utf8() - character.len_utf16();
-                surplus.push((end, total));
-            }
-        }
-        Self { starts, surplus }
+        // To the protocol a lone `\r` ends a line too.
+        Self(LineIndex::new(&text.replace("\r\n", " \n").replace('\r', "\n")))
     }
 
     pub(crate) fn position(&self, offset: usize) -> Position {
-        let line = self.starts.partition_point(|&start| start <= offset) - 1;
-        Position { line: line as u32, character: (self.units(offset) - self.units(self.starts[line])) as u32 }
+        let wide =
+            self.0.try_line_col(TextSize::new(offset as u32)).and_then(|at| self.0.to_wide(WideEncoding::Utf16, at));
+        wide.map(|WideLineCol { line, col }| Position { line, character: col }).unwrap_or_default()
     }
 
     /// A position past the end of its line, or of the text, means that end.
-    pub(crate) fn offset(&self, text: &str, position: Position) -> usize {
-        let Some(&start) = self.starts.get(position.line as usize) else { return text.len() };
-        let mut units = 0;
-        let is_past = |character: char| {
-            units += character.len_utf16();
-            units > position.character as usize || matches!(character, '\n' | '\r')
-        };
-        text[start..].find(is_past).map_or(text.len(), |length| start + length)
+    pub(crate) fn offset(&self, text: &str, Position { line, character }: Position) -> usize {
+        let Some(range) = self.0.line(line) else { return text.len() };
+        let own = text[range].trim_end_matches(['\r', '\n']);
+        let at = self.0.to_utf8(WideEncoding::Utf16, WideLineCol { line, col: character.min(own.len() as u32) });
+        usize::from(range.start()) + own.floor_char_boundary(at.map_or(own.len(), |at| at.col as usize))
     }
 
     /// Where the line that holds an offset begins.
     pub(crate) fn line_start(&self, offset: usize) -> usize {
-        self.starts[self.position(offset).line as usize]
-    }
-
-    fn units(&self, offset: usize) -> usize {
-        let before = &self.surplus[..self.surplus.partition_point(|&(end, _)| end <= offset)];
-        offset - before.last().map_or(0, |&(_, surplus)| surplus)
+        self.0.line(self.position(offset).line).map_or(0, |line| line.start().into())
     }
 }
 

@@ -76,6 +76,7 @@ fn serve_with(prove: Prove, input: impl Read + Send + 'static, output: &mut dyn 
 
 impl Server<'_> {
     fn request(&mut self, Request { id, method, params }: Request) -> io::Result<()> {
+        let _span = tracing::debug_span!("request", method).entered();
         let answer = match (self.phase, method.as_str()) {
             (Phase::Starting, "initialize") => Ok(self.initialize(&params)),
             (Phase::Starting, _) => Err((ErrorCode::ServerNotInitialized, "`initialize` comes first".into())),
@@ -198,7 +199,7 @@ impl Server<'_> {
         if self.phase != Phase::Running {
             return Ok(());
         }
-        self.workspace.refresh();
+        tracing::debug_span!("analyse").in_scope(|| self.workspace.refresh());
         self.client.publish(features::reports(&self.workspace))?;
         let just_saved = std::mem::take(&mut self.just_saved);
         let is_unsaved = |file| self.workspace.document_at(file).is_some_and(|document| !document.is_saved);

@@ -1,7 +1,7 @@
 //! The compiler's analysis of one machine, with the files that it came from.
 
 use crate::lines::Lines;
-use crate::workspace::{Stamp, Workspace, identity_of};
+use crate::vfs::{Stamp, Vfs, identity_of};
 use afsmc_compiler::{Analysis, Files, Symbol, analyse};
 use afsmc_grammar::ast::Span;
 use lsp_types::{Location, Position, Range};
@@ -32,7 +32,7 @@ struct File {
 pub(crate) type Drafts = BTreeMap<PathBuf, String>;
 
 struct Reader<'a> {
-    workspace: &'a Workspace,
+    vfs: &'a dyn Vfs,
     drafts: &'a Drafts,
     asked: Vec<(PathBuf, Stamp)>,
 }
@@ -40,30 +40,30 @@ struct Reader<'a> {
 impl Files for Reader<'_> {
     fn read(&mut self, path: &Path) -> io::Result<(PathBuf, Vec<u8>)> {
         let identity = identity_of(path);
-        self.asked.push((path.into(), self.workspace.stamp(&identity)));
+        self.asked.push((path.into(), self.vfs.stamp(&identity)));
         let draft = self.drafts.get(&identity).map(|draft| Ok(draft.clone().into()));
-        draft.unwrap_or_else(|| self.workspace.read(&identity)).map(|bytes| (identity, bytes))
+        draft.unwrap_or_else(|| self.vfs.read(&identity)).map(|bytes| (identity, bytes))
     }
 }
 
 impl Snapshot {
-    pub(crate) fn take(workspace: &Workspace, root: &Path, drafts: &Drafts) -> Self {
-        let mut reader = Reader { workspace, drafts, asked: Vec::new() };
+    pub(crate) fn take(vfs: &dyn Vfs, root: &Path, drafts: &Drafts) -> Self {
+        let mut reader = Reader { vfs, drafts, asked: Vec::new() };
         let (_, contents) = reader.read(root).unwrap_or_default();
         let analysis = analyse(root, &contents, &mut reader);
         let paths: BTreeMap<_, _> = reader.asked.iter().map(|(path, _)| (path.to_string_lossy(), path)).collect();
         let file = |(name, _, base)| {
             let identity = paths.get(name).map(|path| identity_of(path));
-            let document = identity.as_ref().and_then(|identity| workspace.document_at(identity));
-            let has_mark = document.is_some_and(|document| document.text.starts_with('\u{feff}'));
+            let open = identity.as_ref().and_then(|identity| vfs.open_text(identity));
+            let has_mark = open.is_some_and(|text| text.starts_with('\u{feff}'));
             File { identity, base, has_mark, lines: OnceCell::new() }
         };
         let files = analysis.sources.texts().map(file).collect();
         Self { root: root.into(), analysis, files, asked: reader.asked }
     }
 
-    pub(crate) fn is_current(&self, workspace: &Workspace) -> bool {
-        self.asked.iter().all(|(path, stamp)| workspace.stamp(&identity_of(path)) == *stamp)
+    pub(crate) fn is_current(&self, vfs: &dyn Vfs) -> bool {
+        self.asked.iter().all(|(path, stamp)| vfs.stamp(&identity_of(path)) == *stamp)
     }
 
     /// The identities of the files that it has read.
@@ -106,8 +106,8 @@ impl Snapshot {
         Range { start, end }
     }
 
-    pub(crate) fn location(&self, workspace: &Workspace, span: Span) -> Option<Location> {
-        Some(Location { uri: workspace.uri(self.place(span)?.0), range: self.range(span) })
+    pub(crate) fn location(&self, vfs: &dyn Vfs, span: Span) -> Option<Location> {
+        Some(Location { uri: vfs.uri(self.place(span)?.0), range: self.range(span) })
     }
 
     /// A place in a few words, for a message.

@@ -4,13 +4,11 @@ use crate::lines::Lines;
 use crate::prover::Job;
 use crate::snapshot::Snapshot;
 use crate::uri::{path_of, uri_of};
-use afsmc_compiler::MAX_FILE_BYTES;
+use crate::vfs::{Stamp, Vfs, identity_of};
 use lsp_types::{TextDocumentContentChangeEvent as Change, Uri};
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::SystemTime;
 
 /// Folders that hold nobody's own machines, besides the hidden ones.
 const SKIPPED_FOLDERS: [&str; 2] = ["target", "node_modules"];
@@ -38,13 +36,6 @@ pub(crate) struct Document {
     pub(crate) proof: Option<Job>,
     /// For a library, the machine that it is seen through, once one has been looked for.
     user: Option<Option<PathBuf>>,
-}
-
-/// Changes whenever a file's contents do.
-#[derive(PartialEq)]
-pub(crate) enum Stamp {
-    Open(u64),
-    OnDisk(Option<(SystemTime, u64)>),
 }
 
 impl Workspace {
@@ -140,37 +131,20 @@ impl Workspace {
             .filter(|document| document.identity == identity)
             .max_by_key(|document| document.revision)
     }
+}
 
-    /// The editor's own spelling, for a file that it has open.
-    pub(crate) fn uri(&self, identity: &Path) -> Uri {
+impl Vfs for Workspace {
+    fn open_text(&self, identity: &Path) -> Option<&str> {
+        self.document_at(identity).map(|document| document.text.as_str())
+    }
+
+    fn uri(&self, identity: &Path) -> Uri {
         self.document_at(identity).map_or_else(|| uri_of(identity), |document| document.uri.clone())
     }
 
-    pub(crate) fn stamp(&self, identity: &Path) -> Stamp {
-        let on_disk =
-            || identity.metadata().ok().and_then(|metadata| Some((metadata.modified().ok()?, metadata.len())));
-        self.document_at(identity).map_or_else(|| Stamp::OnDisk(on_disk()), |document| Stamp::Open(document.revision))
+    fn stamp(&self, identity: &Path) -> Stamp {
+        self.document_at(identity).map_or_else(|| Stamp::on_disk(identity), |document| Stamp::Open(document.revision))
     }
-
-    pub(crate) fn read(&self, identity: &Path) -> io::Result<Vec<u8>> {
-        if let Some(document) = self.document_at(identity) {
-            return Ok(document.text.clone().into());
-        }
-        if identity.is_relative() {
-            return Err(io::Error::other("the file that names it has not been saved yet"));
-        }
-        // Reading a pipe or a device could hold up every request.
-        if !identity.metadata()?.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        let mut bytes = Vec::new();
-        std::fs::File::open(identity)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        Ok(bytes)
-    }
-}
-
-pub(crate) fn identity_of(path: &Path) -> PathBuf {
-    path.canonicalize().ok().filter(|_| path.is_absolute()).unwrap_or_else(|| path.components().collect())
 }
 
 /// Adds a folder's `.afsm` files, by name. Links to folders are not followed.

@@ -1,13 +1,9 @@
 //! The inputs that wait until no active state defers them.
 
+use crate::limits::{MAX_BACKLOG, MAX_BACKLOG_BYTES};
 use crate::{EventId, Origin, Value};
 use alloc::collections::{BTreeMap, VecDeque};
 use alloc::vec::Vec;
-
-/// The most inputs of one stream that may be deferred at once. Replies to ops count as a stream.
-pub const MAX_BACKLOG: usize = 100_000;
-/// No more of a stream are deferred once their fields hold this much, by [`Value::size`].
-pub(crate) const MAX_BACKLOG_BYTES: usize = 256 << 20;
 
 /// One queue an event, so that finding the next input to offer does not depend on how many wait.
 #[derive(Clone, Debug, Default)]

@@ -4,11 +4,10 @@
 //! what a short source can multiply is counted: texts, lists, `let`s, `got`, statements, events and ops.
 
 use crate::fault::Fallible;
+use crate::limits::MAX_EFFORT;
 use crate::{Binary, FaultKind, Value};
 use core::cell::Cell;
 
-/// The most that one step may spend.
-pub(crate) const MAX_EFFORT: usize = 1 << 30;
 /// A `let` that is read, a statement, or an item that is looked at.
 pub(crate) const GLANCE: usize = 4;
 /// An item of a new list, an event, an op, or one of their arguments.

@@ -1,82 +1,22 @@
 //! Works out expressions.
 
-use crate::effort::{Effort, GLANCE, ITEM};
+use crate::context::{Occurrence, StepContext};
+use crate::effort::{GLANCE, ITEM};
 use crate::fault::Fallible;
 use crate::formula::Formulas;
-use crate::table::{Comparison, Expr, Logic, Parts, Table};
+use crate::ir::{Comparison, Expr, Logic, Parts};
 use crate::{
-    Arena, Binary, EventId, ExprId, Fault, FaultKind, Id, LocalId, MAX_VALUE_BYTES, RunState, Seam, StateId, Test,
-    Type, Unary, Value,
+    Binary, EventId, ExprId, Fault, FaultKind, Id, MAX_VALUE_BYTES, RunState, Seam, StateId, Test, Type, Unary, Value,
 };
 use alloc::boxed::Box;
 use alloc::string::ToString;
-use alloc::vec::Vec;
 
 /// The value of an expression between steps, where there is no event, answer or block to read from.
 pub fn evaluate(parts: &Parts, state: &RunState, expr: ExprId, mut seam: Seam<'_>) -> Result<Value, Box<Fault>> {
-    Evaluator::new(parts, &NO_FORMULAS, state, &Frame::default(), seam.reborrow()).value(expr)
-}
-
-impl Table {
-    /// The same as [`evaluate`], and quicker.
-    pub fn evaluate(&self, state: &RunState, expr: ExprId, mut seam: Seam<'_>) -> Result<Value, Box<Fault>> {
-        Evaluator::new(self, &self.index.formulas, state, &Frame::default(), seam.reborrow()).value(expr)
-    }
+    Evaluator::new(parts, &NO_FORMULAS, state, &StepContext::default(), seam.reborrow()).value(expr)
 }
 
 static NO_FORMULAS: Formulas = Formulas::NONE;
-
-/// What expressions can read only during a step.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Frame {
-    pub(crate) locals: Arena<LocalId, Value>,
-    /// The step's input event, then those that it raised.
-    pub(crate) events: Vec<Occurrence>,
-    /// The arguments of all those events, end to end.
-    pub(crate) event_args: Vec<Value>,
-    /// The event that is being handled.
-    pub(crate) current: Option<Occurrence>,
-    /// The states that were active before the step, unless they still are.
-    pub(crate) was: Vec<StateId>,
-    /// No state has been left or entered.
-    pub(crate) is_unmoved: bool,
-    /// The confidence and entropy of the answer that is being handled.
-    pub(crate) reading: Option<(Value, Value)>,
-    pub(crate) effort: Effort,
-}
-
-impl Frame {
-    /// Forgets the last step's arguments, and keeps the input's.
-    #[inline(always)]
-    pub(crate) fn set_args(&mut self, args: &[Value]) {
-        if self.event_args.len() != args.len() {
-            self.event_args.resize(args.len(), Value::Whole(0));
-        }
-        for (own, arg) in self.event_args.iter_mut().zip(args) {
-            own.set(arg);
-        }
-    }
-
-    /// Notes the active states, before the first of them changes.
-    #[inline(always)]
-    pub(crate) fn keep_active(&mut self, state: &RunState) {
-        if core::mem::take(&mut self.is_unmoved) {
-            if self.was.len() != state.active.len() {
-                self.was.resize(state.active.len(), StateId::ROOT);
-            }
-            self.was.copy_from_slice(&state.active);
-        }
-    }
-}
-
-/// One time that an event came.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Occurrence {
-    pub(crate) event: EventId,
-    pub(crate) first_arg: usize,
-    /// For `done`, the one state that hears it.
-    pub(crate) addressee: Option<StateId>,
-}
 
 /// The occurrence that `got e` has picked, and those picked further out.
 struct Binding<'a> {
@@ -88,7 +28,7 @@ pub(crate) struct Evaluator<'a> {
     parts: &'a Parts,
     formulas: &'a Formulas,
     state: &'a RunState,
-    frame: &'a Frame,
+    context: &'a StepContext,
     /// The innermost of `bound`, or else the event that is being handled.
     nearest: &'a Option<Occurrence>,
     bound: Option<&'a Binding<'a>>,
@@ -101,16 +41,16 @@ impl<'a> Evaluator<'a> {
         parts: &'a Parts,
         formulas: &'a Formulas,
         state: &'a RunState,
-        frame: &'a Frame,
+        context: &'a StepContext,
         seam: Seam<'a>,
     ) -> Self {
-        Self { parts, formulas, state, frame, nearest: &frame.current, bound: None, seam }
+        Self { parts, formulas, state, context, nearest: &context.current, bound: None, seam }
     }
 
     /// The value of an expression.
     #[inline(always)]
     pub(crate) fn value(&mut self, id: ExprId) -> Fallible<Value> {
-        match self.formulas.whole(id, self.state, self.frame, self.nearest) {
+        match self.formulas.whole(id, self.state, self.context, self.nearest) {
             Some(number) => Ok(Value::Whole(number)),
             None => self.value_in_full(id),
         }
@@ -129,16 +69,16 @@ impl<'a> Evaluator<'a> {
     }
 
     fn compute(&mut self, id: ExprId) -> Fallible<Value> {
-        let (typed, state, frame) = (&self.parts.exprs[id], self.state, self.frame);
+        let (typed, state, context) = (&self.parts.exprs[id], self.state, self.context);
         match &typed.expr {
             Expr::Const(value) => Ok(value.clone()),
             Expr::Var(var) => Ok(state.vars[*var].clone()),
-            Expr::Local(local) => present(frame.locals.get(local.index())),
+            Expr::Local(local) => present(context.locals.get(local.index())),
             Expr::Field(event, field) => present(self.field(*event, *field as usize)),
-            Expr::Named(_, body) => frame.effort.spend(GLANCE).and_then(|()| self.value(*body)),
+            Expr::Named(_, body) => context.effort.spend(GLANCE).and_then(|()| self.value(*body)),
             Expr::Now => Ok(state.now.clone()),
-            Expr::Confidence => present(frame.reading.as_ref().map(|(confidence, _)| confidence)),
-            Expr::Entropy => present(frame.reading.as_ref().map(|(_, entropy)| entropy)),
+            Expr::Confidence => present(context.reading.as_ref().map(|(confidence, _)| confidence)),
+            Expr::Entropy => present(context.reading.as_ref().map(|(_, entropy)| entropy)),
             Expr::Active(state) => Ok(self.active_child(*state)),
             Expr::If(condition, then, otherwise) => {
                 let branch = if self.holds(*condition)? { then } else { otherwise };
@@ -190,7 +130,7 @@ impl<'a> Evaluator<'a> {
 
     fn unary(&mut self, op: Unary, operand: &Value) -> Fallible<Value> {
         if let Value::Text(_) = operand {
-            self.frame.effort.read(operand)?;
+            self.context.effort.read(operand)?;
         }
         self.seam.unary(op, operand)
     }
@@ -198,14 +138,14 @@ impl<'a> Evaluator<'a> {
     #[inline]
     fn binary(&mut self, op: Binary, left: &Value, right: &Value) -> Fallible<Value> {
         let result = self.seam.binary(op, left, right)?;
-        self.frame.effort.build(op, left, &result)?;
+        self.context.effort.build(op, left, &result)?;
         Ok(result)
     }
 
     /// Whether a condition holds.
     #[inline(always)]
     pub(crate) fn holds(&mut self, id: ExprId) -> Fallible<bool> {
-        match self.formulas.whole(id, self.state, self.frame, self.nearest) {
+        match self.formulas.whole(id, self.state, self.context, self.nearest) {
             Some(truth) => Ok(truth > 0),
             None => self.judge(id),
         }
@@ -213,13 +153,13 @@ impl<'a> Evaluator<'a> {
 
     /// The same, where the formula has given nothing.
     pub(crate) fn judge(&mut self, id: ExprId) -> Fallible<bool> {
-        let (run, frame) = (self.state, self.frame);
+        let (run, context) = (self.state, self.context);
         Ok(match self.parts.exprs[id].expr {
-            Expr::Named(_, body) => frame.effort.spend(GLANCE).and_then(|()| self.holds(body))?,
+            Expr::Named(_, body) => context.effort.spend(GLANCE).and_then(|()| self.holds(body))?,
             Expr::In(state) => run.is_in(state),
-            Expr::Was(state) if frame.is_unmoved => run.is_in(state),
-            Expr::Was(state) => frame.was.binary_search(&state).is_ok(),
-            Expr::Got(event) => frame.events.iter().any(|occurrence| occurrence.event == event),
+            Expr::Was(state) if context.is_unmoved => run.is_in(state),
+            Expr::Was(state) => context.was.binary_search(&state).is_ok(),
+            Expr::Got(event) => context.events.iter().any(|occurrence| occurrence.event == event),
             Expr::Compare(comparison, left, right) => self.compare(comparison, left, right)?,
             Expr::ForEach(event, body) => !self.some_occurrence(event, body, false)?,
             Expr::ForSome(event, body) => self.some_occurrence(event, body, true)?,
@@ -235,7 +175,7 @@ impl<'a> Evaluator<'a> {
     fn judge_value(&mut self, id: ExprId) -> Fallible<bool> {
         if let Expr::Matches(text, pattern) = self.parts.exprs[id].expr {
             let text = self.value(text)?;
-            self.frame.effort.spend(text.size())?;
+            self.context.effort.spend(text.size())?;
             return self.seam.matches(self.parts, pattern, &text);
         }
         let truth = self.value(id)?;
@@ -246,7 +186,7 @@ impl<'a> Evaluator<'a> {
     fn compare(&mut self, comparison: Comparison, left: ExprId, right: ExprId) -> Fallible<bool> {
         let Some((test, is_turned, wanted)) = comparison.as_test() else { return self.is_within(left, right) };
         let (left, right) = (self.value(left)?, self.value(right)?);
-        self.frame.effort.read(if left.size() < right.size() { &left } else { &right })?;
+        self.context.effort.read(if left.size() < right.size() { &left } else { &right })?;
         let (first, second) = if is_turned { (&right, &left) } else { (&left, &right) };
         Ok(self.seam.test(test, first, second)? == wanted)
     }
@@ -257,7 +197,7 @@ impl<'a> Evaluator<'a> {
         let item = self.value(item)?;
         let Expr::List(listed) = &self.parts.exprs[whole].expr else {
             let whole = self.value(whole)?;
-            self.frame.effort.read(&whole)?;
+            self.context.effort.read(&whole)?;
             return self.seam.test(Test::Within, &item, &whole);
         };
         listed.iter().try_fold(false, |is_found, &other| {
@@ -268,8 +208,8 @@ impl<'a> Evaluator<'a> {
 
     #[inline(never)]
     fn some_occurrence(&mut self, event: EventId, body: ExprId, wanted: bool) -> Fallible<bool> {
-        self.frame.effort.spend(self.frame.events.len() * ITEM)?;
-        for &occurrence in self.frame.events.iter().filter(|occurrence| occurrence.event == event) {
+        self.context.effort.spend(self.context.events.len() * ITEM)?;
+        for &occurrence in self.context.events.iter().filter(|occurrence| occurrence.event == event) {
             let binding = Binding { occurrence, outer: self.bound };
             let mut inner =
                 Evaluator { nearest: &Some(occurrence), bound: Some(&binding), seam: self.seam.reborrow(), ..*self };
@@ -283,9 +223,9 @@ impl<'a> Evaluator<'a> {
     #[inline]
     fn field(&self, event: EventId, field: usize) -> Option<&Value> {
         let mut bound = core::iter::successors(self.bound, |binding| binding.outer).map(|binding| binding.occurrence);
-        let occurrence = bound.find(|occurrence| occurrence.event == event).or(self.frame.current)?;
+        let occurrence = bound.find(|occurrence| occurrence.event == event).or(self.context.current)?;
         let position = if occurrence.event == event { field } else { self.namesake(event, field, occurrence.event)? };
-        self.frame.event_args.get(occurrence.first_arg + position)
+        self.context.event_args.get(occurrence.first_arg + position)
     }
 
     /// The position in another event of the field with the same name.
@@ -327,7 +267,7 @@ impl<'a> Evaluator<'a> {
 
     #[inline(never)]
     fn list(&mut self, items: &[ExprId]) -> Fallible<Value> {
-        self.frame.effort.spend(items.len() * ITEM)?;
+        self.context.effort.spend(items.len() * ITEM)?;
         let list = items.iter().map(|&item| self.value(item)).collect::<Fallible<Value>>()?;
         if list.size() > MAX_VALUE_BYTES { Err(FaultKind::TooLarge.into()) } else { Ok(list) }
     }
@@ -342,7 +282,7 @@ impl<'a> Evaluator<'a> {
                 _ if value.is_known() => {
                     let shown = self.parts.show(&value, ty).to_string();
                     // Showing is many times slower than copying.
-                    self.frame.effort.spend(shown.len() * 2 * GLANCE)?;
+                    self.context.effort.spend(shown.len() * 2 * GLANCE)?;
                     if shown.len() > MAX_VALUE_BYTES { Err(FaultKind::TooLarge) } else { Ok(shown.into()) }?
                 }
                 _ => self.seam.unknowns()?.show(&value, ty),
@@ -379,7 +319,7 @@ impl<'a> Evaluator<'a> {
                 Ok(())
             }
             (Type::List(ty), Value::List(list)) => {
-                self.frame.effort.read(value)?;
+                self.context.effort.read(value)?;
                 list.iter().try_for_each(|item| self.check_range(item, ty, name))
             }
             (Type::List(ty), _) => {

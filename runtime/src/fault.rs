@@ -1,9 +1,7 @@
 //! What makes a step undo itself.
 
-use crate::backlog::MAX_BACKLOG_BYTES;
-use crate::effort::MAX_EFFORT;
-use crate::table::Parts;
-use crate::value::MAX_CONTEXT_BYTES;
+use crate::ir::Parts;
+use crate::limits::{MAX_BACKLOG_BYTES, MAX_CONTEXT_BYTES, MAX_EFFORT};
 use crate::{ExprId, HandlerId, MAX_BACKLOG, MAX_TRANSITIONS, MAX_VALUE_BYTES, PropertyId, Value};
 use alloc::boxed::Box;
 use alloc::string::String;

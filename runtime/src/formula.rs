@@ -4,8 +4,8 @@
 //! kind of expression give nothing, and are left to `eval`. Each formula is a closure that is made for
 //! its operation and its kinds of operand, so working it out asks for neither.
 
-use crate::eval::{Frame, Occurrence};
-use crate::table::{Expr, Parts, Typed};
+use crate::context::{Occurrence, StepContext};
+use crate::ir::{Expr, Parts, Typed};
 use crate::{Arena, Binary, EventId, ExprId, Id, LocalId, RunState, Type, VarId};
 use alloc::sync::Arc;
 use core::fmt;
@@ -19,7 +19,7 @@ const MOST_OPERATIONS: usize = 64;
 pub(crate) struct Formulas(Arena<ExprId, Option<Formula>>);
 
 /// It reads the run, the step, and the event whose fields are nearest to hand.
-type Formula = Arc<dyn Fn(&RunState, &Frame, &Option<Occurrence>) -> Option<i64> + Send + Sync + RefUnwindSafe>;
+type Formula = Arc<dyn Fn(&RunState, &StepContext, &Option<Occurrence>) -> Option<i64> + Send + Sync + RefUnwindSafe>;
 
 impl Formulas {
     pub(crate) const NONE: Self = Self(Arena::new());
@@ -38,8 +38,14 @@ impl Formulas {
 
     /// The value of an expression, if its formula can give it.
     #[inline(always)]
-    pub(crate) fn whole(&self, id: ExprId, run: &RunState, frame: &Frame, event: &Option<Occurrence>) -> Option<i64> {
-        self.0.get(id.index())?.as_ref()?(run, frame, event)
+    pub(crate) fn whole(
+        &self,
+        id: ExprId,
+        run: &RunState,
+        context: &StepContext,
+        event: &Option<Occurrence>,
+    ) -> Option<i64> {
+        self.0.get(id.index())?.as_ref()?(run, context, event)
     }
 }
 
@@ -51,37 +57,37 @@ impl fmt::Debug for Formulas {
 
 /// Where a formula gets a number from.
 trait Operand: Send + Sync + RefUnwindSafe + 'static {
-    fn read(&self, run: &RunState, frame: &Frame, event: &Option<Occurrence>) -> Option<i64>;
+    fn read(&self, run: &RunState, context: &StepContext, event: &Option<Occurrence>) -> Option<i64>;
 }
 
 impl Operand for i64 {
-    fn read(&self, _: &RunState, _: &Frame, _: &Option<Occurrence>) -> Option<i64> {
+    fn read(&self, _: &RunState, _: &StepContext, _: &Option<Occurrence>) -> Option<i64> {
         Some(*self)
     }
 }
 
 impl Operand for VarId {
-    fn read(&self, run: &RunState, _: &Frame, _: &Option<Occurrence>) -> Option<i64> {
+    fn read(&self, run: &RunState, _: &StepContext, _: &Option<Occurrence>) -> Option<i64> {
         run.vars.get(self.index())?.as_whole()
     }
 }
 
 impl Operand for LocalId {
-    fn read(&self, _: &RunState, frame: &Frame, _: &Option<Occurrence>) -> Option<i64> {
-        frame.locals.get(self.index())?.as_whole()
+    fn read(&self, _: &RunState, context: &StepContext, _: &Option<Occurrence>) -> Option<i64> {
+        context.locals.get(self.index())?.as_whole()
     }
 }
 
 impl Operand for (EventId, u32) {
-    fn read(&self, _: &RunState, frame: &Frame, event: &Option<Occurrence>) -> Option<i64> {
+    fn read(&self, _: &RunState, context: &StepContext, event: &Option<Occurrence>) -> Option<i64> {
         let occurrence = event.as_ref().filter(|occurrence| occurrence.event == self.0)?;
-        frame.event_args.get(occurrence.first_arg + self.1 as usize)?.as_whole()
+        context.event_args.get(occurrence.first_arg + self.1 as usize)?.as_whole()
     }
 }
 
 impl Operand for Formula {
-    fn read(&self, run: &RunState, frame: &Frame, event: &Option<Occurrence>) -> Option<i64> {
-        self(run, frame, event)
+    fn read(&self, run: &RunState, context: &StepContext, event: &Option<Occurrence>) -> Option<i64> {
+        self(run, context, event)
     }
 }
 
@@ -156,9 +162,9 @@ impl Maker<'_> {
 }
 
 fn alone(operand: impl Operand) -> Formula {
-    Arc::new(move |run, frame, event| operand.read(run, frame, event))
+    Arc::new(move |run, context, event| operand.read(run, context, event))
 }
 
 fn joined(left: impl Operand, right: impl Operand, operation: impl Operation) -> Formula {
-    Arc::new(move |run, frame, event| operation(left.read(run, frame, event)?, right.read(run, frame, event)?))
+    Arc::new(move |run, context, event| operation(left.read(run, context, event)?, right.read(run, context, event)?))
 }

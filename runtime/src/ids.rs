@@ -89,6 +89,11 @@ impl<I: Id, T> Arena<I, T> {
         I::at(self.items.len() - 1)
     }
 
+    /// Drops all but the first so many items.
+    pub fn truncate(&mut self, length: usize) {
+        self.items.truncate(length);
+    }
+
     /// Every id, in order.
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = I> + Clone + use<I, T> {
         (0..self.items.len()).map(I::at)
@@ -154,4 +159,13 @@ impl<I: Id, T> IndexMut<I> for Arena<I, T> {
     fn index_mut(&mut self, id: I) -> &mut T {
         &mut self.items[id.index()]
     }
+}
+
+/// As `partition_point`. Among a few items, a plain look is quicker.
+#[inline(always)]
+pub(crate) fn first_not<T>(sorted: &[T], is_before: impl Fn(&T) -> bool) -> usize {
+    if sorted.len() > 8 {
+        return sorted.partition_point(is_before);
+    }
+    sorted.iter().position(|item| !is_before(item)).unwrap_or(sorted.len())
 }

@@ -1,11 +1,11 @@
 //! A run: the steps, and what happens between them.
 
+mod by_name;
 mod resume;
 
 pub use resume::Suspended;
 
 use crate::backlog::Backlog;
-use crate::by_name::Misfit;
 use crate::json::Line;
 use crate::{
     Answer, Cause, Content, Deferred, EventId, Failed, FaultKind, HandlerId, Input, MAX_TRANSITIONS, Origin, Outcome,
@@ -15,6 +15,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use by_name::Misfit;
 
 /// Hears of every step. Any `FnMut(&Record)` is one.
 pub trait Listener {

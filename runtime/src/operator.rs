@@ -4,55 +4,8 @@
 //! stands behind the seam has only these to model.
 
 use crate::fault::Fallible;
+use crate::ir::{Binary, Test, Unary};
 use crate::{FaultKind, MAX_VALUE_BYTES, Value};
-use serde::{Deserialize, Serialize};
-
-/// An operation on one value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Unary {
-    /// A whole number as a float.
-    ToFloat,
-    /// The nearest whole number, with halves away from zero.
-    Round,
-    /// A list's items, or a text's characters.
-    Length,
-}
-
-/// An operation on two values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Binary {
-    /// `+` on numbers.
-    Add,
-    /// `-`.
-    Subtract,
-    /// `*`.
-    Multiply,
-    /// `/`, by anything but zero.
-    Divide,
-    /// `%`, by anything but zero.
-    Remainder,
-    /// `+` on texts or lists.
-    Join,
-    /// A list's item, at an index that it has.
-    Index,
-    /// The first so many items or characters, from none to all.
-    First,
-    /// All but the first so many items or characters, from none to all.
-    After,
-}
-
-/// A question about two values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Test {
-    /// They are equal.
-    Equal,
-    /// The first is less.
-    Less,
-    /// The first is an item of the second, or a part of its text.
-    Within,
-}
 
 impl Test {
     /// The answer for two whole numbers, if it can be asked of them.

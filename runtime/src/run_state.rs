@@ -1,8 +1,8 @@
 //! All that a run remembers between two steps.
 
 use crate::fault::Fallible;
-use crate::table::{Table, first_not};
-use crate::{Arena, EventId, HandlerId, Id, Seam, StateId, Test, Value, VarId};
+use crate::ids::first_not;
+use crate::{Arena, HandlerId, Id, Seam, StateId, Test, Value, VarId};
 use alloc::vec::Vec;
 
 /// Where a run stands.
@@ -64,12 +64,6 @@ impl Default for RunState {
 }
 
 impl RunState {
-    /// A run of this table, before its start.
-    pub fn new(table: &Table) -> Self {
-        let history = alloc::vec![Vec::new(); table.index.history_count];
-        Self { vars: table.vars.map(|var| var.initial.clone()), history, ..Self::default() }
-    }
-
     /// Becomes equal to `other`, in the memory that it already has.
     pub fn copy_from(&mut self, other: &Self) {
         self.active.clone_from(&other.active);
@@ -102,24 +96,9 @@ impl RunState {
         first_not(&self.active, |state| state.index() < index)
     }
 
-    /// Whether an active state keeps the event for later.
-    pub fn defers(&self, table: &Table, event: EventId) -> bool {
-        self.active.iter().any(|&state| table.states[state].defers.contains(&event))
-    }
-
     /// Whether the request still waits for its answer.
     pub fn is_open(&self, request: RequestId) -> bool {
         self.requests.iter().any(|open| open.id == request)
-    }
-
-    /// The active states that have no children. A machine without states is its own leaf.
-    pub fn leaves<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = StateId> + Clone + 'a {
-        self.active.iter().copied().filter(|&state| table.children(state).is_empty())
-    }
-
-    /// The names of the active leaves. The machine itself is never among them.
-    pub(crate) fn leaf_names<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = &'a str> + Clone + 'a {
-        self.leaves(table).filter(|&leaf| leaf != StateId::ROOT).map(|leaf| table.states[leaf].name.as_str())
     }
 
     /// The position of the timer that fires now, if any is due: the first that was armed.

@@ -1,36 +1,11 @@
-//! Types, and how a value of each is shown.
+//! Which values a type has, and how each is shown.
 
+use crate::Value;
 use crate::duration::Seconds;
-use crate::table::Parts;
-use crate::{EnumId, Value};
-use alloc::boxed::Box;
+use crate::ir::{Parts, Type};
 use core::fmt;
-use serde::{Deserialize, Serialize};
-
-/// The type of a value.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Type {
-    /// `bool`.
-    Bool,
-    /// Whole numbers from the first to the second. `int` is the widest such range.
-    Whole(i64, i64),
-    /// `float`.
-    Float,
-    /// `duration`.
-    Duration,
-    /// `text`.
-    Text,
-    /// An enum.
-    Enum(EnumId),
-    /// `list<T>`.
-    List(Box<Type>),
-}
 
 impl Type {
-    /// `int`.
-    pub const INT: Self = Self::Whole(i64::MIN, i64::MAX);
-
     /// The least and the greatest value, for the types that [`Value::Whole`] holds.
     #[inline(always)]
     pub fn bounds(&self, parts: &Parts) -> Option<(i64, i64)> {
@@ -58,26 +33,6 @@ impl Type {
             (Self::Text, Value::Text(_)) => true,
             (Self::List(item), Value::List(list)) => list.iter().all(|value| item.admits(value, parts)),
             _ => false,
-        }
-    }
-
-    /// The type that a declaration without one gets: whole numbers make an `int`.
-    pub fn widened(&self) -> Self {
-        match self {
-            Self::Whole(..) => Self::INT,
-            Self::List(item) => Self::List(Box::new(item.widened())),
-            other => other.clone(),
-        }
-    }
-
-    /// The value nearest to zero or to empty.
-    pub fn plainest(&self) -> Value {
-        match *self {
-            Self::Whole(min, max) => Value::Whole(0.max(min).min(max)),
-            Self::Bool | Self::Duration | Self::Enum(_) => Value::Whole(0),
-            Self::Float => Value::Float(0.0),
-            Self::Text => "".into(),
-            Self::List(_) => Value::from_iter([]),
         }
     }
 
@@ -109,6 +64,13 @@ pub struct Shown<'a> {
     pub ty: &'a Type,
     /// The table that declares the enums.
     pub parts: &'a Parts,
+}
+
+impl Parts {
+    /// A value with its type, for display or for JSON.
+    pub fn show<'a>(&'a self, value: &'a Value, ty: &'a Type) -> Shown<'a> {
+        Shown { value, ty, parts: self }
+    }
 }
 
 impl<'a> Shown<'a> {

@@ -5,7 +5,7 @@
 //! first one way, then, running the step again, the other.
 
 use crate::fault::Fallible;
-use crate::table::Parts;
+use crate::ir::Parts;
 use crate::{Binary, ExprId, FaultKind, PatternId, Test, Type, Unary, Value};
 
 /// Works with open values. Each method is called only when an operand is open.

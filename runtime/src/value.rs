@@ -6,13 +6,6 @@ use alloc::vec::Vec;
 use rpds::VectorSync;
 use serde::{Deserialize, Serialize};
 
-/// The largest text or list that a machine may build, by [`Value::size`].
-pub const MAX_VALUE_BYTES: usize = 32 << 20;
-/// The most that the `var`s may hold together, by [`Value::size`].
-pub(crate) const MAX_CONTEXT_BYTES: usize = 256 << 20;
-/// So much is too little to add up to [`MAX_CONTEXT_BYTES`] in any real machine.
-pub(crate) const SMALL_BYTES: usize = 4 << 10;
-
 /// A value. Its [`Type`](crate::Type) says how to show it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -8,7 +8,7 @@ fn no_crate_depends_on_what_it_must_not_know() {
         ("runtime", &["afsmc-", "pest", "wgpu"]),
         ("grammar", &["afsmc-"]),
         ("compiler", &["afsmc-engine", "afsmc-host", "miette"]),
-        ("diagram", &["afsmc-engine", "afsmc-host"]),
+        ("diagram", &["afsmc-compiler", "afsmc-grammar", "afsmc-engine", "afsmc-host"]),
         ("lsp", &["afsmc-engine", "afsmc-host", "pest"]),
         ("engine", &["afsmc-runtime", "afsmc-compiler", "afsmc-host", "codespan"]),
     ];

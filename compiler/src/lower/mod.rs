@@ -1,41 +1,33 @@
-//! Resolves names, checks types and fills in a table's parts, in one walk over the tree.
+//! Lowering: turns the [typed tree](crate::typed) into the parts of a table.
 //!
-//! Whatever is wrong is reported where it is met and gives `None`, which its users pass on in
-//! silence. So every mistake is found, and none that only follows from another.
+//! It works out the constants, and the range of every whole number, so it finds the mistakes that depend on values.
+//! One gives `None`, which its users pass on in silence.
 
-mod calls;
-mod coerce;
-mod declarations;
 mod expr;
-mod functions;
-mod handlers;
-mod index;
-mod mentions;
-mod names;
-mod operators;
 mod probes;
-mod scope;
+mod ranges;
 mod script;
 mod statements;
 mod states;
-mod unused;
 mod values;
 
-pub(crate) use coerce::widened;
-pub(crate) use script::{lower_script, split_settings};
+pub(crate) use script::{Action, Command};
 
+use crate::diagnostic::{Code, Diagnostic, Report};
 use crate::load::Loaded;
-use crate::{Code, Diagnostic, Sources, Symbols};
-use afsmc_grammar::ast::{self, Name, Span};
-use afsmc_runtime::table::{Extent, Parts};
-use afsmc_runtime::{Arena, EventId, ExprId, HandlerId, ProbeId, PropertyId, RunState, StateId, VarId};
-use mentions::Mentions;
-use names::Names;
-use scope::{Reads, Scope};
+use crate::sources::Sources;
+use crate::typed::{self, Machine, StateKey, ValueKey};
+use afsmc_grammar::ast::Span;
+use afsmc_runtime::table::{Event, Extent, Field, Parts, Property, Signature};
+use afsmc_runtime::{
+    Arena, EventId, ExprId, HandlerId, Id, LocalId, ProbeId, PropertyId, RunState, StateId, Type, VarId,
+};
+use foldhash::HashMap;
+use values::Slot;
 
 /// Where each part of a table is written.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Places {
+#[derive(Debug, Default)]
+pub(crate) struct SourceMap {
     pub(crate) states: Arena<StateId, Span>,
     /// Each state's `decide`, or its name if it has none.
     pub(crate) decides: Arena<StateId, Span>,
@@ -47,118 +39,149 @@ pub(crate) struct Places {
     pub(crate) vars: Arena<VarId, Span>,
 }
 
-/// A `--set`.
-#[derive(Debug)]
-pub(crate) struct Override {
-    pub(crate) name: Name,
-    /// The value read as an expression, if it is one.
-    pub(crate) literal: Option<ast::Expr>,
-    /// The value read as a text without quotes.
-    pub(crate) bare_text: ast::Expr,
+/// What lowering gives. After a mistake its parts are good only for describing the declarations.
+#[derive(Default)]
+pub(crate) struct Lowered {
+    pub(crate) parts: Parts,
+    pub(crate) source_map: SourceMap,
+    /// The type of each value and local, by the span of its name.
+    pub(crate) types: HashMap<Span, Type>,
 }
 
-struct Lowering<'a> {
-    loaded: &'a Loaded,
-    sources: &'a Sources,
-    overrides: &'a [Override],
-    /// Values for params that go before the overrides.
-    further: &'a [(&'a Name, &'a ast::Expr)],
+struct Lowerer<'a> {
+    machine: &'a Machine<'a>,
     diagnostics: &'a mut Vec<Diagnostic>,
     parts: Parts,
-    places: Places,
-    names: Names<'a>,
-    /// Kept only for an editor.
-    mentions: Option<Mentions>,
-    scope: Scope,
-    traits: Arena<ExprId, (Extent, Reads)>,
+    source_map: SourceMap,
+    types: HashMap<Span, Type>,
+    states: Arena<StateKey, StateId>,
+    slots: Arena<ValueKey, Slot>,
+    locals: HashMap<Span, LocalId>,
+    extents: Arena<ExprId, Extent>,
+    /// The events of the `on` that is being lowered.
+    handled: &'a [EventId],
     /// The context at the start, for working out constants.
     initial: RunState,
-    /// How many events have their fields yet.
-    finished_events: usize,
-    /// How many expressions are being lowered inside each other, through `let`s too.
-    depth: u32,
     /// The bytes of the constants that have been worked out, or nothing once one has passed a limit.
     constant_bytes: Option<usize>,
+    /// How many expressions are being lowered inside each other, through `let`s too.
+    depth: u32,
 }
 
-/// Lowers a machine, unless it or the diagnostics so far have errors.
 pub(crate) fn lower(
+    machine: &Machine<'_>,
     loaded: &Loaded,
     sources: &Sources,
-    overrides: &[Override],
-    further: &[(&Name, &ast::Expr)],
     diagnostics: &mut Vec<Diagnostic>,
-    symbols: Option<&mut Symbols>,
-) -> Option<(Parts, Places)> {
-    let file = &loaded.file;
-    let mentions = symbols.is_some().then(Mentions::default);
-    let mut lowering = Lowering { overrides, further, mentions, ..Lowering::new(loaded, sources, diagnostics) };
-    lowering.parts.uses_std = loaded.uses_std;
-    lowering.declare_enums(&file.enums);
-    lowering.declare_states(file);
-    lowering.declare_values(&file.values);
-    lowering.declare_events(&file.events);
-    lowering.declare_ops(&file.ops);
-    lowering.define_values(&file.values);
-    lowering.declare_probes(&file.probes);
-    lowering.define_states(file);
-    lowering.declare_properties(&file.properties);
-    let lowered = (lowering.parts.clone(), lowering.places.clone());
-    lowering.check_tests(&file.tests);
-    lowering.check_allows(&file.allows);
-    if let Some((symbols, mentions)) = symbols.zip(lowering.mentions.take()) {
-        *symbols = index::symbols(&lowering, &mentions);
-    }
-    if lowering.has_errors() {
-        return None;
-    }
-    lowering.report_unused(file);
-    Some(lowered)
+) -> Lowered {
+    let parts = Parts { enums: machine.enums.clone(), uses_std: loaded.uses_std, ..Parts::default() };
+    let mut lowerer = Lowerer::new(machine, parts, diagnostics);
+    lowerer.declare_states();
+    lowerer.declare_values();
+    lowerer.signatures();
+    lowerer.define_values();
+    machine.probes.iter().for_each(|probe| lowerer.probe(probe, loaded, sources));
+    machine.states.ids().for_each(|state| lowerer.define_state(state));
+    machine.properties.iter().for_each(|property| lowerer.property(property));
+    lowerer.check_tests();
+    let Lowerer { parts, source_map, types, .. } = lowerer;
+    Lowered { parts, source_map, types }
 }
 
-impl<'a> Lowering<'a> {
-    fn new(loaded: &'a Loaded, sources: &'a Sources, diagnostics: &'a mut Vec<Diagnostic>) -> Self {
-        let (parts, places, names, scope, traits, initial) = Default::default();
+/// Lowers lines for a finished table. Gives its parts with their expressions added.
+pub(crate) fn lower_lines(
+    parts: &Parts,
+    lines: &[typed::TestLine],
+    diagnostics: &mut Vec<Diagnostic>,
+) -> (Lowered, Vec<Command>) {
+    let machine = Machine::default();
+    let mut lowerer = Lowerer::new(&machine, parts.clone(), diagnostics);
+    lowerer.states = parts.states.ids().collect();
+    lowerer.slots = parts.vars.ids().map(Slot::var).chain(parts.named.ids().map(Slot::named)).collect();
+    lowerer.source_map.exprs = parts.exprs.map(|_| Span::default());
+    for typed in parts.exprs.iter() {
+        let extent = Extent::around(typed.expr.operands().map(|operand| lowerer.extents[operand]));
+        lowerer.extents.push(extent.unwrap_or_default());
+    }
+    let commands = lowerer.commands(lines, 1);
+    let Lowerer { parts, source_map, types, .. } = lowerer;
+    (Lowered { parts, source_map, types }, commands)
+}
+
+impl<'a> Lowerer<'a> {
+    fn new(machine: &'a Machine<'a>, parts: Parts, diagnostics: &'a mut Vec<Diagnostic>) -> Self {
+        let (source_map, types, states, slots, locals, extents, initial) = Default::default();
+        let (handled, constant_bytes, depth) = (&[][..], Some(0), 0);
         Self {
-            loaded,
-            sources,
-            overrides: &[],
-            further: &[],
+            machine,
             diagnostics,
             parts,
-            places,
-            names,
-            mentions: None,
-            scope,
-            traits,
+            source_map,
+            types,
+            states,
+            slots,
+            locals,
+            extents,
+            handled,
             initial,
-            finished_events: 0,
-            depth: 0,
-            constant_bytes: Some(0),
+            constant_bytes,
+            depth,
         }
     }
 
-    fn has_errors(&self) -> bool {
-        self.diagnostics.iter().any(Diagnostic::is_error)
+    fn signatures(&mut self) {
+        for (id, event) in self.machine.events.entries() {
+            let signature = self.signature(&event.signature);
+            self.parts.events.push(Event { signature, internal: event.is_internal });
+            let is_built_in = id.index() <= EventId::DONE.index();
+            self.source_map.events.push(if is_built_in {
+                self.source_map.states[StateId::ROOT]
+            } else {
+                event.signature.name.span
+            });
+        }
+        self.parts.ops = self.machine.ops.iter().map(|op| self.signature(op)).collect();
     }
 
-    fn report(
-        &mut self,
-        code: Code,
-        span: Span,
-        message: impl Into<String>,
-        help: impl Into<String>,
-    ) -> &mut Diagnostic {
-        self.diagnostics.push_mut(Diagnostic::new(code, span, message, help))
+    fn signature(&mut self, signature: &'a typed::Signature) -> Signature {
+        let field = |field: &'a typed::Field| {
+            let name = field.name.text.clone();
+            let Some(annotation) = &field.annotation else { return Field { name, ty: Type::Bool, default: None } };
+            let ty = self.ty(annotation);
+            self.types.insert(field.name.span, ty.clone());
+            let default = field
+                .default
+                .as_ref()
+                .and_then(|default| self.stored_constant(default, &ty, &format_args!("`{name}`")));
+            Field { default: default.or_else(|| field.has_default.then(|| ty.plainest())), name, ty }
+        };
+        Signature { name: signature.name.text.clone(), fields: signature.fields.iter().map(field).collect() }
     }
 
-    /// Reports a `type-mismatch`, for a caller that has nothing to give.
-    fn mismatch<T>(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) -> Option<T> {
-        self.report(Code::TypeMismatch, span, message, help);
-        None
+    /// A declared type with its range. One that has a mistake is `int`.
+    fn ty(&mut self, annotation: &'a typed::Annotation) -> Type {
+        let Some([low, high]) = annotation.range.as_deref() else { return annotation.ty.clone() };
+        let [min, max] = [low, high].map(|bound| self.constant(bound)?.as_whole());
+        match min.zip(max) {
+            Some((min, max)) if min <= max => return ranges::with_range(&annotation.ty, min, max),
+            Some((min, max)) => {
+                let message = format!("the range {min}..={max} is empty");
+                self.diagnostics.report(
+                    Code::TypeMismatch,
+                    low.span.to(high.span),
+                    message,
+                    "put the smaller bound first",
+                );
+            }
+            None => {}
+        }
+        annotation.ty.clone()
     }
 
-    fn event_name(&self, event: EventId) -> &str {
-        &self.parts.events[event].signature.name
+    fn property(&mut self, property: &'a typed::Property) {
+        if let Some(expr) = self.expr(&property.condition) {
+            self.parts.properties.push(Property { name: property.name.text.clone(), kind: property.kind, expr });
+            self.source_map.properties.push(property.name.span);
+        }
     }
 }

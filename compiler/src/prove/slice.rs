@@ -139,7 +139,7 @@ impl Slicer<'_> {
                 self.add(Expr::If(is_inside, filler, id), Type::Bool)
             }
             Expr::Binary(_, dividend, divisor) if faults_itself(parts, id) => {
-                let ty = crate::lower::widened(&parts.exprs[divisor].ty);
+                let ty = parts.exprs[divisor].ty.widened();
                 let (divisor, zero) = (self.argument(divisor, true), self.add(Expr::Const(ty.plainest()), ty));
                 let is_zero = self.add(Expr::Compare(Comparison::Equal, divisor, zero), Type::Bool);
                 let checks = [self.faults_of(dividend), Some(self.add(Expr::If(is_zero, id, filler), Type::Bool))];

@@ -6,7 +6,6 @@ use super::subject::Subject;
 use crate::Program;
 use crate::listing::literal_text;
 use crate::live::{Live, Params};
-use crate::lower::widened;
 use afsmc_grammar::ast::Name;
 use afsmc_runtime::table::{Expr, Named};
 use afsmc_runtime::{Table, Type, Value};
@@ -85,7 +84,7 @@ fn other_settings(table: &Table) -> Vec<Vec<(Name, String)>> {
 
 /// Values near the param's own, and on both sides of the machine's constants.
 fn other_values(table: &Table, param: &Named) -> Vec<Value> {
-    let (Expr::Const(own), ty) = (&table.exprs[param.expr].expr, widened(&table.exprs[param.expr].ty)) else {
+    let (Expr::Const(own), ty) = (&table.exprs[param.expr].expr, Type::widened(&table.exprs[param.expr].ty)) else {
         return Vec::new();
     };
     let constants_of = |ty: &Type| {
@@ -93,7 +92,7 @@ fn other_values(table: &Table, param: &Named) -> Vec<Value> {
         table
             .exprs
             .iter()
-            .filter(move |typed| widened(&typed.ty) == ty)
+            .filter(move |typed| Type::widened(&typed.ty) == ty)
             .filter_map(|typed| if let Expr::Const(value) = &typed.expr { Some(value) } else { None })
     };
     let near = |value: &Value| match *value {

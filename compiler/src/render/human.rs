@@ -1,6 +1,6 @@
 //! A diagnostic with its source lines, drawn by codespan-reporting.
 
-use super::tame;
+use crate::diagnostic::sanitise;
 use crate::{Diagnostic, Severity, Sources};
 use afsmc_grammar::ast::Span;
 use codespan_reporting::diagnostic as drawn;
@@ -20,7 +20,7 @@ pub fn human(diagnostic: &Diagnostic, sources: &Sources, colour: bool) -> String
     let excerpts = Excerpts { sources, spans: places.clone().map(|(span, _)| span).collect() };
     let labels = places.enumerate().filter_map(|(position, (span, label))| {
         let style = if position == 0 { drawn::LabelStyle::Primary } else { drawn::LabelStyle::Secondary };
-        Some(drawn::Label::new(style, sources.index_of(span), excerpts.visible(span)?).with_message(tame(label)))
+        Some(drawn::Label::new(style, sources.index_of(span), excerpts.visible(span)?).with_message(sanitise(label)))
     });
     let help = (!diagnostic.help.is_empty()).then(|| format!("help: {}", diagnostic.help));
     let clipped =
@@ -31,9 +31,9 @@ pub fn human(diagnostic: &Diagnostic, sources: &Sources, colour: bool) -> String
     };
     let picture = drawn::Diagnostic::new(severity)
         .with_code(diagnostic.code.name())
-        .with_message(tame(&diagnostic.message))
+        .with_message(sanitise(&diagnostic.message))
         .with_labels_iter(labels)
-        .with_notes_iter(clipped.iter().chain(&diagnostic.notes).chain(&help).map(|note| tame(note)));
+        .with_notes_iter(clipped.iter().chain(&diagnostic.notes).chain(&help).map(|note| sanitise(note)));
     let (config, mut bytes) = (Config::default(), Vec::new());
     let outcome = if colour {
         term::emit_to_write_style(

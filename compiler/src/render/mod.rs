@@ -4,14 +4,14 @@ mod human;
 
 pub use human::human;
 
+use crate::diagnostic::sanitise;
 use crate::{Diagnostic, Sources};
-use afsmc_runtime::clipped;
 use serde::Serialize;
 
 /// One line: `file:line:column: error[code]: message`.
 pub fn short(diagnostic: &Diagnostic, sources: &Sources) -> String {
     let (severity, code) = (diagnostic.code.severity().name(), diagnostic.code.name());
-    let message = tame(&diagnostic.message).replace('\n', " ");
+    let message = sanitise(&diagnostic.message).replace('\n', " ");
     format!("{}: {severity}[{code}]: {message}\n", sources.locate(diagnostic.span))
 }
 
@@ -19,7 +19,7 @@ pub fn short(diagnostic: &Diagnostic, sources: &Sources) -> String {
 pub fn plain(diagnostic: &Diagnostic) -> String {
     let help = (!diagnostic.help.is_empty()).then(|| format!("help: {}", diagnostic.help));
     let parts = std::iter::once(&diagnostic.message).chain(&diagnostic.notes).chain(&help);
-    parts.map(|part| tame(part)).collect::<Vec<_>>().join("\n")
+    parts.map(|part| sanitise(part)).collect::<Vec<_>>().join("\n")
 }
 
 /// One line of JSON.
@@ -40,22 +40,15 @@ pub fn json(diagnostic: &Diagnostic, sources: &Sources) -> String {
     let finding = Finding {
         code: diagnostic.code.name(),
         severity: diagnostic.code.severity().name(),
-        message: tame(&diagnostic.message),
+        message: sanitise(&diagnostic.message),
         file: place.file,
         line: place.line,
         column: place.column,
-        help: tame(&diagnostic.help),
+        help: sanitise(&diagnostic.help),
         witness: diagnostic
             .witness
             .as_ref()
             .map(|lines| lines.iter().flat_map(|line| serde_json::from_str(line)).collect()),
     };
     serde_json::to_string(&finding).unwrap_or_default() + "\n"
-}
-
-/// A message that may quote users' text, with each line cut short and nothing that a terminal would obey.
-pub(crate) fn tame(text: &str) -> String {
-    const LONGEST: usize = 400;
-    let lines = text.lines().map(|line| clipped(line, LONGEST).replace(char::is_control, "?"));
-    lines.collect::<Vec<_>>().join("\n")
 }

@@ -5,12 +5,13 @@ mod expect;
 
 pub use effects::Effects;
 
-use crate::lower::lower_script;
+use crate::lower::{Action, Command, lower_lines};
+use crate::typecheck::check_lines;
 use crate::{Code, Diagnostic, Sources};
-use afsmc_grammar::ast::Span;
+use afsmc_grammar::ast::{Span, TestLine};
 use afsmc_runtime::json::Line;
 use afsmc_runtime::table::Parts;
-use afsmc_runtime::{Arena, Content, EventId, ExprId, OpId, ProbeId, RunState, Seam, Value, evaluate};
+use afsmc_runtime::{Arena, Content, ExprId, ProbeId, RunState, Seam, Value, evaluate};
 
 /// Lines to carry out on a running machine, and how far they have been carried out.
 #[derive(Debug)]
@@ -26,30 +27,6 @@ pub struct Script {
     last_input: Option<Span>,
     /// An `expect` has named the failure that the last input led to.
     expects_failure: bool,
-}
-
-#[derive(Debug)]
-pub(crate) struct Command {
-    pub(crate) span: Span,
-    pub(crate) action: Action,
-}
-
-#[derive(Debug)]
-pub(crate) enum Action {
-    Send(EventId, Vec<ExprId>),
-    Wait(ExprId),
-    /// The choice's position, and the confidence.
-    Choose(ProbeId, u32, f64),
-    Generate(ProbeId, ExprId),
-    Fail(ProbeId),
-    /// How often, and how many of the commands after it.
-    Repeat(u32, usize),
-    Expect(ExprId),
-    /// The outcome's name.
-    ExpectOutcome(String),
-    /// For each field, the value expected, if one is given.
-    ExpectOp(OpId, Vec<Option<ExprId>>),
-    ExpectNoOp(OpId),
 }
 
 /// What someone has typed into a run.
@@ -71,7 +48,7 @@ impl Typed {
         let only_lacks_its_end = parsed.is_shapeless && parsed.skipped.is_empty() && !parsed.tree.is_empty();
         let mistakes = match parsed.errors.is_empty() {
             _ if only_lacks_its_end => return Self::Unfinished,
-            true => match lower_script(parts, &parsed.tree, &sources) {
+            true => match Script::compile(parts, &parsed.tree, &sources) {
                 Ok(script) => return Self::Script(Box::new(script)),
                 Err(mistakes) => mistakes,
             },
@@ -82,8 +59,16 @@ impl Typed {
 }
 
 impl Script {
-    pub(crate) fn new(parts: Parts, spans: Arena<ExprId, Span>, commands: Vec<Command>) -> Self {
-        Self { parts, spans, commands, next: 0, repeats: Vec::new(), last_input: None, expects_failure: false }
+    /// Compiles lines for a machine that is known only by its parts.
+    pub(crate) fn compile(parts: &Parts, lines: &[TestLine], sources: &Sources) -> Result<Self, Vec<Diagnostic>> {
+        let mut diagnostics = Vec::new();
+        let lines = check_lines(parts, lines, sources, &mut diagnostics);
+        let (lowered, commands) = lower_lines(parts, &lines, &mut diagnostics);
+        if !diagnostics.is_empty() {
+            return Err(diagnostics);
+        }
+        let (parts, spans) = (lowered.parts, lowered.source_map.exprs);
+        Ok(Self { parts, spans, commands, next: 0, repeats: Vec::new(), last_input: None, expects_failure: false })
     }
 
     /// Checks the `expect`s up to the next input, and gives that. `effects` are those of the input before.

@@ -1,4 +1,4 @@
-//! What may be typed at the cursor: the grammar gives the keywords, and lowering gives the names.
+//! What may be typed at the cursor: the grammar gives the keywords, and the type checker gives the names.
 
 use super::{Subject, markdown};
 use crate::lines::Lines;

@@ -2,6 +2,7 @@
 
 use super::Subject;
 use crate::client::Report;
+use crate::vfs::Vfs;
 use crate::workspace::Workspace;
 use afsmc_compiler::{Code, Diagnostic as Finding, render};
 use lsp_types::{Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, DiagnosticTag, Uri};

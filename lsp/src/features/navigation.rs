@@ -3,7 +3,7 @@
 use super::{Subject, markdown};
 use crate::lines::Lines;
 use crate::snapshot::Snapshot;
-use crate::workspace::identity_of;
+use crate::vfs::{Vfs, identity_of};
 use afsmc_compiler::SymbolKind;
 use afsmc_grammar::ast::{Import, Span};
 use lsp_types::{Contents, DocumentHighlight, Hover, Location, Position};

@@ -6,6 +6,7 @@
 use super::Subject;
 use super::navigation::{sharing_machines, uses};
 use crate::snapshot::{Drafts, Snapshot};
+use crate::vfs::Vfs;
 use afsmc_compiler::{Diagnostic, SymbolKind};
 use afsmc_grammar::ast::Span;
 use lsp_types::{Position, Range, TextEdit, WorkspaceEdit};

@@ -2,7 +2,8 @@
 
 use super::{Listener, Machine};
 use crate::backlog::Backlog;
-use crate::eval::{Evaluator, Frame};
+use crate::context::StepContext;
+use crate::eval::Evaluator;
 use crate::{Cause, Deferred, EventId, Origin, Outcome, PropertyId, Record, RunState, Seam, Stepper, Table};
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
@@ -63,9 +64,9 @@ impl Machine {
 
     /// The invariants that would not hold after a step in which nothing came and nothing moved.
     pub fn broken_invariants(&self) -> Vec<PropertyId> {
-        let frame = Frame { is_unmoved: true, ..Frame::default() };
+        let context = StepContext { is_unmoved: true, ..StepContext::default() };
         let holds = |expr| {
-            Evaluator::new(&self.table, &self.table.index.formulas, &self.state, &frame, Seam::default()).holds(expr)
+            Evaluator::new(&self.table, &self.table.index.formulas, &self.state, &context, Seam::default()).holds(expr)
         };
         let broken = self.table.index.invariants.iter().filter(|&&(_, expr)| holds(expr) != Ok(true));
         broken.map(|&(property, _)| property).collect()

@@ -27,7 +27,7 @@ impl Step<'_> {
         if self.state.vars[var].size() + tail.size() > MAX_VALUE_BYTES {
             return Err(FaultKind::TooLarge.into());
         }
-        self.work.frame.effort.spend(more.len())?;
+        self.work.context.effort.spend(more.len())?;
         self.work.undo.append(self.state, var, more);
         Ok(())
     }

@@ -1,11 +1,11 @@
 //! Carries out statements.
 
 use super::{Step, append};
+use crate::context::Occurrence;
 use crate::effort::{GLANCE, ITEM};
-use crate::eval::Occurrence;
 use crate::fault::Fallible;
+use crate::limits::{MAX_CONTEXT_BYTES, SMALL_BYTES};
 use crate::table::Statement;
-use crate::value::{MAX_CONTEXT_BYTES, SMALL_BYTES};
 use crate::{BlockId, ExprId, FaultKind, Value, VarId};
 use core::ops::Range;
 
@@ -13,7 +13,7 @@ impl Step<'_> {
     #[inline(always)]
     pub(super) fn execute(&mut self, block: Option<BlockId>) -> Fallible<()> {
         let Some(block) = block else { return Ok(()) };
-        self.work.frame.effort.spend(self.table.blocks[block].len() * GLANCE)?;
+        self.work.context.effort.spend(self.table.blocks[block].len() * GLANCE)?;
         for statement in &self.table.blocks[block] {
             match *statement {
                 Statement::Assign(var, value) => self.assign(var, value)?,
@@ -51,7 +51,7 @@ impl Step<'_> {
     fn execute_one(&mut self, statement: &Statement) -> Fallible<()> {
         match statement {
             Statement::Assign(var, value) => self.assign(*var, *value)?,
-            Statement::Let(local, value) => self.work.frame.locals[*local] = self.evaluator().value(*value)?,
+            Statement::Let(local, value) => self.work.context.locals[*local] = self.evaluator().value(*value)?,
             Statement::If(branches, otherwise) => {
                 let mut chosen = *otherwise;
                 for &(condition, block) in branches {
@@ -63,13 +63,13 @@ impl Step<'_> {
                 self.execute(chosen)?;
             }
             Statement::Raise(event, args) => {
-                self.work.frame.effort.spend((2 + args.len()) * ITEM)?;
-                let first_arg = self.work.frame.event_args.len();
+                self.work.context.effort.spend((2 + args.len()) * ITEM)?;
+                let first_arg = self.work.context.event_args.len();
                 for &arg in args {
                     let value = self.evaluator().value(arg)?;
-                    self.work.frame.event_args.push(value);
+                    self.work.context.event_args.push(value);
                 }
-                self.work.frame.events.push(Occurrence { event: *event, first_arg, addressee: None });
+                self.work.context.events.push(Occurrence { event: *event, first_arg, addressee: None });
             }
             Statement::Do(op, args) => {
                 let args = self.output_args(args)?;
@@ -81,11 +81,11 @@ impl Step<'_> {
 
     /// Works out the arguments of an op or a request, and says where the report holds them.
     pub(super) fn output_args(&mut self, args: &[ExprId]) -> Fallible<Range<usize>> {
-        self.work.frame.effort.spend((2 + args.len()) * ITEM)?;
+        self.work.context.effort.spend((2 + args.len()) * ITEM)?;
         let first = self.work.report.args.len();
         for &arg in args {
             let value = self.evaluator().value(arg)?;
-            self.work.frame.effort.spend(value.size())?;
+            self.work.context.effort.spend(value.size())?;
             self.work.report.args.push(value);
         }
         Ok(first..first + args.len())

@@ -9,23 +9,21 @@ mod undo;
 
 pub use report::{Fallback, Input, Outcome, Refusal, Reply, Report, Taken, Verdict};
 
-use crate::eval::{Evaluator, Frame, Occurrence};
+use crate::context::{Occurrence, StepContext};
+use crate::eval::Evaluator;
 use crate::fault::Fallible;
+use crate::limits::SMALL_BYTES;
 use crate::table::Span;
-use crate::value::SMALL_BYTES;
 use crate::{EventId, ExprId, FaultKind, Id, RunState, Seam, StateId, Table, Value};
 use alloc::vec::Vec;
 use select::Pick;
 use undo::Undo;
 
-/// A step that takes more transitions than this is endless.
-pub const MAX_TRANSITIONS: usize = 10_000;
-
 /// Takes steps on one table. It keeps its buffers, so a step seldom allocates.
 #[derive(Clone, Debug)]
 pub struct Stepper {
     report: Report,
-    frame: Frame,
+    context: StepContext,
     undo: Undo,
     /// The handlers that run together next.
     picked: Vec<Pick>,
@@ -47,9 +45,9 @@ struct Step<'a> {
 impl Stepper {
     /// A stepper for this table.
     pub fn new(table: &Table) -> Self {
-        let frame = Frame { locals: table.locals.map(|_| Value::Whole(0)), ..Frame::default() };
+        let context = StepContext { locals: table.locals.map(|_| Value::Whole(0)), ..StepContext::default() };
         let (report, picked, searched, left, entering) = Default::default();
-        Self { report, frame, undo: Undo::new(table), picked, searched, left, entering }
+        Self { report, context, undo: Undo::new(table), picked, searched, left, entering }
     }
 
     /// What the last step did.
@@ -92,19 +90,19 @@ impl Stepper {
             return Outcome::Refused(Refusal::Finished);
         }
         // What the last step built must not live on in its blocks' `let`s.
-        if self.frame.effort.reset() > SMALL_BYTES {
-            self.frame.locals.fill(Value::Whole(0));
+        if self.context.effort.reset() > SMALL_BYTES {
+            self.context.locals.fill(Value::Whole(0));
         }
-        self.frame.events.clear();
-        self.frame.set_args(if let Input::Event(_, args) = input { args } else { &[] });
-        self.frame.current = None;
-        self.frame.is_unmoved = true;
+        self.context.events.clear();
+        self.context.set_args(if let Input::Event(_, args) = input { args } else { &[] });
+        self.context.current = None;
+        self.context.is_unmoved = true;
         self.undo.mark(state);
         let mut step = Step { table, state, work: self, seam: seam.reborrow() };
         match step.run(input) {
             Ok(outcome) => outcome,
             Err(fault) => {
-                self.undo.roll_back(state, &self.frame);
+                self.undo.roll_back(state, &self.context);
                 self.report.withdraw_output();
                 Outcome::Fault(fault)
             }
@@ -114,7 +112,7 @@ impl Stepper {
     /// Whether a condition holds after the last step, as an invariant would see it.
     #[inline]
     pub fn holds(&self, table: &Table, state: &RunState, condition: ExprId, mut seam: Seam<'_>) -> Fallible<bool> {
-        Evaluator::new(table, &table.index.formulas, state, &self.frame, seam.reborrow()).holds(condition)
+        Evaluator::new(table, &table.index.formulas, state, &self.context, seam.reborrow()).holds(condition)
     }
 
     /// Forgets the last step, for a record of something that is not one.
@@ -147,7 +145,7 @@ impl Step<'_> {
         };
         if refusal.is_none() {
             let heard = usize::from(matches!(input, Input::Event(..)));
-            if self.table.index.has_always || self.work.frame.events.len() > heard || self.state.finished {
+            if self.table.index.has_always || self.work.context.events.len() > heard || self.state.finished {
                 self.settle(heard)?;
             }
             if self.state.next_request != self.work.undo.next_request {
@@ -167,8 +165,8 @@ impl Step<'_> {
     #[inline(always)]
     fn take_event(&mut self, event: EventId) -> Fallible<Option<Refusal>> {
         let occurrence = Occurrence { event, first_arg: 0, addressee: None };
-        self.work.frame.events.push(occurrence);
-        self.work.frame.current = Some(occurrence);
+        self.work.context.events.push(occurrence);
+        self.work.context.current = Some(occurrence);
         self.offer(event, Some(event))
     }
 
@@ -217,9 +215,9 @@ impl Step<'_> {
             if index.has_always && self.offer(index.always, None)?.is_none() {
                 continue;
             }
-            let Some(&occurrence) = self.work.frame.events.get(next_event) else { return Ok(()) };
+            let Some(&occurrence) = self.work.context.events.get(next_event) else { return Ok(()) };
             next_event += 1;
-            self.work.frame.current = Some(occurrence);
+            self.work.context.current = Some(occurrence);
             let event = occurrence.event;
             let is_taken = match occurrence.addressee {
                 Some(state) => self.offer_to(state, event)?,
@@ -230,7 +228,7 @@ impl Step<'_> {
             }
         }
         self.finish()?;
-        let unheard = self.work.frame.events.iter().skip(next_event);
+        let unheard = self.work.context.events.iter().skip(next_event);
         self.work.report.refused.extend(unheard.map(|occurrence| occurrence.event));
         Ok(())
     }
@@ -290,12 +288,12 @@ impl Step<'_> {
 
     #[inline(always)]
     fn whole(&self, expr: ExprId) -> Option<i64> {
-        self.table.index.formulas.whole(expr, self.state, &self.work.frame, &self.work.frame.current)
+        self.table.index.formulas.whole(expr, self.state, &self.work.context, &self.work.context.current)
     }
 
     #[inline(always)]
     fn evaluator(&mut self) -> Evaluator<'_> {
-        Evaluator::new(self.table, &self.table.index.formulas, self.state, &self.work.frame, self.seam.reborrow())
+        Evaluator::new(self.table, &self.table.index.formulas, self.state, &self.work.context, self.seam.reborrow())
     }
 }
 

@@ -2,7 +2,8 @@
 
 use super::{Fallback, Reply, Step, Stepper, Verdict};
 use crate::fault::Fallible;
-use crate::table::{Listeners, StateIndex, Trigger, first_not};
+use crate::ids::first_not;
+use crate::table::{Listeners, StateIndex, Trigger};
 use crate::{EventId, FaultKind, HandlerId, Id, StateId, Table, Test};
 use alloc::vec::Vec;
 
@@ -77,7 +78,7 @@ impl Step<'_> {
     #[inline(never)]
     pub(super) fn pick_arm(&mut self, asker: StateId, reply: &Reply) -> Fallible<HandlerId> {
         let table = self.table;
-        self.work.frame.reading = Some((reply.confidence.clone(), reply.entropy.clone()));
+        self.work.context.reading = Some((reply.confidence.clone(), reply.entropy.clone()));
         let (mut was_below, mut was_vetoed) = (false, false);
         for &arm in &table.index.states[asker].arms {
             let fits = match (&table.handlers[arm].trigger, &reply.verdict) {
@@ -90,7 +91,7 @@ impl Step<'_> {
                     self.seam.test(Test::Less, &(*limit).into(), &reply.entropy)?
                 }
                 (Trigger::Text(local), Verdict::Text(text)) => {
-                    self.work.frame.locals[*local] = text.clone();
+                    self.work.context.locals[*local] = text.clone();
                     true
                 }
                 (Trigger::Else, verdict) => {

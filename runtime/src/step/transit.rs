@@ -3,16 +3,17 @@
 //! Closing the gap after each state that is left would cost the square of the regions. So the next
 //! active state is repeated in its place, which keeps the list sorted, until an entry takes that place.
 
-use super::{MAX_TRANSITIONS, Pick, Step, Stepper, Taken};
-use crate::eval::Occurrence;
+use super::{Pick, Step, Stepper, Taken};
+use crate::context::Occurrence;
 use crate::fault::Fallible;
+use crate::limits::MAX_TRANSITIONS;
 use crate::table::{EntryPlan, Route, Span, StateKind};
 use crate::{Binary, EventId, FaultKind, HandlerId, Id, OpenRequest, RunState, StateId, Table, Timer, Value};
 use core::ops::Range;
 
 /// How far one round of exits and entries has got in the list of active states.
 #[derive(Default)]
-struct Progress {
+struct Cursor {
     /// No state is entered before this position.
     position: usize,
     /// How many places hold a repeat.
@@ -25,18 +26,18 @@ impl Step<'_> {
     /// Takes one handler alone.
     #[inline(always)]
     pub(super) fn take_one(&mut self, pick: Pick, event: Option<EventId>) -> Fallible<()> {
-        let (route, mut progress) = (&self.table.index.routes[pick.handler], Progress::default());
+        let (route, mut cursor) = (&self.table.index.routes[pick.handler], Cursor::default());
         if route.span.is_some() && route.hop.is_none() {
             return self.take(&[pick], event);
         }
         self.note_taken(&[pick], event)?;
         if route.hop.is_some() {
-            self.work.frame.keep_active(self.state);
-            self.vacate(pick.position, &mut progress);
+            self.work.context.keep_active(self.state);
+            self.vacate(pick.position, &mut cursor);
         }
         self.execute(route.block)?;
         if let Some(target) = route.hop {
-            self.occupy(target, &mut progress);
+            self.occupy(target, &mut cursor);
         }
         Ok(())
     }
@@ -54,13 +55,13 @@ impl Step<'_> {
         let routes = &*self.table.index.routes;
         let route_of = |pick: &Pick| &routes[pick.handler.index()];
         self.note_taken(picked, event)?;
-        let mut progress = Progress::default();
+        let mut cursor = Cursor::default();
         for pick in picked.iter().rev() {
             if let Some(span) = route_of(pick).span {
-                self.leave(span, pick.position, &mut progress)?;
+                self.leave(span, pick.position, &mut cursor)?;
             }
         }
-        if progress.may_cancel {
+        if cursor.may_cancel {
             self.cancel_waits(picked);
         }
         for pick in picked {
@@ -69,11 +70,11 @@ impl Step<'_> {
         for pick in picked {
             let Route { span: Some(span), entering, .. } = route_of(pick) else { continue };
             match entering {
-                Some(entering) => self.enter(entering, &mut progress)?,
-                None => progress = self.plan_and_enter(*span, &self.table.handlers[pick.handler].targets, progress)?,
+                Some(entering) => self.enter(entering, &mut cursor)?,
+                None => cursor = self.plan_and_enter(*span, &self.table.handlers[pick.handler].targets, cursor)?,
             }
         }
-        if progress.spare > 0 {
+        if cursor.spare > 0 {
             self.state.active.dedup();
         }
         Ok(())
@@ -91,9 +92,9 @@ impl Step<'_> {
     }
 
     pub(super) fn enter_machine(&mut self) -> Fallible<()> {
-        self.work.frame.keep_active(self.state);
+        self.work.context.keep_active(self.state);
         let whole = Span { top: StateId::ROOT, leaves_top: true, end: self.table.states.len() };
-        self.plan_and_enter(whole, &[], Progress::default()).map(drop)
+        self.plan_and_enter(whole, &[], Cursor::default()).map(drop)
     }
 
     /// Ends the run. The last state stays active for the record, but its `exit` runs.
@@ -105,32 +106,32 @@ impl Step<'_> {
     }
 
     #[inline(always)]
-    fn leave(&mut self, span: Span, near: usize, progress: &mut Progress) -> Fallible<()> {
+    fn leave(&mut self, span: Span, near: usize, cursor: &mut Cursor) -> Fallible<()> {
         let table = self.table;
-        self.work.frame.keep_active(self.state);
+        self.work.context.keep_active(self.state);
         let leaving = positions_of(span, &self.state.active, near);
         if table.index.history_count > 0 {
             leaving.clone().for_each(|position| self.record_history(position));
         }
-        progress.position = leaving.start;
+        cursor.position = leaving.start;
         for position in leaving.rev() {
             let state = self.state.active[position];
             if !table.index.states[state].leaves_quietly {
-                progress.may_cancel = true;
+                cursor.may_cancel = true;
                 self.execute(table.states[state].exit)?;
             }
-            self.vacate(position, progress);
+            self.vacate(position, cursor);
         }
         Ok(())
     }
 
     /// Makes the state at this position inactive.
     #[inline(always)]
-    fn vacate(&mut self, position: usize, progress: &mut Progress) {
-        progress.position = position;
+    fn vacate(&mut self, position: usize, cursor: &mut Cursor) {
+        cursor.position = position;
         if let Some([own, next, ..]) = self.state.active.get_mut(position..) {
             *own = *next;
-            progress.spare += 1;
+            cursor.spare += 1;
         } else {
             self.state.active.truncate(position);
         }
@@ -170,22 +171,22 @@ impl Step<'_> {
     }
 
     #[inline(never)]
-    fn plan_and_enter(&mut self, span: Span, targets: &[StateId], mut progress: Progress) -> Fallible<Progress> {
+    fn plan_and_enter(&mut self, span: Span, targets: &[StateId], mut cursor: Cursor) -> Fallible<Cursor> {
         let (table, mut entering) = (self.table, core::mem::take(&mut self.work.entering));
         entering.clear();
         let plan = EntryPlan { parts: table, states: &table.index.states, history: Some(&self.state.history) };
-        let entered = plan.of(span, targets, &mut entering).map_or(Ok(()), |states| self.enter(states, &mut progress));
+        let entered = plan.of(span, targets, &mut entering).map_or(Ok(()), |states| self.enter(states, &mut cursor));
         self.work.entering = entering;
-        entered.map(|()| progress)
+        entered.map(|()| cursor)
     }
 
     #[inline(always)]
-    fn enter(&mut self, entering: &[StateId], progress: &mut Progress) -> Fallible<()> {
+    fn enter(&mut self, entering: &[StateId], cursor: &mut Cursor) -> Fallible<()> {
         for &id in entering {
-            while self.state.active.get(progress.position).is_some_and(|&other| other < id) {
-                progress.position += 1;
+            while self.state.active.get(cursor.position).is_some_and(|&other| other < id) {
+                cursor.position += 1;
             }
-            self.occupy(id, progress);
+            self.occupy(id, cursor);
             if !self.table.index.states[id].enters_quietly {
                 self.begin(id)?;
             }
@@ -195,17 +196,17 @@ impl Step<'_> {
 
     /// Makes a state active, at the position that has been reached.
     #[inline(always)]
-    fn occupy(&mut self, id: StateId, progress: &mut Progress) {
+    fn occupy(&mut self, id: StateId, cursor: &mut Cursor) {
         let active = &mut self.state.active;
-        match active.get_mut(progress.position..) {
+        match active.get_mut(cursor.position..) {
             None | Some([]) => active.push(id),
             Some([own, next, ..]) if own == next => {
                 *own = id;
-                progress.spare -= 1;
+                cursor.spare -= 1;
             }
-            _ => active.insert(progress.position, id),
+            _ => active.insert(cursor.position, id),
         }
-        progress.position += 1;
+        cursor.position += 1;
         self.work.report.entered.push(id);
     }
 
@@ -241,8 +242,8 @@ impl Step<'_> {
             }
             self.state.finished = outer == StateId::ROOT;
             if !self.state.finished {
-                let first_arg = self.work.frame.event_args.len();
-                self.work.frame.events.push(Occurrence { event: EventId::DONE, first_arg, addressee: Some(outer) });
+                let first_arg = self.work.context.event_args.len();
+                self.work.context.events.push(Occurrence { event: EventId::DONE, first_arg, addressee: Some(outer) });
             }
         }
     }

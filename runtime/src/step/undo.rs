@@ -1,6 +1,6 @@
 //! What it takes to put a run back as it was before a step.
 
-use crate::eval::Frame;
+use crate::context::StepContext;
 use crate::{Arena, OpenRequest, RequestId, RunState, StateId, Table, Timer, Value, VarId};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -99,9 +99,9 @@ impl Undo {
     }
 
     #[cold]
-    pub(super) fn roll_back(&mut self, state: &mut RunState, frame: &Frame) {
-        if !frame.is_unmoved {
-            state.active.clone_from(&frame.was);
+    pub(super) fn roll_back(&mut self, state: &mut RunState, context: &StepContext) {
+        if !context.is_unmoved {
+            state.active.clone_from(&context.was);
         }
         if self.has_waits {
             state.timers.clone_from(&self.timers);

@@ -1,26 +1,20 @@
 //! The compiled form of a machine.
 
-mod code;
-mod entry;
 mod index;
 mod names;
-mod parts;
-mod pattern;
+mod queries;
 mod stored;
 mod validate;
 
-pub use code::{Comparison, Expr, Extent, Logic, Statement, Typed};
-pub use parts::*;
-pub use pattern::Pattern;
+pub use crate::ir::*;
 pub use validate::{MAX_CHOICES, MAX_NESTING};
 
 use crate::{EventId, HandlerId, Id, StateId};
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::Deref;
-pub(crate) use entry::EntryPlan;
 use index::Index;
-pub(crate) use index::{Listeners, Route, Span, StateIndex, first_not};
+pub(crate) use index::{EntryPlan, Listeners, Route, Span, StateIndex};
 
 /// A machine that is ready to run. Every way to make one validates it, so no step on it panics.
 #[derive(Clone, Debug)]

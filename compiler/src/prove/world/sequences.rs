@@ -86,7 +86,7 @@ impl World<'_> {
             return Binary::Join.apply(&left, &right).unwrap_or(left);
         };
         // The items of the two may have different ranges, and `item_range` holds both.
-        let item_type = open.item_type.as_ref().map(crate::lower::widened);
+        let item_type = open.item_type.as_ref().map(Type::widened);
         let length = self.length(&left).plus_times(1, &self.length(&right));
         let length = if length.is_tame() { length } else { self.numbers.add_symbol((0, INFINITY), false, false) };
         let item_range = hull(self.item_range(&left), self.item_range(&right));

@@ -1,12 +1,13 @@
-//! What a table is made of. This is also the stored form: see `stored.rs` before changing it.
+//! Declarations and states. See `table/stored.rs` before changing them.
 
-use super::{Pattern, Statement, Typed};
-use crate::*;
+use super::{Pattern, Statement, Type, Typed};
+use crate::Value;
+use crate::ids::*;
 use alloc::string::String;
 use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
-/// Everything that a machine declares, by id. A [`Table`] is a `Parts` that has been validated.
+/// Everything that a machine declares, by id. A [`Table`](crate::Table) is a `Parts` that has been validated.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Parts {
     /// The states; the first is the machine itself.
@@ -46,11 +47,6 @@ impl Parts {
     /// The machine's name.
     pub fn name(&self) -> &str {
         &self.states[StateId::ROOT].name
-    }
-
-    /// A value with its type, for display or for JSON.
-    pub fn show<'a>(&'a self, value: &'a Value, ty: &'a Type) -> Shown<'a> {
-        Shown { value, ty, parts: self }
     }
 
     /// The state, then its parent, and so on up to the machine.

@@ -1,4 +1,8 @@
-//! What is declared, and what each name in the text refers to, as lowering found it.
+//! What is declared, and what each name in the text refers to, as the type checker found it.
+
+mod index;
+
+pub(crate) use index::index;
 
 use afsmc_grammar::ast::Span;
 

@@ -1,6 +1,7 @@
 //! Which states a transition enters.
 
-use super::{Parts, Span, StateIndex, StateKind};
+use super::{Span, StateIndex};
+use crate::ir::{Parts, StateKind};
 use crate::{Arena, Id, StateId};
 use alloc::vec::Vec;
 

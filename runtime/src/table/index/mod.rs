@@ -1,8 +1,12 @@
 //! What the step looks up, worked out once from the parts.
 
+mod entry;
+
+pub(crate) use entry::EntryPlan;
+
 use super::names::Names;
-use super::{EntryPlan, Expr, Handler, Parts, PropertyKind, StateKind, Trigger};
 use crate::formula::Formulas;
+use crate::ir::{Expr, Handler, Parts, PropertyKind, StateKind, Trigger};
 use crate::{
     Arena, BlockId, EventId, ExprId, HandlerId, Id, MAX_VALUE_BYTES, ProbeId, PropertyId, StateId, Value, VarId,
 };
@@ -77,15 +81,6 @@ pub(crate) struct Span {
     pub(crate) top: StateId,
     pub(crate) leaves_top: bool,
     pub(crate) end: usize,
-}
-
-/// As `partition_point`. Among a few items, a plain look is quicker.
-#[inline(always)]
-pub(crate) fn first_not<T>(sorted: &[T], is_before: impl Fn(&T) -> bool) -> usize {
-    if sorted.len() > 8 {
-        return sorted.partition_point(is_before);
-    }
-    sorted.iter().position(|item| !is_before(item)).unwrap_or(sorted.len())
 }
 
 impl Span {

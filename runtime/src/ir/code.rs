@@ -1,8 +1,7 @@
 //! Compiled expressions and statements.
 
-use crate::{
-    Binary, BlockId, EventId, ExprId, LocalId, NamedId, OpId, PatternId, StateId, Test, Type, Unary, Value, VarId,
-};
+use super::Type;
+use crate::{BlockId, EventId, ExprId, LocalId, NamedId, OpId, PatternId, StateId, Value, VarId};
 use alloc::string::String;
 use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
@@ -79,6 +78,53 @@ pub enum Expr {
     Format(Vec<ExprId>),
     /// The operand, which must lie within this expression's type, to be stored in the place that the text names.
     Checked(ExprId, String),
+}
+
+/// An operation on one value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unary {
+    /// A whole number as a float.
+    ToFloat,
+    /// The nearest whole number, with halves away from zero.
+    Round,
+    /// A list's items, or a text's characters.
+    Length,
+}
+
+/// An operation on two values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Binary {
+    /// `+` on numbers.
+    Add,
+    /// `-`.
+    Subtract,
+    /// `*`.
+    Multiply,
+    /// `/`, by anything but zero.
+    Divide,
+    /// `%`, by anything but zero.
+    Remainder,
+    /// `+` on texts or lists.
+    Join,
+    /// A list's item, at an index that it has.
+    Index,
+    /// The first so many items or characters, from none to all.
+    First,
+    /// All but the first so many items or characters, from none to all.
+    After,
+}
+
+/// A question about two values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Test {
+    /// They are equal.
+    Equal,
+    /// The first is less.
+    Less,
+    /// The first is an item of the second, or a part of its text.
+    Within,
 }
 
 /// A connective.

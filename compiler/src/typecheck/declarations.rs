@@ -1,0 +1,190 @@
+//! Types, signatures, properties and `allow`.
+
+use super::Checker;
+use super::scope::{Context, Scope};
+use crate::diagnostic::{Code, Report, Severity};
+use crate::resolve::{BUILT_IN_TYPES, Candidate, DONE_SPAN, ERROR_SPAN, REASON_SPAN};
+use crate::typed::{Annotation, Event, Field, Property, Signature};
+use afsmc_grammar::ast::{self, ExprKind, Name, Span};
+use afsmc_runtime::table::{Enum, PropertyKind};
+use afsmc_runtime::{EventId, Type};
+
+/// What other languages call them.
+const OTHER_TYPE_NAMES: [(&str, &[&str]); 4] = [
+    ("text", &["string", "str"]),
+    ("int", &["integer", "i32", "i64", "u32", "u64", "usize", "number"]),
+    ("float", &["f32", "f64", "double", "real"]),
+    ("bool", &["boolean"]),
+];
+
+/// How many lists may lie inside each other.
+const MAX_LIST_DEPTH: usize = 16;
+
+impl Checker<'_, '_> {
+    /// Gives the enums their values and the events' fields their types, which any expression may need.
+    pub(super) fn declare_types(&mut self) {
+        let declarations = self.input.declarations;
+        self.machine.enums = declarations.enums.map(|declared| Enum {
+            name: declared.name.text.clone(),
+            variants: declared.variants.iter().map(|variant| variant.text.clone()).collect(),
+        });
+        for (id, event) in declarations.events.entries() {
+            let event = match event {
+                Some(event) => {
+                    Event { signature: self.declare_signature(&event.signature), is_internal: event.is_internal }
+                }
+                None => Event { signature: built_in_event(id), is_internal: true },
+            };
+            self.machine.events.push(event);
+        }
+    }
+
+    /// Adds the ranges and the defaults, which may read values.
+    pub(super) fn define_signatures(&mut self) {
+        let declarations = self.input.declarations;
+        for (id, event) in declarations.events.entries().filter_map(|(id, event)| Some((id, (*event)?))) {
+            self.machine.events[id].signature =
+                self.define_signature(&event.signature, self.machine.events[id].signature.clone());
+            if let Some(field) =
+                event.signature.fields.iter().find(|field| field.name.text == "event" && !event.is_internal)
+            {
+                let help = "an input line gives the event's own name as `event`, so call the field something else";
+                self.report(Code::DuplicateName, field.name.span, "an input cannot have a field `event`", help);
+            }
+        }
+        self.machine.ops = declarations.ops.map(|op| self.signature(op));
+    }
+
+    pub(super) fn signature(&mut self, written: &ast::Signature) -> Signature {
+        let declared = self.declare_signature(written);
+        self.define_signature(written, declared)
+    }
+
+    fn declare_signature(&mut self, written: &ast::Signature) -> Signature {
+        let fields = self.distinct("field", &written.fields, |field| &field.name).into_iter().map(|field| Field {
+            name: field.name.clone(),
+            annotation: self.ty(&field.ty).map(|ty| Annotation { ty, range: None }),
+            has_default: field.default.is_some(),
+            default: None,
+        });
+        Signature { name: written.name.clone().into(), fields: fields.collect() }
+    }
+
+    fn define_signature(&mut self, written: &ast::Signature, declared: Signature) -> Signature {
+        let mut written = written.fields.iter();
+        let fields = declared.fields.iter().filter_map(|field| {
+            let (name, written) = (field.name.clone(), written.find(|written| written.name.span == field.name.span)?);
+            let annotation = field.ty().map(|ty| Annotation { ty: ty.clone(), range: self.range(&written.ty) });
+            let default = written.default.as_ref().zip(field.ty());
+            let default =
+                default.and_then(|(default, ty)| self.constant(default, ty, &format_args!("`{}`", name.text)));
+            Some(Field { name, annotation, has_default: field.has_default, default })
+        });
+        Signature { fields: fields.collect(), ..declared }
+    }
+
+    pub(super) fn annotation(&mut self, written: &ast::Type) -> Option<Annotation> {
+        Some(Annotation { ty: self.ty(written)?, range: self.range(written) })
+    }
+
+    fn ty(&mut self, written: &ast::Type) -> Option<Type> {
+        match written {
+            ast::Type::Error => None,
+            ast::Type::Named(name) => self.named_type(name),
+            ast::Type::Range(..) => Some(Type::INT),
+            ast::Type::List(item) => {
+                let span = first_span(item)?;
+                let item = self.ty(item)?;
+                self.list_of(item, span)
+            }
+        }
+    }
+
+    fn range(&mut self, written: &ast::Type) -> Option<Box<[crate::typed::Expr; 2]>> {
+        match written {
+            ast::Type::List(item) => self.range(item),
+            ast::Type::Range(min, max) => {
+                let [min, max] = [min, max].map(|bound| self.constant(bound, &Type::INT, &"a range's bound"));
+                Some(Box::new([min?, max?]))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn list_of(&mut self, item: Type, span: Span) -> Option<Type> {
+        let inner_lists = std::iter::successors(Some(&item), |ty| ty.item());
+        if inner_lists.count() > MAX_LIST_DEPTH {
+            let message = format!("lists nest too deep: the limit is {MAX_LIST_DEPTH}");
+            return self.diagnostics.fail(Code::Limit, span, message, "use a flatter list");
+        }
+        Some(Type::List(Box::new(item)))
+    }
+
+    fn named_type(&mut self, name: &Name) -> Option<Type> {
+        let enums = &self.names.enums;
+        self.offer(name, |_| {
+            let built_in = BUILT_IN_TYPES.map(|(name, _)| Candidate::Word(name, ""));
+            let declared = enums.spans(|_| true).into_iter().map(Candidate::from);
+            declared.chain(built_in).chain([Candidate::Word("list", "list<TYPE>")]).collect()
+        });
+        if let Some((_, ty)) = BUILT_IN_TYPES.iter().find(|(built_in, _)| *built_in == name.text) {
+            return Some(ty.clone());
+        }
+        if let Some(entry) = enums.get(&name.text) {
+            entry.is_used.set(true);
+            self.mention(name, entry.span);
+            return Some(Type::Enum(entry.id));
+        }
+        let lowercase = name.text.to_lowercase();
+        let ours =
+            OTHER_TYPE_NAMES.iter().find(|(_, others)| others.contains(&lowercase.as_str())).map(|&(ours, _)| ours);
+        if let Some(ours) = ours.or((lowercase == "list").then_some("list<T>")) {
+            let message = format!("there is no type `{}`", name.text);
+            return self.diagnostics.fail(Code::UnknownName, name.span, message, format!("did you mean `{ours}`?"));
+        }
+        let candidates = enums.names().chain(BUILT_IN_TYPES.map(|(name, _)| name));
+        self.unknown("type", name, &format!("enum {} {{ .. }}", name.text), candidates)
+    }
+
+    pub(super) fn property(&mut self, property: &ast::Property) -> Option<Property> {
+        let (kind, context) = match property.kind {
+            ast::PropertyKind::Invariant => (PropertyKind::Invariant, Context::Invariant),
+            ast::PropertyKind::Reachable => (PropertyKind::Reachable, Context::Ordinary),
+            ast::PropertyKind::Recoverable => (PropertyKind::Recoverable, Context::Ordinary),
+        };
+        let (condition, _) = self.within(Scope::of(context), |checker| checker.condition(&property.condition));
+        Some(Property { name: property.name.clone(), kind, condition: condition? })
+    }
+
+    pub(super) fn allow(&mut self, name: &Name) {
+        let warnings = Code::ALL.iter().filter(|code| code.severity() == Severity::Warning).map(|code| code.name());
+        self.offer(name, |_| warnings.clone().map(|code| Candidate::Word(code, "")).collect());
+        match Code::named(&name.text).map(Code::severity) {
+            Some(Severity::Warning) => {}
+            Some(Severity::Error) => {
+                let message = format!("`{}` is an error, so this `allow` does nothing", name.text);
+                self.report(Code::Unused, name.span, message, "remove it: only warnings can be silenced");
+            }
+            None => _ = self.unknown_member::<()>("allow", "warning", name, warnings),
+        }
+    }
+}
+
+fn built_in_event(id: EventId) -> Signature {
+    let name = |text: &str, span| Name { text: text.into(), span };
+    if id == EventId::DONE {
+        return Signature { name: name("done", DONE_SPAN).into(), fields: [].into() };
+    }
+    let annotation = Some(Annotation { ty: Type::Text, range: None });
+    let reason = Field { name: name("reason", REASON_SPAN), annotation, has_default: false, default: None };
+    Signature { name: name("error", ERROR_SPAN).into(), fields: [reason].into() }
+}
+
+fn first_span(ty: &ast::Type) -> Option<Span> {
+    match ty {
+        ast::Type::Named(name) => Some(name.span),
+        ast::Type::Range(min, _) if !matches!(min.kind, ExprKind::Error) => Some(min.span),
+        ast::Type::List(item) => first_span(item),
+        _ => None,
+    }
+}

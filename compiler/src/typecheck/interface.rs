@@ -1,0 +1,53 @@
+//! What the type checker needs to know of a finished table, to check lines against it.
+
+use crate::typed::{Annotation, Event, Field, Machine, Probe, Reads, Signature, Value};
+use afsmc_grammar::ast::{Name, ValueKind};
+use afsmc_runtime::table::{self, Expr, Parts};
+use afsmc_runtime::{Arena, EventId, ExprId, Type};
+
+/// Its declarations, without their definitions.
+pub(super) fn of_table(parts: &Parts) -> Machine<'static> {
+    // One field is enough to tell that a `let` cannot be read outside a handler.
+    let mut reads = Arena::<ExprId, (Reads, Option<(EventId, u32)>)>::default();
+    for typed in parts.exprs.iter() {
+        let field = if let Expr::Field(event, field) = typed.expr { Some((event, field)) } else { None };
+        let operands = typed.expr.operands().map(|operand| reads[operand]);
+        reads.push(operands.fold((Reads::by(&typed.expr), field), |all, own| (all.0 | own.0, all.1.or(own.1))));
+    }
+    let value = |text: &str, kind, ty: &Type, (reads, field): (Reads, Option<_>)| {
+        let (name, ty, fields) = (name(text), ty.widened(), field.into_iter().collect());
+        Some(Value { name, kind, is_public: false, ty, annotation: None, value: None, reads, fields })
+    };
+    let vars = parts.vars.iter().map(|var| value(&var.name, ValueKind::Var, &var.ty, (Reads::CONTEXT, None)));
+    let named = parts.named.iter().map(|named| {
+        let kind = if named.is_param { ValueKind::Param } else { ValueKind::Let };
+        value(&named.name, kind, &parts.exprs[named.expr].ty, reads[named.expr])
+    });
+    Machine {
+        enums: parts.enums.clone(),
+        events: parts.events.map(|event| Event { signature: signature(&event.signature), is_internal: event.internal }),
+        ops: parts.ops.map(signature),
+        probes: parts.probes.map(|probe| Probe {
+            signature: signature(&probe.signature),
+            choices: probe.choices.iter().map(|choice| name(&choice.name)).collect(),
+            generates: probe.max_tokens.is_some(),
+            body: None,
+        }),
+        values: vars.chain(named).collect(),
+        ..Machine::default()
+    }
+}
+
+fn name(text: &str) -> Name {
+    Name { text: text.into(), ..Name::default() }
+}
+
+fn signature(signature: &table::Signature) -> Signature {
+    let field = |field: &table::Field| Field {
+        name: name(&field.name),
+        annotation: Some(Annotation { ty: field.ty.widened(), range: None }),
+        has_default: field.default.is_some(),
+        default: None,
+    };
+    Signature { name: name(&signature.name).into(), fields: signature.fields.iter().map(field).collect() }
+}

@@ -1,0 +1,115 @@
+//! What an expression may read where it stands.
+
+use super::Checker;
+use crate::diagnostic::{Code, Report};
+use afsmc_grammar::ast::{Name, Span};
+use afsmc_runtime::{EventId, Type};
+
+#[derive(Default)]
+pub(super) struct Scope {
+    pub(super) context: Context,
+    /// The events of the `on` around it.
+    pub(super) handled: Vec<EventId>,
+    /// A name in that `on` was unknown, so any field may be one of its own.
+    pub(super) is_doubtful: bool,
+    /// The events that `got` has shown to be there, and whether a field of each has been read.
+    pub(super) got: Vec<(EventId, bool)>,
+    pub(super) locals: Vec<Local>,
+    /// In a top-level `let`, the fields that must be readable wherever it is read.
+    pub(super) fields: Vec<(EventId, u32)>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Context {
+    #[default]
+    Ordinary,
+    /// An arm, which may read `confidence` and `entropy`.
+    Arm,
+    /// An invariant, which may use `was` and `got`.
+    Invariant,
+    /// A top-level `let`, which may use whatever the places that read it may.
+    Let,
+}
+
+pub(super) struct Local {
+    pub(super) name: Name,
+    /// Nothing, if its value had a mistake.
+    pub(super) ty: Option<Type>,
+    pub(super) is_used: bool,
+}
+
+impl Scope {
+    pub(super) fn of(context: Context) -> Self {
+        Self { context, ..Self::default() }
+    }
+}
+
+impl Checker<'_, '_> {
+    /// Checks something in a scope of its own, and gives that scope back as it was left.
+    pub(super) fn within<T>(&mut self, scope: Scope, check: impl FnOnce(&mut Self) -> T) -> (T, Scope) {
+        let outer = std::mem::replace(&mut self.scope, scope);
+        let checked = check(self);
+        (checked, std::mem::replace(&mut self.scope, outer))
+    }
+
+    /// Gives a name to a value for the rest of the block.
+    pub(super) fn bind(&mut self, name: &Name, ty: Option<Type>) {
+        let shown = ty.as_ref().filter(|_| self.mentions.is_some()).map(|ty| self.type_name(ty));
+        if let Some(mentions) = &mut self.mentions {
+            mentions.locals.push((name.span, shown));
+        }
+        self.scope.locals.push(Local { name: name.clone(), ty, is_used: false });
+    }
+
+    /// Checks that `was` and `got` may be used here, directly or through a `let`.
+    pub(super) fn require_step(&mut self, span: Span, what: &str) -> Option<()> {
+        if matches!(self.scope.context, Context::Invariant | Context::Let) {
+            return Some(());
+        }
+        let help = "only an `invariant` looks at the step just taken; elsewhere, keep the fact in a `var`";
+        self.mismatch(span, format!("{what} may only be used in an invariant"), help)
+    }
+
+    /// Checks that a field may be read here, and gives its type.
+    pub(super) fn require_field(&mut self, event: EventId, position: u32, span: Span) -> Option<Type> {
+        let signature = self.machine.events[event].signature.clone();
+        let (name, field) = (&signature.name.text, &signature.fields[position as usize]);
+        let (ty, field) = (field.ty()?.clone(), &field.name.text);
+        if let Some((_, is_read)) = self.scope.got.iter_mut().rfind(|(got, _)| *got == event) {
+            *is_read = true;
+            return Some(ty);
+        }
+        if self.scope.context == Context::Let {
+            if !self.scope.fields.contains(&(event, position)) {
+                self.scope.fields.push((event, position));
+            }
+            return Some(ty);
+        }
+        if self.scope.is_doubtful {
+            return None;
+        }
+        if !self.scope.handled.contains(&event) {
+            let help = match self.scope.context {
+                Context::Invariant => format!("write `got {name} implies ..` or `got {name} and ..` before it"),
+                _ => format!("only a handler `on {name}` can read it; to keep it for later, store it in a `var` there"),
+            };
+            return self.diagnostics.fail(
+                Code::UnknownName,
+                span,
+                format!("`{name}.{field}` cannot be read here"),
+                help,
+            );
+        }
+        for other in self.scope.handled.iter().map(|&other| &self.machine.events[other].signature) {
+            let (code, flaw) = match other.fields.iter().find(|theirs| theirs.name.text == *field) {
+                Some(theirs) if *theirs.ty()? == ty => continue,
+                Some(_) => (Code::TypeMismatch, "gives that field another type"),
+                None => (Code::UnknownName, "has no such field"),
+            };
+            let message = format!("`{name}.{field}` cannot be read here: `{}` {flaw}", other.name.text);
+            let help = "a handler of several events reads only what they all have; write one handler for each";
+            return self.diagnostics.fail(code, span, message, help);
+        }
+        Some(ty)
+    }
+}

@@ -1,0 +1,309 @@
+//! The typed tree: a machine with every name resolved and every type known, between the type checker and lowering.
+//!
+//! Nothing in it has been worked out, so every whole number is an `int` here, and a range is still its two
+//! expressions. What had a mistake is `None` or left out; the rest is lowered all the same, to find further mistakes.
+
+use afsmc_grammar::ast::{self, Name, Span, ValueKind};
+use afsmc_runtime::table::{self, Comparison, Enum, Logic, PropertyKind, StateKind};
+use afsmc_runtime::{Arena, Binary, EnumId, EventId, Id, OpId, ProbeId, Type, Unary};
+use std::ops::BitOr;
+use std::rc::Rc;
+
+macro_rules! keys {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub(crate) struct $name(u32);
+
+        impl Id for $name {
+            fn at(index: usize) -> Self {
+                Self(index as u32)
+            }
+            fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    )*};
+}
+
+keys! {
+    /// A state as it is declared.
+    StateKey,
+    /// A `param`, a `var` or a top-level `let` as it is declared.
+    ValueKey,
+}
+
+impl StateKey {
+    pub(crate) const MACHINE: Self = Self(0);
+}
+
+#[derive(Default)]
+pub(crate) struct Machine<'a> {
+    pub(crate) enums: Arena<EnumId, Enum>,
+    pub(crate) events: Arena<EventId, Event>,
+    pub(crate) ops: Arena<OpId, Signature>,
+    pub(crate) probes: Arena<ProbeId, Probe<'a>>,
+    pub(crate) values: Arena<ValueKey, Option<Value>>,
+    pub(crate) states: Arena<StateKey, State>,
+    pub(crate) properties: Vec<Property>,
+    pub(crate) tests: Vec<Test>,
+}
+
+/// A type as it is declared.
+pub(crate) struct Annotation {
+    pub(crate) ty: Type,
+    /// The bounds of the whole numbers in it.
+    pub(crate) range: Option<Box<[Expr; 2]>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Signature {
+    pub(crate) name: Rc<Name>,
+    pub(crate) fields: Rc<[Field]>,
+}
+
+pub(crate) struct Field {
+    pub(crate) name: Name,
+    pub(crate) annotation: Option<Annotation>,
+    pub(crate) has_default: bool,
+    pub(crate) default: Option<Expr>,
+}
+
+impl Field {
+    pub(crate) fn ty(&self) -> Option<&Type> {
+        self.annotation.as_ref().map(|annotation| &annotation.ty)
+    }
+}
+
+pub(crate) struct Event {
+    pub(crate) signature: Signature,
+    pub(crate) is_internal: bool,
+}
+
+pub(crate) struct Probe<'a> {
+    pub(crate) signature: Signature,
+    pub(crate) choices: Rc<[Name]>,
+    pub(crate) generates: bool,
+    /// Nothing, for a probe of a finished table.
+    pub(crate) body: Option<ProbeBody<'a>>,
+}
+
+pub(crate) struct ProbeBody<'a> {
+    /// For the lines that hold no expression.
+    pub(crate) written: &'a ast::Probe,
+    pub(crate) ask: Option<Expr>,
+    pub(crate) meanings: Vec<Option<Expr>>,
+    /// Each `like`: where it is, its choice and its arguments.
+    pub(crate) examples: Vec<(Span, u32, Vec<Expr>)>,
+    /// Some `like` had a mistake.
+    pub(crate) lacks_an_example: bool,
+    pub(crate) max_tokens: Option<Expr>,
+    pub(crate) temperature: Option<Expr>,
+}
+
+/// A `param`, a `var` or a top-level `let`.
+pub(crate) struct Value {
+    pub(crate) name: Name,
+    pub(crate) kind: ValueKind,
+    pub(crate) is_public: bool,
+    pub(crate) ty: Type,
+    pub(crate) annotation: Option<Annotation>,
+    /// For a param, what it has been set to.
+    pub(crate) value: Option<Expr>,
+    /// What reading it reads.
+    pub(crate) reads: Reads,
+    /// The events' fields that must be readable wherever it is read.
+    pub(crate) fields: Vec<(EventId, u32)>,
+}
+
+pub(crate) struct State {
+    pub(crate) name: Name,
+    pub(crate) kind: StateKind,
+    pub(crate) parent: Option<StateKey>,
+    pub(crate) initial: Vec<StateRef>,
+    pub(crate) entry: Vec<Statement>,
+    pub(crate) exit: Vec<Statement>,
+    pub(crate) defers: Vec<EventId>,
+    /// With the arms last.
+    pub(crate) handlers: Vec<Handler>,
+    pub(crate) decide: Option<Decide>,
+}
+
+/// A state where it is named.
+#[derive(Clone, Copy)]
+pub(crate) struct StateRef {
+    pub(crate) key: StateKey,
+    pub(crate) span: Span,
+}
+
+pub(crate) struct Decide {
+    pub(crate) probe: ProbeId,
+    pub(crate) args: Arguments,
+    pub(crate) guard: Option<Expr>,
+}
+
+/// For each field, its argument if one is given.
+pub(crate) struct Arguments {
+    /// The whole call.
+    pub(crate) span: Span,
+    pub(crate) values: Vec<Option<Expr>>,
+}
+
+pub(crate) struct Handler {
+    pub(crate) span: Span,
+    pub(crate) trigger: Option<Trigger>,
+    pub(crate) guard: Option<Expr>,
+    pub(crate) targets: Vec<StateRef>,
+    pub(crate) stays_inside: bool,
+    pub(crate) block: Vec<Statement>,
+}
+
+pub(crate) enum Trigger {
+    On(Vec<EventId>),
+    After(Expr),
+    Always,
+    /// The choice's position unless it is unknown, and the threshold if one is written.
+    Choice(Option<u32>, Option<Expr>),
+    Entropy(Expr),
+    Text(Name),
+    Else,
+}
+
+pub(crate) enum Statement {
+    Assign(ValueKey, Expr),
+    Let(Name, Option<Annotation>, Expr),
+    If(Vec<(Option<Expr>, Vec<Statement>)>, Vec<Statement>),
+    Raise(EventId, Arguments),
+    Do(OpId, Arguments),
+}
+
+pub(crate) struct Property {
+    pub(crate) name: Name,
+    pub(crate) kind: PropertyKind,
+    pub(crate) condition: Expr,
+}
+
+pub(crate) struct Test {
+    /// The value of each `set`.
+    pub(crate) settings: Vec<Expr>,
+    pub(crate) lines: Vec<TestLine>,
+}
+
+pub(crate) struct TestLine {
+    pub(crate) span: Span,
+    pub(crate) kind: TestLineKind,
+}
+
+pub(crate) enum TestLineKind {
+    Send(EventId, Arguments),
+    Wait(Expr),
+    /// The choice's position, and the confidence.
+    Choose(ProbeId, u32, Expr),
+    Generate(ProbeId, Expr),
+    Fail(ProbeId),
+    Repeat(Option<Expr>, Vec<TestLine>),
+    Expect(Expr),
+    ExpectOutcome(String),
+    ExpectOp(OpId, Arguments),
+    ExpectNoOp(OpId),
+}
+
+pub(crate) struct Expr {
+    pub(crate) kind: ExprKind,
+    pub(crate) ty: Type,
+    pub(crate) span: Span,
+    pub(crate) reads: Reads,
+}
+
+pub(crate) enum ExprKind {
+    /// What the table has in the same form: a literal, `now`, `got`, a field or a reading.
+    Leaf(table::Expr),
+    Value(ValueKey),
+    /// The local whose name is declared there.
+    Local(Span),
+    State(StateQuery, StateRef),
+    Apply(Operation, Vec<Expr>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum StateQuery {
+    In,
+    Was,
+    Active,
+}
+
+/// Each is described at its namesake in [`table::Expr`].
+#[derive(Clone, Copy)]
+pub(crate) enum Operation {
+    ForEach(EventId),
+    ForSome(EventId),
+    Not,
+    Logic(Logic),
+    Compare(Comparison),
+    /// Of a text and a constant pattern.
+    Matches,
+    If,
+    Unary(Unary),
+    Binary(Binary),
+    Negate,
+    Abs,
+    Min,
+    Max,
+    /// Of the whole, and of those bounds that are written.
+    Slice {
+        has_start: bool,
+        has_end: bool,
+    },
+    List,
+    Format,
+}
+
+impl Expr {
+    pub(crate) fn leaf(expr: table::Expr, ty: Type, span: Span) -> Self {
+        Self { reads: Reads::by(&expr), kind: ExprKind::Leaf(expr), ty, span }
+    }
+
+    pub(crate) fn literal(value: impl Into<afsmc_runtime::Value>, ty: Type, span: Span) -> Self {
+        Self::leaf(table::Expr::Const(value.into()), ty, span)
+    }
+
+    pub(crate) fn apply(operation: Operation, operands: Vec<Self>, ty: Type, span: Span) -> Self {
+        let reads = operands.iter().fold(Reads::NOTHING, |reads, operand| reads | operand.reads);
+        Self { kind: ExprKind::Apply(operation, operands), ty, span, reads }
+    }
+}
+
+/// The kinds of thing that an expression reads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Reads(u8);
+
+impl Reads {
+    pub(crate) const NOTHING: Self = Self(0);
+    /// The context and the time, which have a value before the start too.
+    pub(crate) const CONTEXT: Self = Self(1);
+    /// Active states, fields, answers and a block's own values.
+    pub(crate) const RUN: Self = Self(2);
+    /// `was` and `got`.
+    pub(crate) const STEP: Self = Self(4);
+
+    pub(crate) fn by(expr: &table::Expr) -> Self {
+        use table::Expr::*;
+        match expr {
+            Var(_) | Now => Self::CONTEXT,
+            Local(_) | Field(..) | Confidence | Entropy | In(_) | Active(_) => Self::RUN,
+            Was(_) | Got(_) => Self::STEP,
+            _ => Self::NOTHING,
+        }
+    }
+
+    pub(crate) fn any_of(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl BitOr for Reads {
+    type Output = Self;
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}

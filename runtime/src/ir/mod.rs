@@ -1,0 +1,11 @@
+//! What a table is made of, as plain data. It is public as [`table`](crate::table), and is also the stored form.
+
+mod code;
+mod parts;
+mod pattern;
+mod types;
+
+pub use code::{Binary, Comparison, Expr, Extent, Logic, Statement, Test, Typed, Unary};
+pub use parts::*;
+pub use pattern::Pattern;
+pub use types::Type;
