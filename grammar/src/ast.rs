@@ -477,6 +477,11 @@ impl Operator {
     /// How tightly unary `-` binds.
     pub const NEGATE_BINDING: u8 = 8;
 
+    /// The operator that is written so.
+    pub(crate) fn spelt(text: &str) -> Option<Self> {
+        Self::ALL.iter().find(|&&(_, spelling, _)| spelling == text).map(|&(operator, ..)| operator)
+    }
+
     /// How it is written.
     pub fn spelling(self) -> &'static str {
         Self::ALL[self as usize].1

@@ -59,12 +59,12 @@ pub struct SyntaxError {
 
 /// Parses a file. Its spans count from `base`, so that those of several files stay apart.
 pub fn parse_file(text: &str, base: u32) -> Parsed<File> {
-    Builder::parse(Rule::file, text, base, Builder::file)
+    Builder::parse(Rule::file, text, base, |builder, node| builder.file(node))
 }
 
 /// Parses lines such as a `test` block holds.
 pub fn parse_test_lines(text: &str, base: u32) -> Parsed<Vec<TestLine>> {
-    Builder::parse(Rule::typed_lines, text, base, Builder::test_lines)
+    Builder::parse(Rule::typed_lines, text, base, |builder, node| builder.test_lines(node))
 }
 
 /// Whether a text is one word. Any word can name a choice, and all else if it does not begin with a digit.
@@ -74,5 +74,5 @@ pub fn is_word(text: &str) -> bool {
 
 /// Parses one expression.
 pub fn parse_expr(text: &str, base: u32) -> Parsed<Option<Expr>> {
-    Builder::parse(Rule::lone_expr, text, base, |builder, pair| Some(builder.expr(pair.into_inner().next()?)))
+    Builder::parse(Rule::lone_expr, text, base, |builder, node| builder.lone_expr(node))
 }

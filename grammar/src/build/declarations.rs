@@ -1,80 +1,80 @@
 //! Builds a file, and the declarations that stand at its top level.
 
-use super::{Builder, Pair, by_keyword, child, children, has};
+use super::{Builder, Node, by_keyword};
 use crate::ast::*;
 use crate::explain::Context;
 use crate::parser::Rule;
 
 impl<'a> Builder<'a> {
-    pub(crate) fn file(&mut self, pair: Pair<'a>) -> File {
+    pub(crate) fn file(&mut self, node: Node<'a>) -> File {
         let mut file = File::default();
-        file.body = self.body(&pair, &mut file);
+        file.body = self.body(node, &mut file);
         file.allows = std::mem::take(&mut self.allows);
         file
     }
 
-    pub(super) fn declaration(&mut self, pair: &Pair<'a>, file: &mut File) {
-        match pair.as_rule() {
-            Rule::machine => self.once(&mut file.machine, self.name_in(pair), pair),
-            Rule::import => file.imports.push(match child(pair, Rule::kw_std) {
-                Some(std) => Import::Std(self.span(&std)),
-                None => Import::File(self.string_in(pair)),
+    pub(super) fn declaration(&mut self, node: Node<'a>, file: &mut File) {
+        match node.rule() {
+            Rule::machine => self.once(&mut file.machine, self.name_in(node), node),
+            Rule::import => file.imports.push(match node.child(Rule::kw_std) {
+                Some(std) => Import::Std(self.span(std)),
+                None => Import::File(self.string_in(node)),
             }),
             Rule::enumeration => {
-                let mut variants = self.names_in(pair);
+                let mut variants = self.names_in(node);
                 file.enums.push(Enum { name: variants.remove(0), variants });
             }
             Rule::value => file.values.push(Value {
                 kind: by_keyword(
-                    pair,
+                    node,
                     [(Rule::kw_param, ValueKind::Param), (Rule::kw_var, ValueKind::Var)],
                     ValueKind::Let,
                 ),
-                is_public: has(pair, Rule::kw_pub),
-                name: self.name_in(pair),
-                ty: self.type_in(pair),
-                value: self.expr_in(pair),
+                is_public: node.has(Rule::kw_pub),
+                name: self.name_in(node),
+                ty: self.type_in(node),
+                value: self.expr_in(node),
             }),
             Rule::event => {
-                let is_internal = has(pair, Rule::kw_internal);
+                let is_internal = node.has(Rule::kw_internal);
                 file.events
-                    .extend(self.signatures_in(pair).into_iter().map(|signature| Event { signature, is_internal }));
+                    .extend(self.signatures_in(node).into_iter().map(|signature| Event { signature, is_internal }));
             }
-            Rule::op => file.ops.extend(self.signatures_in(pair)),
-            Rule::probe => file.probes.push(self.probe(pair)),
+            Rule::op => file.ops.extend(self.signatures_in(node)),
+            Rule::probe => file.probes.push(self.probe(node)),
             Rule::property => file.properties.push(Property {
                 kind: by_keyword(
-                    pair,
+                    node,
                     [(Rule::kw_invariant, PropertyKind::Invariant), (Rule::kw_reachable, PropertyKind::Reachable)],
                     PropertyKind::Recoverable,
                 ),
-                name: self.name_in(pair),
-                condition: self.expr_in(pair),
+                name: self.name_in(node),
+                condition: self.expr_in(node),
             }),
-            _ => file.tests.push(Test { name: self.string_in(pair), lines: self.test_block_in(pair) }),
+            _ => file.tests.push(Test { name: self.string_in(node), lines: self.test_block_in(node) }),
         }
     }
 
-    fn signatures_in(&mut self, pair: &Pair<'a>) -> Vec<Signature> {
-        let signature = |signature: Pair<'a>| Signature {
-            name: self.name_in(&signature),
-            fields: children(&signature, Rule::field).map(|field| self.field(&field)).collect(),
+    fn signatures_in(&mut self, node: Node<'a>) -> Vec<Signature> {
+        let signature = |signature: Node<'a>| Signature {
+            name: self.name_in(signature),
+            fields: signature.all(Rule::field).map(|field| self.field(field)).collect(),
         };
-        children(pair, Rule::signature).map(signature).collect()
+        node.all(Rule::signature).map(signature).collect()
     }
 
-    fn field(&mut self, pair: &Pair<'a>) -> Field {
-        let default = child(pair, Rule::expr).map(|default| self.expr(default));
-        Field { name: self.name_in(pair), ty: self.type_in(pair).unwrap_or(Type::Error), default }
+    fn field(&mut self, node: Node<'a>) -> Field {
+        let default = node.child(Rule::expr).map(|default| self.expr(default));
+        Field { name: self.name_in(node), ty: self.type_in(node).unwrap_or(Type::Error), default }
     }
 
-    pub(super) fn type_in(&mut self, pair: &Pair<'a>) -> Option<Type> {
-        let pair = child(pair, Rule::ty)?;
-        if let Some(list) = child(&pair, Rule::list_ty) {
-            let item = self.nested(&list, |builder| builder.type_in(&list)).flatten();
+    pub(super) fn type_in(&mut self, node: Node<'a>) -> Option<Type> {
+        let node = node.child(Rule::ty)?;
+        if let Some(list) = node.child(Rule::list_ty) {
+            let item = self.nested(list, |builder| builder.type_in(list)).flatten();
             return Some(item.map_or(Type::Error, |item| Type::List(Box::new(item))));
         }
-        let mut bounds: Vec<Expr> = children(&pair, Rule::bound).map(|bound| self.expr(bound)).collect();
+        let mut bounds: Vec<Expr> = node.all(Rule::bound).map(|bound| self.expr(bound)).collect();
         Some(match (bounds.pop()?, bounds.pop()) {
             (max, Some(min)) => Type::Range(Box::new(min), Box::new(max)),
             (Expr { kind: ExprKind::Name(name), .. }, None) => Type::Named(name),
@@ -86,38 +86,38 @@ impl<'a> Builder<'a> {
         })
     }
 
-    fn probe(&mut self, pair: &Pair<'a>) -> Probe {
-        let mut probe = Probe { signature: self.signatures_in(pair).pop().unwrap_or_default(), ..Probe::default() };
-        let is_whole = self.each_line(pair, Context::Probe, |builder, line| {
-            let slot = match line.as_rule() {
+    fn probe(&mut self, node: Node<'a>) -> Probe {
+        let mut probe = Probe { signature: self.signatures_in(node).pop().unwrap_or_default(), ..Probe::default() };
+        let is_whole = self.each_line(node, Context::Probe, |builder, line| {
+            let slot = match line.rule() {
                 Rule::ask => &mut probe.ask,
                 Rule::max_tokens => &mut probe.max_tokens,
                 Rule::temperature => &mut probe.temperature,
-                Rule::choice => return probe.choices.extend(builder.choice(&line)),
-                Rule::examples => return probe.example_files.push(builder.example_file(&line)),
-                Rule::model => return builder.once(&mut probe.role, builder.name_in(&line), &line),
+                Rule::choice => return probe.choices.extend(builder.choice(line)),
+                Rule::examples => return probe.example_files.push(builder.example_file(line)),
+                Rule::model => return builder.once(&mut probe.role, builder.name_in(line), line),
                 Rule::sample => return probe.sample = true,
                 _ => return probe.in_conversation = true,
             };
-            let value = builder.expr_in(&line);
-            builder.once(slot, value, &line);
+            let value = builder.expr_in(line);
+            builder.once(slot, value, line);
         });
         Probe { is_damaged: !is_whole, ..probe }
     }
 
-    fn example_file(&mut self, pair: &Pair<'a>) -> ExampleFile {
-        let label = child(pair, Rule::label_column).map(|column| match child(&column, Rule::word) {
-            Some(word) => self.name(&word),
-            None => self.string_in(&column),
+    fn example_file(&mut self, node: Node<'a>) -> ExampleFile {
+        let label = node.child(Rule::label_column).map(|column| match column.child(Rule::word) {
+            Some(word) => self.name(word),
+            None => self.string_in(column),
         });
-        ExampleFile { path: self.string_in(pair), label }
+        ExampleFile { path: self.string_in(node), label }
     }
 
-    fn choice(&mut self, pair: &Pair<'a>) -> Option<Choice> {
+    fn choice(&mut self, node: Node<'a>) -> Option<Choice> {
         Some(Choice {
-            name: self.name(&child(pair, Rule::word)?),
-            meaning: self.text_literal(&child(pair, Rule::text)?),
-            like: child(pair, Rule::list).map(|list| self.exprs_in(&list)).unwrap_or_default(),
+            name: self.name(node.child(Rule::word)?),
+            meaning: self.text_literal(node.child(Rule::text)?),
+            like: node.child(Rule::list).map(|list| self.exprs_in(list)).unwrap_or_default(),
         })
     }
 }

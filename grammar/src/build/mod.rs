@@ -1,12 +1,11 @@
-//! Builds the tree from pest's pairs.
+//! Builds the syntax tree from pest's parse tree.
 
 mod declarations;
 mod expr;
 mod recovery;
 mod states;
 mod tests_block;
-
-pub(crate) use expr::operator_of;
+mod tree;
 
 use crate::ast::{Allow, Name, Span};
 use crate::escape::unescape;
@@ -15,8 +14,7 @@ use crate::parser::{Afsm, Rule};
 use crate::{MAX_NESTING, Parsed, SyntaxError};
 use pest::Parser;
 use std::ops::Range;
-
-type Pair<'a> = pest::iterators::Pair<'a, Rule>;
+use tree::{Node, Tree};
 
 pub(crate) struct Builder<'a> {
     text: &'a str,
@@ -32,14 +30,15 @@ pub(crate) struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub(crate) fn parse<Tree: Default>(
+    pub(crate) fn parse<Built: Default>(
         rule: Rule,
-        text: &'a str,
+        text: &str,
         base: u32,
-        build: impl FnOnce(&mut Self, Pair<'a>) -> Tree,
-    ) -> Parsed<Tree> {
+        build: impl for<'t> FnOnce(&mut Builder<'t>, Node<'t>) -> Built,
+    ) -> Parsed<Built> {
+        let parsed = Afsm::parse(rule, text).map(|pairs| Tree::new(text, pairs));
         let (errors, skipped, allows) = Default::default();
-        let mut builder = Self {
+        let mut builder = Builder {
             text,
             base,
             errors,
@@ -50,11 +49,11 @@ impl<'a> Builder<'a> {
             nesting: 0,
             operators: 0,
         };
-        let (tree, failed) = match Afsm::parse(rule, text) {
-            Ok(mut pairs) => (pairs.next().map(|pair| build(&mut builder, pair)).unwrap_or_default(), false),
+        let (tree, failed) = match &parsed {
+            Ok(tree) => (tree.root().map(|node| build(&mut builder, node)).unwrap_or_default(), false),
             Err(error) => {
-                builder.errors.push(explain::from_pest(&error, Context::Expr, text, base));
-                (Tree::default(), true)
+                builder.errors.push(explain::from_pest(error, Context::Expr, text, base));
+                (Built::default(), true)
             }
         };
         builder.report_unclosed_brace();
@@ -66,34 +65,28 @@ impl<'a> Builder<'a> {
         Span { start: self.base + range.start as u32, end: self.base + range.end as u32 }
     }
 
-    /// A pair's own text. pest's span would take in the space and the comment after it.
-    fn span(&self, pair: &Pair<'_>) -> Span {
-        let mut last = pair.clone();
-        while let Some(inner) = last.clone().into_inner().rfind(|inner| !inner.as_str().is_empty()) {
-            last = inner;
-        }
-        self.span_of(pair.as_span().start()..last.as_span().end())
+    fn span(&self, node: Node<'_>) -> Span {
+        self.span_of(node.own_range())
     }
 
-    fn name(&self, pair: &Pair<'_>) -> Name {
-        let span = pair.as_span();
-        Name { text: pair.as_str().into(), span: self.span_of(span.start()..span.end()) }
+    fn name(&self, node: Node<'_>) -> Name {
+        Name { text: node.text().into(), span: self.span_of(node.range()) }
     }
 
-    /// The first name among a pair's children.
-    fn name_in(&self, pair: &Pair<'a>) -> Name {
-        child(pair, Rule::name).map(|name| self.name(&name)).unwrap_or_default()
+    /// The first name among a node's children.
+    fn name_in(&self, node: Node<'a>) -> Name {
+        node.child(Rule::name).map(|name| self.name(name)).unwrap_or_default()
     }
 
-    fn names_in(&self, pair: &Pair<'a>) -> Vec<Name> {
-        children(pair, Rule::name).map(|name| self.name(&name)).collect()
+    fn names_in(&self, node: Node<'a>) -> Vec<Name> {
+        node.all(Rule::name).map(|name| self.name(name)).collect()
     }
 
-    /// The first quoted string among a pair's children.
-    fn string_in(&mut self, pair: &Pair<'a>) -> Name {
-        let Some(string) = child(pair, Rule::string) else { return Name::default() };
-        let inside = string.as_span().start() + 1..string.as_span().end() - 1;
-        Name { text: self.unescaped(inside), span: self.span(&string) }
+    /// The first quoted string among a node's children.
+    fn string_in(&mut self, node: Node<'a>) -> Name {
+        let Some(string) = node.child(Rule::string) else { return Name::default() };
+        let inside = string.range().start + 1..string.range().end - 1;
+        Name { text: self.unescaped(inside), span: self.span(string) }
     }
 
     fn unescaped(&mut self, range: Range<usize>) -> String {
@@ -114,23 +107,23 @@ impl<'a> Builder<'a> {
     }
 
     /// Keeps the first of something that may be written only once.
-    fn once<T>(&mut self, slot: &mut Option<T>, value: T, pair: &Pair<'a>) {
-        match (&slot, pair.clone().into_inner().next()) {
+    fn once<T>(&mut self, slot: &mut Option<T>, value: T, node: Node<'a>) {
+        match (&slot, node.children().next()) {
             (Some(_), Some(keyword)) => {
-                let message = format!("a second `{}` here", keyword.as_str());
-                self.error(self.span(&keyword), message, "there may be only one; remove this one or the first");
-                self.skipped.push(self.span(pair));
+                let message = format!("a second `{}` here", keyword.text());
+                self.error(self.span(keyword), message, "there may be only one; remove this one or the first");
+                self.skipped.push(self.span(node));
             }
             _ => *slot = Some(value),
         }
     }
 
     /// Builds something that lies one level deeper, unless that is too deep.
-    fn nested<T>(&mut self, pair: &Pair<'a>, build: impl FnOnce(&mut Self) -> T) -> Option<T> {
+    fn nested<T>(&mut self, node: Node<'a>, build: impl FnOnce(&mut Self) -> T) -> Option<T> {
         if self.nesting == MAX_NESTING {
-            let start = pair.as_span().start();
+            let start = node.range().start;
             self.errors.push(explain::too_deep(self.span_of(start..start)));
-            self.skipped.push(self.span(pair));
+            self.skipped.push(self.span(node));
             return None;
         }
         self.nesting += 1;
@@ -140,19 +133,7 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn children<'a>(pair: &Pair<'a>, rule: Rule) -> impl Iterator<Item = Pair<'a>> + use<'a> {
-    pair.clone().into_inner().filter(move |inner| inner.as_rule() == rule)
-}
-
-fn child<'a>(pair: &Pair<'a>, rule: Rule) -> Option<Pair<'a>> {
-    children(pair, rule).next()
-}
-
-fn has(pair: &Pair<'_>, rule: Rule) -> bool {
-    child(pair, rule).is_some()
-}
-
-/// What the pair's keyword stands for, where it may be one of three.
-fn by_keyword<T>(pair: &Pair<'_>, meanings: [(Rule, T); 2], otherwise: T) -> T {
-    meanings.into_iter().find(|(keyword, _)| has(pair, *keyword)).map_or(otherwise, |(_, meaning)| meaning)
+/// What the node's keyword stands for, where it may be one of three.
+fn by_keyword<T>(node: Node<'_>, meanings: [(Rule, T); 2], otherwise: T) -> T {
+    meanings.into_iter().find(|(keyword, _)| node.has(*keyword)).map_or(otherwise, |(_, meaning)| meaning)
 }

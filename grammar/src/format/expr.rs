@@ -3,7 +3,6 @@
 use super::writer::Writer;
 use super::{Pair, parts};
 use crate::ast::Operator;
-use crate::build::operator_of;
 use crate::parser::Rule;
 
 impl<'a> Writer<'a> {
@@ -139,4 +138,8 @@ impl<'a> Writer<'a> {
         }
         self.token(close);
     }
+}
+
+fn operator_of(token: &Pair<'_>) -> Option<Operator> {
+    Operator::spelt(token.as_str()).filter(|_| matches!(token.as_rule(), Rule::operator | Rule::arithmetic))
 }
