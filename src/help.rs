@@ -41,11 +41,31 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
                 "Carry out an op with a command, which reads it as JSON",
                 "afsmc run shop.afsm --op 'hand_over=./mail.sh'",
             ),
+            ("A run for each customer", "afsmc run shop.afsm --key customer --store shop.db --format json"),
             ("Give the model's answers yourself", "afsmc run shop.afsm --model none"),
             (
                 "Keep the run, and let a script do an op",
                 "afsmc run shop.afsm --store shop.store --op refund=./refund.sh",
             ),
+        ],
+    ),
+    (
+        "host",
+        &[
+            ("Serve a run for each customer", "afsmc host shop.afsm --store shop.db"),
+            (
+                "Post an op to your own service",
+                "afsmc host shop.afsm --store shop.db --op refund=http://127.0.0.1:8000/refunds",
+            ),
+        ],
+    ),
+    ("runs", &[("See who has waited for a day", "afsmc runs shop.db --in waiting --idle 1d")]),
+    ("migrate", &[("See whether every run fits an edit", "afsmc migrate shop.afsm --store shop.db --dry-run")]),
+    (
+        "erase",
+        &[
+            ("Forget a customer", "afsmc erase shop.db --key c42"),
+            ("Clear out old runs", "afsmc erase shop.db --finished-before 30d"),
         ],
     ),
     ("log", &[("See how a stored run ended", "afsmc log shop.store --last 20")]),

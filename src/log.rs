@@ -4,14 +4,16 @@ use crate::step_printer::StepPrinter;
 use crate::terminal::Palette;
 use afsmc_host::{HostError, StoreReader};
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 /// Print a stored run's steps, also while it is running
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A file that `run --store` has written
+    /// A file that `run --store` or `host` has written
     store: PathBuf,
+    #[command(flatten)]
+    key: OneRun,
     /// How the steps are printed
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -21,6 +23,20 @@ pub(crate) struct Args {
     /// Print only the last N steps
     #[arg(long, value_name = "N", conflicts_with = "from")]
     last: Option<u64>,
+}
+
+/// `--key`.
+#[derive(clap::Args)]
+pub(crate) struct OneRun {
+    /// Of many runs, only the one of this key
+    #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
+    key: Option<String>,
+}
+
+impl OneRun {
+    pub(crate) fn open(&self, store: &Path) -> Result<StoreReader, HostError> {
+        self.key.iter().try_fold(StoreReader::open(store)?, |store, key| store.only(key))
+    }
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -33,8 +49,15 @@ pub(crate) enum Format {
 }
 
 pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
-    let store = StoreReader::open(&args.store)?;
-    let first = args.last.map_or(args.from, |last| store.count().saturating_sub(last));
+    let store = args.key.open(&args.store)?;
+    if args.from > 0 && store.has_keys() && args.key.key.is_none() {
+        miette::bail!(
+            help = "add `--key`, or use `--last`",
+            "each of the store's runs has a step {} of its own",
+            args.from
+        );
+    }
+    let first = args.last.map_or(Ok(args.from), |last| store.start_of_last(last))?;
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     match args.format {
         Format::Json => {
@@ -42,8 +65,13 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
         }
         Format::Human => {
             let (mut printer, mut before) = (StepPrinter { out: &mut out, palette: Palette::for_stdout() }, None);
-            for step in store.steps(first) {
-                let step = step?;
+            let (edits, mut seen) = (store.edits()?, None);
+            for line in store.numbered_lines(first) {
+                let (number, line) = line?;
+                let (step, done) = (store.parse(&line)?, edits.partition_point(|&edit| edit <= number));
+                if seen.replace(done).map_or(edits.contains(&number), |seen| seen < done) {
+                    printer.edited(done + 1).map_err(HostError::Output)?;
+                }
                 printer.stored(&step, before.as_ref()).map_err(HostError::Output)?;
                 before = Some(step);
             }

@@ -3,21 +3,27 @@
 mod build;
 mod check;
 mod completions;
+mod erase;
 mod eval;
 mod explain;
 mod findings;
 mod fmt;
 mod graph;
 mod help;
+mod host;
 mod log;
 mod lsp;
+mod migrate;
 mod model_options;
 mod new;
 mod probe;
 mod replay;
 mod run;
+mod run_options;
+mod runs;
 mod serve;
 mod step_printer;
+mod summary;
 mod talk_options;
 mod terminal;
 mod test;
@@ -38,8 +44,12 @@ enum Command {
     New(new::Args),
     Check(check::Args),
     Run(run::Args),
+    Host(host::Args),
+    Runs(runs::Args),
     Log(log::Args),
     Replay(replay::Args),
+    Migrate(migrate::Args),
+    Erase(erase::Args),
     Test(test::Args),
     Build(build::Args),
     Graph(graph::Args),
@@ -61,6 +71,10 @@ fn main() -> ExitCode {
         Command::New(args) => new::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Host(args) => host::run(&args),
+        Command::Runs(args) => runs::run(&args),
+        Command::Migrate(args) => migrate::run(&args),
+        Command::Erase(args) => erase::run(args),
         Command::Log(args) => log::run(&args),
         Command::Replay(args) => replay::run(&args),
         Command::Test(args) => test::run(&args),

@@ -1,11 +1,11 @@
 //! `afsmc replay`.
 
 use crate::findings::{Settings, exit_code};
-use crate::log::Format;
+use crate::log::{Format, OneRun};
 use crate::step_printer::StepPrinter;
-use crate::terminal::{BAD, GOOD, Palette, STRONG};
+use crate::terminal::{BAD, GOOD, Palette, STRONG, printable};
 use afsmc_compiler::counted;
-use afsmc_host::{HostError, Replay, StoreReader};
+use afsmc_host::{HostError, Replay};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -18,6 +18,8 @@ pub(crate) struct Args {
     /// A file that `run --store` has written. It is only read
     #[arg(long, value_name = "STORE")]
     store: PathBuf,
+    #[command(flatten)]
+    key: OneRun,
     /// How the result is printed
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -27,7 +29,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
     let Some(definition) = args.settings.definition(&args.file)? else { return Ok(exit_code(false)) };
-    let replay = StoreReader::open(&args.store)?.replay(&definition)?;
+    let replay = args.key.open(&args.store)?.replay(&definition)?;
     let out = &mut io::stdout().lock();
     match args.format {
         Format::Human => draw(&replay, out),
@@ -40,11 +42,18 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
 fn draw(replay: &Replay, out: &mut impl Write) -> io::Result<()> {
     let (palette, step) = (Palette::for_stdout(), replay.same_steps);
     let Some(difference) = &replay.difference else {
-        return writeln!(out, "{} replayed, {}", counted(step as usize, "step"), palette.paint(GOOD, "all as stored"));
+        let runs = replay.same_runs.map(|runs| format!(" of {}", counted(runs as usize, "run"))).unwrap_or_default();
+        return writeln!(
+            out,
+            "{}{runs} replayed, {}",
+            counted(step as usize, "step"),
+            palette.paint(GOOD, "all as stored")
+        );
     };
     let fields =
         if difference.fields.is_empty() { String::new() } else { format!(" in its {}", difference.fields.join(", ")) };
-    writeln!(out, "{}{fields}", palette.paint(BAD, format_args!("step {step} differs")))?;
+    let run = replay.key.as_ref().map(|key| format!(" of `{}`", printable(key))).unwrap_or_default();
+    writeln!(out, "{}{fields}", palette.paint(BAD, format_args!("step {step}{run} differs")))?;
     let before = difference.before.as_ref();
     if let Some(before) = before {
         writeln!(out, "\n{}", palette.paint(STRONG, "the step before:"))?;

@@ -12,6 +12,7 @@ use std::io::{self, Write};
 pub(crate) const MARGIN: &str = "                   ";
 /// An input is shown up to so many characters. What the machine puts out is shown whole.
 const WIDEST_INPUT: usize = 160;
+const WIDEST_KEY: usize = 60;
 
 /// Writes a step's heading, and its details below that.
 pub(crate) struct StepPrinter<'a, W> {
@@ -19,20 +20,22 @@ pub(crate) struct StepPrinter<'a, W> {
     pub(crate) palette: Palette,
 }
 
-/// When a step was taken, and for which line.
-pub(crate) struct When {
+/// When a step was taken, and for which run and line.
+pub(crate) struct When<'a> {
+    pub(crate) key: Option<&'a str>,
     pub(crate) micros: i64,
     pub(crate) line: u64,
     pub(crate) is_of_events: bool,
 }
 
 impl<W: Write> StepPrinter<'_, W> {
-    pub(crate) fn heading(&mut self, when: When, input: &str, aside: &str) -> io::Result<()> {
+    pub(crate) fn heading(&mut self, when: When<'_>, input: &str, aside: &str) -> io::Result<()> {
         let (seconds, millis) = (when.micros / SECOND, when.micros % SECOND / 1_000);
         let stream = if when.is_of_events { "e" } else { "" };
         let line = if when.line == 0 { String::new() } else { format!("{stream}#{}", when.line) };
         let (place, palette) = (format_args!("{seconds:>4}.{millis:03}s {line:>5}"), self.palette);
-        let input = printable(clipped(input, WIDEST_INPUT));
+        let key = when.key.map(|key| format!("[{}] ", clipped(key, WIDEST_KEY))).unwrap_or_default();
+        let input = printable(key + &clipped(input, WIDEST_INPUT));
         writeln!(
             self.out,
             "{}  {}{}",
@@ -60,6 +63,15 @@ impl<W: Write> StepPrinter<'_, W> {
         }
     }
 
+    /// Marks where a history passes to another version of its machine.
+    pub(crate) fn edited(&mut self, version: usize) -> io::Result<()> {
+        writeln!(
+            self.out,
+            "{}",
+            self.palette.paint(DOUBTFUL, format_args!("── the machine was edited: version {version} ──"))
+        )
+    }
+
     pub(crate) fn untaken(&mut self, event: &str) -> io::Result<()> {
         if event == "done" {
             return self.detail(self.palette.paint(FAINT, "nothing took `done`"));
@@ -81,7 +93,9 @@ impl<W: Write> StepPrinter<'_, W> {
 
     /// A whole step from a store. Of its states and values, those are shown that `before` lacks.
     pub(crate) fn stored(&mut self, step: &StoredStep, before: Option<&StoredStep>) -> io::Result<()> {
+        let before = before.filter(|before| before.key == step.key);
         let when = When {
+            key: step.key.as_ref().and_then(Option::as_deref),
             micros: (step.time * SECOND as f64).round() as i64,
             line: step.line,
             is_of_events: step.stream.is_some(),
@@ -90,7 +104,7 @@ impl<W: Write> StepPrinter<'_, W> {
         self.heading(
             when,
             &step.input.as_ref().map_or_else(without_input, input_text),
-            &format!("  step {}", step.step),
+            &if step.key == Some(None) { String::new() } else { format!("  step {}", step.step) },
         )?;
         step.reason.iter().try_for_each(|reason| self.outcome(&printable(&step.outcome), reason))?;
         for (position, taken) in step.transitions.iter().enumerate() {

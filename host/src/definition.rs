@@ -6,8 +6,8 @@ use crate::findings::Findings;
 #[cfg(feature = "models")]
 use crate::model::{ModelChoice, Models};
 use afsmc_compiler::{Compilation, DEFAULT_MAX_STATES, Diagnostic, NoFiles, Program, Setting, Sources};
+use afsmc_runtime::Table;
 use afsmc_runtime::listing::table_text;
-use afsmc_runtime::{OpId, Table};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -87,14 +87,6 @@ impl Definition {
     /// The same machine with these settings in place of its own. Nothing if it has no source to compile.
     pub fn with_settings(&self, settings: Vec<Setting>) -> Option<Result<Self, HostError>> {
         self.recipe.clone().map(|recipe| Self::follow(recipe, settings, |_| {}))
-    }
-
-    pub(crate) fn op_named(&self, name: &str) -> Result<OpId, HostError> {
-        let ops = &self.table.ops;
-        ops.ids().find(|&id| ops[id].name == name).ok_or_else(|| {
-            let known = Vec::from_iter(ops.iter().map(|op| op.name.as_str())).join(", ");
-            HostError::UnknownOp { name: name.into(), known: if known.is_empty() { "none".into() } else { known } }
-        })
     }
 
     /// Proves the machine's properties as `afsmc check` does, and gives its warnings.

@@ -54,6 +54,7 @@
 //!
 //! [`Run`] drives a session from a stream of lines, as `afsmc run` does.
 
+mod clock;
 mod definition;
 mod error;
 #[cfg(feature = "models")]
@@ -63,6 +64,7 @@ mod files;
 mod findings;
 mod instance;
 mod journal;
+mod key_field;
 mod lines;
 mod model;
 mod model_service;
@@ -71,9 +73,10 @@ mod ops;
 mod poll;
 mod run;
 mod scheduler;
+#[cfg(feature = "store")]
+mod service;
 mod session;
 mod sink;
-#[cfg(feature = "store")]
 mod snapshot;
 #[cfg(feature = "store")]
 mod store;
@@ -83,6 +86,7 @@ mod summary;
 pub use afsmc_engine_base::DEFAULT_MODEL;
 pub use afsmc_runtime::json::{Fields, OpJson as StoredOp, TransitionJson as StoredTransition};
 pub use afsmc_runtime::{Cause, Content, Fallback, FromValue, OpNumber, Outcome, Record, Shown, ToValue};
+pub use clock::Clock;
 pub use definition::Definition;
 pub use error::{HostError, StoreError};
 #[cfg(feature = "models")]
@@ -90,18 +94,21 @@ pub use eval::{Advice, Band, Evaluation, Evaluator, Mistake, Threshold};
 pub use feed::Source;
 pub use files::{Opened, open, open_examples, read_file, write_whole};
 pub use findings::Findings;
-pub use lines::{InputLine, LineReader};
+pub use key_field::MAX_KEY_BYTES;
+pub use lines::{InputLine, LineReader, MAX_LINE_BYTES};
 #[cfg(feature = "models")]
 pub use model::ModelChoice;
 pub use model::{Memory, Model, ModelFailure, Models, Piece, Question, Speaker, Spoken, TextModel, Turn};
 pub use model_service::Answering;
 pub use op::Op;
-pub use ops::Root;
+pub use ops::{Cancel, Completion, OpExecutor, OpRequest, Root};
 pub use run::Run;
-pub use scheduler::{Clock, Stop};
+pub use scheduler::Stop;
+#[cfg(feature = "store")]
+pub use service::{Host, HostBuilder, Metrics, Pending, Rejection};
 pub use session::{Response, Session, Setup};
 pub use sink::{Sink, Speech, StoredStep};
 #[cfg(feature = "store")]
-pub use store::{Difference, Replay, Store, StoreReader};
+pub use store::{Difference, Erasure, OpenQuestion, Replay, RunFilter, RunInfo, Store, StoreReader};
 pub use stream::Stream;
 pub use summary::{ProbeSummary, Summary, Unread};

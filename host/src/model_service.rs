@@ -6,9 +6,13 @@ use crate::journal::RunId;
 use crate::model::{Memory, ModelFailure, Models, Piece, Spoken, Turn};
 use afsmc_runtime::{Answer, Content, Table};
 use crossbeam_channel::{Receiver, Sender, unbounded};
+use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+
+/// The most questions that wait together and are put to the models at once.
+const BATCH: usize = 16;
 
 /// When a model's answer comes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,7 +27,14 @@ pub enum Answering {
 pub(crate) enum ModelService {
     Inline(Models),
     /// Tasks are done in the order of sending.
-    Thread(Sender<(RunId, Task)>),
+    Thread(Sender<Order>),
+}
+
+pub(crate) struct Order {
+    pub(crate) run: RunId,
+    /// The run's conversation, if the models have another's.
+    pub(crate) conversation: Option<Vec<Memory>>,
+    pub(crate) task: Task,
 }
 
 #[derive(Clone)]
@@ -64,21 +75,52 @@ impl ModelService {
 fn serve(
     models: Models,
     table: &Table,
-    tasks: &Receiver<(RunId, Task)>,
+    orders: &Receiver<Order>,
     report: &impl Fn(RunId, ModelEvent) -> ControlFlow<()>,
 ) -> ControlFlow<()> {
     // A model that has panicked is asked nothing more.
-    let mut models = Some(models);
-    for (run, task) in tasks {
-        let mut hear =
-            |Piece { thinking, text }: Piece<'_>| report(run, ModelEvent::Piece { thinking, text: text.into() });
-        let event = models
-            .as_mut()
-            .and_then(|models| catch_unwind(AssertUnwindSafe(|| task.clone().perform(models, table, &mut hear))).ok());
-        models.take_if(|_| event.is_none());
-        report(run, event.unwrap_or_else(|| task.abandon()))?;
+    let (mut models, mut waiting) = (Some(models), VecDeque::new());
+    let mut speaker = Ok(());
+    while let Some(first) = waiting.pop_front().or_else(|| orders.recv().ok()) {
+        waiting.extend(orders.try_iter());
+        let is_plain = |order: &Order| !order.task.needs_conversation(table);
+        let others = waiting.iter().take(BATCH - 1).take_while(|order| is_plain(&first) && is_plain(order)).count();
+        let batch = Vec::from_iter([first].into_iter().chain(waiting.drain(..others)));
+        let perform = |models: &mut Models| match &batch[..] {
+            [Order { run, conversation, task }] => {
+                conversation
+                    .iter()
+                    .for_each(|parts| speaker = models.recover(parts).map_err(|failure| failure.to_string()));
+                let mut hear = |Piece { thinking, text }: Piece<'_>| {
+                    report(*run, ModelEvent::Piece { thinking, text: text.into() })
+                };
+                vec![match &speaker {
+                    Err(flaw) if task.needs_conversation(table) => {
+                        task.clone().fail(ModelFailure::Question(flaw.clone()))
+                    }
+                    _ => task.clone().perform(models, table, &mut hear),
+                }]
+            }
+            _ => answer_all(models, table, &batch),
+        };
+        let events = models.as_mut().and_then(|models| catch_unwind(AssertUnwindSafe(|| { perform }(models))).ok());
+        models.take_if(|_| events.is_none());
+        let mut events = events.into_iter().flatten();
+        for Order { run, task, .. } in batch {
+            report(run, events.next().unwrap_or_else(|| task.fail(ModelFailure::Lasting(HostError::ModelStopped))))?;
+        }
     }
     ControlFlow::Continue(())
+}
+
+fn answer_all(models: &mut Models, table: &Table, batch: &[Order]) -> Vec<ModelEvent> {
+    let questions =
+        batch.iter().filter_map(|order| if let Task::Answer(asked) = &order.task { Some(asked) } else { None });
+    let answers = models.ask_all(table, &Vec::from_iter(questions.clone().map(|asked| &asked.request)));
+    questions
+        .zip(answers)
+        .map(|(asked, (answer, failure))| ModelEvent::Answered(asked.clone(), answer, failure))
+        .collect()
 }
 
 impl Task {
@@ -103,13 +145,19 @@ impl Task {
         }
     }
 
-    fn abandon(self) -> ModelEvent {
-        let failure = HostError::ModelStopped;
-        match self {
-            Self::Answer(asked) => {
+    pub(crate) fn needs_conversation(&self, table: &Table) -> bool {
+        !matches!(self, Self::Answer(asked) if !table.probes[asked.request.probe].in_conversation)
+    }
+
+    fn fail(self, failure: ModelFailure) -> ModelEvent {
+        match (self, failure) {
+            (Self::Answer(asked), ModelFailure::Question(reason)) => {
+                ModelEvent::Answered(asked, Content::Error(reason).into(), None)
+            }
+            (Self::Answer(asked), ModelFailure::Lasting(failure)) => {
                 ModelEvent::Answered(asked, Content::Error(failure.to_string()).into(), Some(failure))
             }
-            Self::Converse(..) => ModelEvent::Conversed(Err(ModelFailure::Lasting(failure)), None),
+            (Self::Converse(..), failure) => ModelEvent::Conversed(Err(failure), None),
         }
     }
 }

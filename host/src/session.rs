@@ -10,12 +10,13 @@ use crate::op::Op;
 use crate::ops::Root;
 use crate::scheduler::{Resources, Scheduler, Slot};
 use crate::sink::{Sink, Speech, StoredStep};
+use crate::snapshot::{Catalog, portable};
 #[cfg(feature = "store")]
 use crate::store::Store;
 use crate::summary::Summary;
 use afsmc_compiler::standard::says_ops_are_reported;
 use afsmc_runtime::json::Line;
-use afsmc_runtime::{Cause, EventId, FromValue, Machine, Origin, Outcome, Record, Table, ToValue};
+use afsmc_runtime::{Answer, Cause, EventId, FromValue, Machine, Origin, Outcome, Record, Request, Table, ToValue};
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -92,9 +93,41 @@ impl<S: Sink> Session<S> {
 
     /// Starts a machine with a root or a store, or goes on with the run that the store holds.
     pub fn open(definition: &Definition, models: Models, setup: Setup, sink: S) -> Result<Self, HostError> {
+        let is_sequential = setup.answering == Answering::AtOnce;
         let (table, resources) = setup.into_resources(definition)?;
+        Self::begin(&table, models, Resources { is_sequential, ..resources }, sink)
+    }
+
+    /// Goes on from what [`Session::suspend`] gave, also with an edited machine where that fits. Models answer at once.
+    pub fn resume(definition: &Definition, models: Models, snapshot: &str, sink: S) -> Result<Self, HostError> {
+        let catalog = Catalog::new(definition.table().clone());
+        let (instance, _) = portable::from_text(&catalog, snapshot).map_err(HostError::Snapshot)?;
+        let resources = Resources { instance: Some(instance), is_sequential: true, ..Resources::default() };
+        Self::begin(definition.table(), models, resources, sink)
+    }
+
+    /// The run as a text of JSON, with the ops that have not been taken, and without its notes and its conversation.
+    pub fn suspend(&self) -> String {
+        portable::to_text(&Catalog::new(self.machine().table().clone()), self.instance())
+    }
+
+    /// The questions that wait for an answer, oldest first.
+    pub fn questions(&self) -> impl Iterator<Item = &Request> {
+        let requests = self.instance().agenda.questions.iter().map(|asked| &asked.request);
+        requests.filter(|request| self.machine().state().is_open(request.id))
+    }
+
+    /// Gives one of them its answer. It is refused as stale if the state that asked has been left since.
+    pub fn answer(&mut self, request: &Request, answer: &Answer) -> Result<Response, HostError> {
+        self.work_off();
+        self.scheduler.outlet.sink.step = self.machine().steps();
+        self.scheduler.give(Slot::LONE, Origin::default(), |machine, tap| machine.answer(request, answer, tap));
+        self.conclude()
+    }
+
+    fn begin(table: &Arc<Table>, models: Models, resources: Resources, sink: S) -> Result<Self, HostError> {
         let responder = Responder { sink, step: 0, result: None };
-        let mut scheduler = Scheduler::lone(&table, models, Resources { is_embedded: true, ..resources }, responder)?;
+        let mut scheduler = Scheduler::lone(table, models, Resources { is_embedded: true, ..resources }, responder)?;
         scheduler.take_due(Slot::LONE);
         let mut session = Self { scheduler };
         session.conclude().map(|_| session)
@@ -193,7 +226,7 @@ impl<S: Sink> Session<S> {
         let Some(wait @ Wait { end, .. }) = self.scheduler.take(Slot::LONE, Origin::default(), line, input) else {
             return;
         };
-        while self.scheduler.outlet.is_open() && self.scheduler.pass_time(line, Origin::default(), end) {
+        while self.scheduler.outlet.is_open() && self.scheduler.pass_time(Some(line), Origin::default(), end) {
             self.work_off();
         }
         self.scheduler.end_wait(Slot::LONE, Origin::default(), wait);

@@ -21,6 +21,11 @@ pub trait Sink {
         Ok(())
     }
 
+    /// Among many runs, takes the record of a line that belongs to none: a wait, or a line without a key.
+    fn keyless(&mut self, _record: &StoredStep) -> io::Result<()> {
+        Ok(())
+    }
+
     /// Takes a remark for the user that is no record, such as where an input file is read from.
     fn notice(&mut self, _text: &str) -> io::Result<()> {
         Ok(())
@@ -70,6 +75,10 @@ impl<S: Sink + ?Sized> Sink for &mut S {
 
     fn resumed(&mut self, standing: &StoredStep) -> io::Result<()> {
         (**self).resumed(standing)
+    }
+
+    fn keyless(&mut self, record: &StoredStep) -> io::Result<()> {
+        (**self).keyless(record)
     }
 
     fn notice(&mut self, text: &str) -> io::Result<()> {

@@ -34,6 +34,8 @@ pub struct Summary {
     pub parked_ops: BTreeMap<OpId, usize>,
     /// The timers that are running, each with the time that it has left, the earliest first.
     pub pending_timers: Vec<(HandlerId, Duration)>,
+    /// Among many runs, the time until the first timer of any.
+    pub next_timer: Option<Duration>,
     /// What each stream still had when the run ended.
     pub unread: Vec<Unread>,
     /// The lines that were given to a stored run which had finished.

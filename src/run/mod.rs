@@ -3,27 +3,21 @@
 mod chart;
 mod chat;
 mod output;
-mod summary;
 mod trace;
 mod voice;
 
 use crate::findings::{Settings, exit_code};
-use crate::model_options::{ModelChoices, seconds, show_progress};
-use crate::talk_options::TalkOptions;
+use crate::run_options::{Forgets, RunOptions, stop_on_signals};
+use crate::summary;
 use crate::terminal::{Palette, warn};
 use afsmc_compiler::standard::StandardOp;
-use afsmc_host::{Clock, Definition, HostError, Models, Root, Run, Source, Stop, Store};
+use afsmc_host::{Clock, Definition, HostError, Run, Source, Store};
 use afsmc_runtime::{OpId, Table};
 use chat::Chat;
 use output::{Output, View};
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
-use signal_hook::iterator::Signals;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::Duration;
 use trace::Trace;
 
 /// Run a machine on a stream of input lines
@@ -40,6 +34,9 @@ pub(crate) struct Args {
     /// Take each line as plain text, the value of this event's one field
     #[arg(long, value_name = "EVENT")]
     text: Option<String>,
+    /// Keep a run for each value of this field, which every line but a wait then has
+    #[arg(long, value_name = "FIELD", conflicts_with = "text")]
+    key: Option<String>,
     /// A second stream of JSON Lines, such as a FIFO, read beside the first
     #[arg(long, value_name = "PATH")]
     events: Option<PathBuf>,
@@ -55,27 +52,12 @@ pub(crate) struct Args {
     /// Keep the run in this file, and go on from it if it exists
     #[arg(long, value_name = "PATH")]
     store: Option<PathBuf>,
-    /// Give up what the store holds under this name, if it does not fit the edited machine
-    #[arg(long, value_name = "NAME", requires = "store")]
-    forget: Vec<String>,
-    /// Run a shell command for each such op, with the op's JSON on its standard input; each line it prints is an input
-    #[arg(long = "op", value_name = "NAME=COMMAND", value_parser = binding)]
-    ops: Vec<(String, String)>,
-    /// How long an op's command may take
-    #[arg(long, value_name = "SECONDS", default_value_t = 60.0, value_parser = seconds)]
-    op_timeout: f64,
-    /// The folder below which `read` may open files [default: none]
-    #[arg(long, value_name = "DIR")]
-    root: Option<PathBuf>,
+    #[command(flatten)]
+    forgets: Forgets,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
-    models: ModelChoices,
-    /// What the conversation and probes with `sample` draw by
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
-    #[command(flatten)]
-    talk: TalkOptions,
+    options: RunOptions,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -96,32 +78,27 @@ enum Format {
     Json,
 }
 
-fn binding(text: &str) -> Result<(String, String), &'static str> {
-    let binding = text.split_once('=').filter(|(name, command)| !name.trim().is_empty() && !command.trim().is_empty());
-    binding.map(|(name, command)| (name.trim().into(), command.into())).ok_or("give an op's name, `=`, and a command")
-}
-
 pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
     let Some(definition) = args.settings.definition(&args.file)? else { return Ok(exit_code(false)) };
     // Whatever can be refused is refused before a model is downloaded.
     let input = starting_at(open_input(args.input.as_deref())?, args.from_line);
     let mut run = args.prepare(&definition)?;
-    let store = args.store.as_ref().map(|path| open_store(path, &definition, &args.forget)).transpose()?;
+    let store = args.store.as_ref().map(|path| args.forgets.open_store(path, &definition)).transpose()?;
     let definition = store.as_ref().map_or(&definition, Store::definition).clone();
     store.into_iter().for_each(|store| run.set_store(store));
-    let options = args.talk.add_to(args.models.load_options());
-    let mut models = Models::load(definition.table(), &args.models.choices, &options, show_progress)?;
-    models.set_seed(args.seed);
+    let models = args.options.load_models(&definition)?;
 
     let is_typed = args.input.is_none() && io::stdin().is_terminal();
     let view = args.view(definition.table(), is_typed);
     if is_typed {
         let what = args.text.as_ref().map(|event| format!("one `{event}` a line"));
+        let what = what.or(args.key.as_ref().map(|field| format!("JSON lines with the field `{field}`")));
         let what = what.unwrap_or("JSON or test lines, such as `send EVENT(..)` and `wait 5s`".into());
         warn(&format!("Type {what}. Ctrl-D ends the run.\n"));
     }
     let mut output = Output::new(view, args.store.is_some());
-    stop_on_signals(run.stop());
+    let stop = run.stop();
+    stop_on_signals(move || stop.request());
     let (summary, outcome) = run.execute_on(models, input, &mut output);
     let ending = output.finish().map_err(HostError::Output);
     warn(&summary::text(&summary, definition.table()));
@@ -138,12 +115,6 @@ fn starting_at(source: Source, line: Option<u64>) -> Source {
     line.into_iter().fold(source, Source::starting_at)
 }
 
-fn open_store(path: &Path, definition: &Definition, forgets: &[String]) -> Result<Store, HostError> {
-    // A limit on a file's size then fails a write as a full disk does, and does not kill the run.
-    let _ = signal_hook::flag::register(SIGXFSZ, Arc::<AtomicBool>::default());
-    Store::open_forgetting(path, definition, forgets)
-}
-
 impl Args {
     fn prepare<'a>(&self, definition: &'a Definition) -> Result<Run<'a>, HostError> {
         let clock = match (self.clock, &self.input) {
@@ -151,12 +122,9 @@ impl Args {
             (Some(ClockName::Real), _) | (None, None) => Clock::Real,
         };
         let mut run = Run::new(definition, clock, self.text.as_deref())?;
-        for (op, command) in &self.ops {
-            run.bind(op, command, Duration::from_secs_f64(self.op_timeout))?;
-        }
-        if let Some(folder) = &self.root {
-            run.set_root(Root::new(folder)?);
-        }
+        self.key.iter().try_for_each(|field| run.set_key_field(field))?;
+        self.options.bindings().try_for_each(|(op, target, timeout)| run.bind(op, target, timeout))?;
+        self.options.root()?.into_iter().for_each(|root| run.set_root(root));
         if let Some(path) = &self.events {
             run.read_events(starting_at(Source::events(path)?, self.events_from_line));
         }
@@ -166,26 +134,16 @@ impl Args {
     fn view(&self, table: &Table, is_typed: bool) -> View {
         let (palette, is_screen) = (Palette::for_stdout(), io::stdout().is_terminal());
         let standard = |is_wanted: fn(StandardOp) -> bool| -> Vec<OpId> {
-            let is_bound = |op: OpId| self.ops.iter().any(|(name, _)| *name == table.ops[op].name);
+            let is_bound = |op: OpId| self.options.bindings().any(|(name, ..)| name == table.ops[op].name);
             table.ops.ids().filter(|&op| StandardOp::of(table, op).is_some_and(is_wanted) && !is_bound(op)).collect()
         };
         let is_chat = is_screen && table.uses_std && self.text.is_some();
         match self.format.unwrap_or(if is_chat { Format::Chat } else { Format::Human }) {
             Format::Json => View::Json,
+            // What many runs say would be mixed up, so it is shown in their records.
+            _ if self.key.is_some() => View::Trace(Trace::new(palette, Vec::new())),
             Format::Human => View::Trace(Trace::new(palette, standard(StandardOp::is_speech))),
             Format::Chat => View::Chat(Chat::new(palette, standard(|_| true), is_typed && is_screen)),
         }
     }
-}
-
-/// The first signal ends the run after its current step. A second one does not wait for that.
-fn stop_on_signals(stop: Stop) {
-    // Without handlers a signal ends the process as it would have before, which a store survives.
-    let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) else { return };
-    std::thread::spawn(move || {
-        let mut signals = signals.forever();
-        signals.next();
-        stop.request();
-        signals.next().map(signal_hook::low_level::emulate_default_handler)
-    });
 }

@@ -58,6 +58,7 @@ impl Sink for Output {
     fn say(&mut self, speech: Speech<'_>) -> io::Result<()> {
         match &mut self.view {
             View::Json => Ok(()),
+            View::Trace(trace) if trace.has_keys() => Ok(()),
             View::Trace(trace) => trace.voice.say(speech, &mut self.buffer),
             View::Chat(chat) => chat.say(speech, &mut self.buffer),
         }
@@ -68,6 +69,13 @@ impl Sink for Output {
             View::Json => self.write_json(standing),
             View::Trace(trace) => trace.write_resumed(standing, &mut self.buffer),
             View::Chat(chat) => chat.resumed(standing, &mut self.buffer),
+        }
+    }
+
+    fn keyless(&mut self, record: &StoredStep) -> io::Result<()> {
+        match &mut self.view {
+            View::Trace(trace) => trace.write_keyless(record, &mut self.buffer),
+            _ => self.write_json(record),
         }
     }
 

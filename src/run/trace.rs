@@ -22,21 +22,40 @@ pub(super) struct Trace {
     leaves: Vec<StateId>,
     /// Before the first record of a resumed run, its leaves.
     resumed_in: Vec<String>,
+    /// Among many runs, the one that all this is about.
+    key: Option<String>,
 }
 
 impl Trace {
     pub(super) fn new(palette: Palette, spoken_ops: Vec<OpId>) -> Self {
         let voice = Voice::new(palette, format!("{MARGIN}┆ "), format!("{MARGIN}│ "));
-        Self { voice, palette, spoken_ops, values: Vec::new(), leaves: Vec::new(), resumed_in: Vec::new() }
+        Self { voice, palette, spoken_ops, values: Vec::new(), leaves: Vec::new(), resumed_in: Vec::new(), key: None }
     }
 
     pub(super) fn write_resumed(&mut self, standing: &StoredStep, out: &mut impl Write) -> io::Result<()> {
+        self.turn_to(standing.key.as_ref().and_then(Option::as_deref));
         self.resumed_in.clone_from(&standing.states);
         StepPrinter { out, palette: self.palette }.stored(standing, None)
     }
 
+    pub(super) fn write_keyless(&self, record: &StoredStep, out: &mut impl Write) -> io::Result<()> {
+        StepPrinter { out, palette: self.palette }.stored(record, None)
+    }
+
+    pub(super) fn has_keys(&self) -> bool {
+        self.key.is_some()
+    }
+
+    fn turn_to(&mut self, key: Option<&str>) {
+        if self.key.as_deref() != key {
+            (self.key, self.values, self.leaves, self.resumed_in) =
+                (key.map(String::from), Vec::new(), Vec::new(), Vec::new());
+        }
+    }
+
     pub(super) fn write(&mut self, record: &Record<'_>, out: &mut impl Write) -> io::Result<()> {
         let (table, palette) = (record.table, self.palette);
+        self.turn_to(record.key);
         self.voice.end_line(out)?;
         let mut printer = StepPrinter { out, palette };
         self.write_input(record, &mut printer)?;
@@ -115,7 +134,12 @@ impl Trace {
                 }
             }
         };
-        let when = When { micros: record.time(), line: record.line, is_of_events: record.origin.stream.is_some() };
+        let when = When {
+            key: record.key,
+            micros: record.time(),
+            line: record.line,
+            is_of_events: record.origin.stream.is_some(),
+        };
         printer.heading(when, &input, &took.unwrap_or_default())
     }
 

@@ -3,6 +3,8 @@
 mod hub;
 mod server;
 mod transport;
+mod webhook;
 
 pub use hub::{Hub, ModelKind};
 pub use server::{Served, Server, ServerOptions, ServerQuestion};
+pub use webhook::Webhook;

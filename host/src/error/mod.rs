@@ -109,6 +109,23 @@ pub enum HostError {
         /// The ops that there are.
         known: String,
     },
+    /// An op was bound to an address that cannot be used.
+    #[error("`{op}` cannot be posted to that address: {flaw}")]
+    #[diagnostic(help("give an address such as `http://127.0.0.1:8000/orders`"))]
+    Webhook {
+        /// The op.
+        op: String,
+        /// Why not.
+        flaw: String,
+    },
+    /// The field named for keys has a meaning of its own.
+    #[error("`{0}` cannot be the field that names a line's run")]
+    #[diagnostic(help("name a field of your own, such as `customer`"))]
+    KeyField(String),
+    /// A session's snapshot cannot be taken up.
+    #[error("the snapshot does not fit this machine:\n- {}", .0.join("\n- "))]
+    #[diagnostic(help("go on with the machine that made it"))]
+    Snapshot(Vec<String>),
     /// A store cannot be used.
     #[error(transparent)]
     #[diagnostic(transparent)]

@@ -46,6 +46,28 @@ pub enum StoreError {
         /// The name that it was last written under.
         other: Option<PathBuf>,
     },
+    /// It holds a lone run where many are meant, or the other way round.
+    #[error("the store `{}` holds {}", path.display(), if *has_keys { "many runs, by key" } else { "a lone run, which has no key" })]
+    #[diagnostic(help("{}", if *has_keys { "give `--key`, or use another store" } else { "runs by key need a store of their own" }))]
+    OtherKind {
+        /// The file.
+        path: PathBuf,
+        /// What it holds.
+        has_keys: bool,
+    },
+    /// Runs have been erased, but a reader kept their texts from leaving the store's log.
+    #[error("the runs are erased, but a reader keeps `{}-wal` from being emptied of their texts", .0.display())]
+    #[diagnostic(help("end that reader; the next run on the store then empties it"))]
+    Lingering(PathBuf),
+    /// It has no run of a key.
+    #[error("the store `{}` has no run with the key `{key}`", path.display())]
+    #[diagnostic(help("`afsmc runs` lists those that it has"))]
+    UnknownKey {
+        /// The file.
+        path: PathBuf,
+        /// The key.
+        key: String,
+    },
     /// The stored run cannot go on in this machine.
     #[error("the run in `{}` does not fit this machine:\n- {}", path.display(), flaws.join("\n- "))]
     #[diagnostic(help(

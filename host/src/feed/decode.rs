@@ -2,6 +2,7 @@
 
 use crate::error::HostError;
 use crate::instance::{Decoded, Instance};
+use crate::key_field::KeyField;
 use crate::lines::InputLine;
 use afsmc_compiler::standard::says_ops_are_reported;
 use afsmc_compiler::{Effects, Script, Typed};
@@ -16,6 +17,8 @@ const MAX_TYPED_BYTES: usize = 1 << 20;
 
 pub(crate) struct Decoder {
     pub(crate) origin: Origin,
+    /// Among many runs, the field in which a line may name its own, and that run's key.
+    run: Option<(KeyField, String)>,
     /// For `--text`, the event and the position of its field.
     text_event: Option<(EventId, usize)>,
     /// The typed lines of a `repeat` that has no `}` yet, with their numbers.
@@ -46,11 +49,15 @@ type ScriptPosition = (usize, Vec<(usize, u32)>);
 
 impl Decoder {
     pub(crate) fn new(origin: Origin) -> Self {
-        Self { origin, text_event: None, unfinished: Vec::new(), typed: None, rejected: None }
+        Self { origin, run: None, text_event: None, unfinished: Vec::new(), typed: None, rejected: None }
     }
 
     pub(crate) fn with_text(self, table: &Table, event: Option<&str>) -> Result<Self, HostError> {
         Ok(Self { text_event: event.map(|name| text_field(table, name)).transpose()?, ..self })
+    }
+
+    pub(crate) fn of_run(self, run: Option<(KeyField, String)>) -> Self {
+        Self { run, ..self }
     }
 
     pub(crate) fn takes_json(&self) -> bool {
@@ -66,7 +73,11 @@ impl Decoder {
             (None, None) if !self.unfinished.is_empty() || is_typed(&line.text) => {
                 return self.decode_typed(table, line);
             }
-            (None, None) => Line::parse(table, &line.text),
+            (None, None) => match self.run.as_ref().map(|(field, own)| (field.read(table, &line.text), own)) {
+                None => Line::parse(table, &line.text),
+                Some((addressed, own)) if !addressed.names_a_run || addressed.key.as_ref() == Ok(own) => addressed.line,
+                Some(_) => Err("what a command prints is for its own run, and this line names another".into()),
+            },
         };
         let input = match decoded {
             Ok(input) => Decoded::Line(input),

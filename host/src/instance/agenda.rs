@@ -33,6 +33,7 @@ pub(crate) struct Asked {
     pub(crate) request: Request,
     pub(crate) step: u64,
     pub(crate) stream: Stream,
+    /// A model has it, or none will.
     pub(crate) is_begun: bool,
 }
 
@@ -43,13 +44,13 @@ pub(crate) enum Job {
 
 impl Agenda {
     /// What a stored run had left. Its ops are parked until [`Agenda::adopt`].
-    #[cfg(feature = "store")]
     pub(crate) fn stored(ops: Vec<Op>, questions: Vec<Asked>) -> Self {
         Self { parked: ops, questions, ..Self::default() }
     }
 
     /// Queues the stored ops that have a handler, and gives up those of the others whose names are to be forgotten.
     pub(crate) fn adopt(&mut self, policy: &Policy, forgets: &[String]) {
+        self.questions.iter_mut().for_each(|asked| asked.is_begun = !policy.has_model[asked.request.probe]);
         for op in std::mem::take(&mut self.parked) {
             let is_taken = policy.hands_ops_over && StandardOp::of(&policy.table, op.op).is_none();
             match op.is_owed && policy.handlers[op.op].is_output() && !is_taken {
@@ -69,10 +70,10 @@ impl Agenda {
                 self.enqueue(policy, op);
             }
         }
-        for request in record.requests().filter(|request| policy.has_model[request.probe] || policy.is_durable) {
+        for request in record.requests() {
             // While a model is slow, cancelled questions must not pile up.
             self.questions.retain(|older| record.state.is_open(older.request.id));
-            self.questions.push(Asked { request, step, stream, is_begun: false });
+            self.questions.push(Asked { is_begun: !policy.has_model[request.probe], request, step, stream });
         }
     }
 
@@ -106,7 +107,6 @@ impl Agenda {
     }
 
     /// The unfinished ops of this step and later ones.
-    #[cfg(feature = "store")]
     pub(crate) fn ops_from(&self, step: u64) -> impl Iterator<Item = &Op> {
         let queued = self.queue.range(self.queue.partition_point(|op| op.number.step < step)..);
         let others = self.parked.iter().chain(&self.outbox).chain(&self.current);
@@ -115,7 +115,23 @@ impl Agenda {
 
     #[inline]
     pub(crate) fn may_have_jobs(&self) -> bool {
-        !self.queue.is_empty() || !self.questions.is_empty()
+        !self.queue.is_empty() || self.questions.iter().any(|asked| !asked.is_begun)
+    }
+
+    /// Whether a journal has all that there is to it.
+    pub(crate) fn is_idle(&self) -> bool {
+        !self.is_at_work() && !self.may_have_jobs() && self.outbox.is_empty() && self.finished.is_empty()
+    }
+
+    /// Whether a model, or the host itself, has yet to answer something that this line or an earlier one led to.
+    #[cfg(feature = "store")]
+    pub(crate) fn owes_answer(&self, policy: &Policy, state: &RunState, line: u64) -> bool {
+        let is_open = |Asked { request, .. }: &Asked| {
+            request.line <= line && policy.has_model[request.probe] && state.is_open(request.id)
+        };
+        let next_op = self.current.as_ref().or(self.queue.front());
+        self.questions.iter().any(is_open)
+            || next_op.is_some_and(|op| op.line <= line && policy.handlers[op.op] != OpHandler::Bound)
     }
 
     /// The model's job, this question or else the current turn, was not done after all.
@@ -130,6 +146,9 @@ impl Agenda {
     /// The oldest job that can begin.
     pub(crate) fn next(&mut self, policy: &Policy, state: &RunState) -> Option<Job> {
         self.questions.retain(|asked| state.is_open(asked.request.id));
+        if policy.is_sequential && (self.awaits_model || self.current.is_some()) {
+            return None;
+        }
         let is_turn = |op: &Op| policy.handlers[op.op].is_turn();
         let awaits_turn = |asked: &Asked| {
             let mut earlier = self.queue.iter().take_while(|op| op.number.step <= asked.step);

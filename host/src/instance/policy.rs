@@ -10,10 +10,12 @@ pub(crate) struct Policy {
     pub(crate) has_model: Arena<ProbeId, bool>,
     /// A program takes the ops that are only reported. Otherwise they are done once their records are out.
     pub(crate) hands_ops_over: bool,
-    /// Runs are saved, so even what nobody here deals with has to be remembered.
+    /// Runs are saved, so even an op that is only reported has to be remembered.
     pub(crate) is_durable: bool,
     /// Typed lines may come, and `expect` things of the line before.
     pub(crate) keeps_effects: bool,
+    /// A run does one job at a time, so that their results come in a fixed order.
+    pub(crate) is_sequential: bool,
     /// Input lines give the standard ops' replies.
     pub(crate) leaves_replies: bool,
 }
@@ -38,6 +40,7 @@ impl Policy {
             hands_ops_over: false,
             is_durable: false,
             keeps_effects: false,
+            is_sequential: false,
             leaves_replies: false,
             table,
         }

@@ -120,6 +120,11 @@ impl Models {
         self.position_for(probe).is_some()
     }
 
+    /// Asks questions that wait together. The answers are in their order.
+    pub(crate) fn ask_all(&mut self, table: &Table, requests: &[&Request]) -> Vec<(Answer, Option<HostError>)> {
+        requests.iter().map(|request| self.ask(table, request)).collect()
+    }
+
     /// Asks the probe's model, and times it. A failure is an answer too; one that lasts also gives its error.
     pub(crate) fn ask(&mut self, table: &Table, request: &Request) -> (Answer, Option<HostError>) {
         let started = Instant::now();

@@ -1,6 +1,6 @@
 //! A command that carries out an op.
 
-use crate::op::Op;
+use super::executor::OpRequest;
 use crate::poll::is_readable;
 use afsmc_runtime::duration::Seconds;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -8,6 +8,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -21,7 +22,13 @@ const LONGEST_NAP: Duration = Duration::from_millis(10);
 const PIPE_BYTES: usize = 1 << 20;
 
 /// A running command. Dropping it ends the command, and all that it has started.
-pub(crate) struct Process(Arc<Mutex<Shell>>);
+pub(crate) struct Process {
+    shell: Arc<Mutex<Shell>>,
+    /// Its reader is to end it.
+    is_cancelled: Arc<AtomicBool>,
+    /// Nobody waits for that.
+    is_detached: bool,
+}
 
 struct Shell {
     child: Child,
@@ -32,6 +39,7 @@ struct Shell {
 pub(crate) struct Printed {
     stdout: ChildStdout,
     process: Arc<Mutex<Shell>>,
+    is_cancelled: Arc<AtomicBool>,
     started: Instant,
     timeout: Duration,
     has_printed: bool,
@@ -39,8 +47,8 @@ pub(crate) struct Printed {
 }
 
 impl Process {
-    pub(crate) fn spawn(command: &str, op: &Op, timeout: Duration) -> io::Result<(Self, Printed)> {
-        let mut json = serde_json::to_vec(&op.to_json())?;
+    pub(crate) fn spawn(command: &str, request: &OpRequest, timeout: Duration) -> io::Result<(Self, Printed)> {
+        let mut json = serde_json::to_vec(request)?;
         json.push(b'\n');
         let mut shell = Command::new("/bin/sh");
         let mut child =
@@ -48,23 +56,42 @@ impl Process {
         let (mut stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         // A command need not read its input, or may print much before it does.
         std::thread::spawn(move || stdin.write_all(&json));
-        let process = Arc::new(Mutex::new(Shell { child, outcome: None }));
+        let (process, is_cancelled) =
+            (Arc::new(Mutex::new(Shell { child, outcome: None })), Arc::<AtomicBool>::default());
+        let own = Self { shell: process.clone(), is_cancelled: is_cancelled.clone(), is_detached: false };
         let started = Instant::now();
-        Ok((
-            Self(process.clone()),
-            Printed { stdout, process, started, timeout, has_printed: false, bytes_after_exit: 0 },
-        ))
+        Ok((own, Printed { stdout, process, is_cancelled, started, timeout, has_printed: false, bytes_after_exit: 0 }))
     }
 
     /// How it ended, once its output has.
     pub(crate) fn outcome(&self) -> Result<(), String> {
-        lock(&self.0).outcome.clone().unwrap_or_else(|| Err("its command's output broke off".into()))
+        lock(&self.shell).outcome.clone().unwrap_or_else(|| Err("its command's output broke off".into()))
+    }
+
+    /// Has its reader end it.
+    pub(crate) fn interrupt(&self) {
+        self.is_cancelled.store(true, Ordering::Release);
+    }
+
+    /// The same, and dropping it will not wait.
+    pub(crate) fn cancel(&mut self) {
+        self.interrupt();
+        self.is_detached = true;
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        lock(&self.0).end("the run ended".into());
+        if !self.is_detached {
+            lock(&self.shell).end("the run ended".into());
+        }
+    }
+}
+
+/// A reader that gives up leaves no command behind.
+impl Drop for Printed {
+    fn drop(&mut self) {
+        lock(&self.process).end("its command's output broke off".into());
     }
 }
 
@@ -104,7 +131,9 @@ impl Shell {
 impl Printed {
     fn has_ended(&self) -> bool {
         let mut process = lock(&self.process);
-        if self.started.elapsed() >= self.timeout {
+        if self.is_cancelled.load(Ordering::Acquire) {
+            process.end("it was cancelled".into());
+        } else if self.started.elapsed() >= self.timeout {
             process.end(format!("its command timed out after {}", Seconds(self.timeout.as_micros() as i64)));
         }
         process.has_ended()

@@ -4,7 +4,7 @@
 //! `recall` asks the index for a bounded number of candidates, and weighs those itself.
 
 use super::terms::{indexed_terms, query_terms};
-use rusqlite::{Connection, OptionalExtension, Result, params};
+use rusqlite::{Connection, Result, params};
 use std::collections::{BTreeMap, HashSet};
 
 /// Part of the store's format. A cell is a note with a name. In the index a note has its id negated, because FTS5
@@ -51,19 +51,46 @@ fn index(notes: &Connection, id: i64, text: &str) -> Result<()> {
     insert.execute(params![-id, indexed_terms(text)]).map(drop)
 }
 
-pub(crate) fn add(notes: &Connection, cell: Option<&str>, text: &str) -> Result<()> {
-    let id = notes.prepare_cached("INSERT INTO notes (cell, text) VALUES (?, ?)")?.insert(params![cell, text])?;
+/// The ids that a run's notes can have, after the first of these. So a search never meets another run's.
+fn ids_of(run: i64) -> (i64, i64) {
+    (run << 32, (run << 32) + i64::from(u32::MAX))
+}
+
+/// The id of a run's newest note.
+fn last_id(notes: &Connection, run: i64) -> Result<i64> {
+    let select = "SELECT ifnull(max(id), ?1) FROM notes WHERE id BETWEEN ?1 AND ?2";
+    notes.prepare_cached(select)?.query_one(ids_of(run), |row| row.get(0))
+}
+
+pub(crate) fn add(notes: &Connection, run: i64, cell: Option<&str>, text: &str) -> Result<()> {
+    let id = last_id(notes, run)? + 1;
+    notes.prepare_cached("INSERT INTO notes VALUES (?, ?, ?)")?.execute(params![id, cell, text])?;
     index(notes, id, text)
 }
 
-pub(crate) fn edit_cell(notes: &Connection, name: &str, value: &str) -> Result<()> {
-    let mut remove = notes.prepare_cached("DELETE FROM notes WHERE cell = ? RETURNING id, text")?;
-    let old: Option<(i64, String)> = remove.query_one([name], |row| row.try_into()).optional()?;
-    if let Some((id, text)) = old {
-        let mut forget = notes.prepare_cached("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)")?;
-        forget.execute(params![-id, indexed_terms(&text)])?;
-    }
-    add(notes, Some(name), &format!("{name}: {value}"))
+pub(crate) fn edit_cell(notes: &Connection, run: i64, name: &str, value: &str) -> Result<()> {
+    // The lone run is 0, and shares its store with no other.
+    let cell = if run == 0 { name.into() } else { format!("{run} {name}") };
+    remove(notes, "DELETE FROM notes WHERE cell = ? RETURNING id, text", [&cell])?;
+    add(notes, run, Some(&cell), &format!("{name}: {value}"))
+}
+
+/// Removes a run's notes, and says whether it had any. Their terms leave the file only with [`purge`].
+pub(crate) fn erase(notes: &Connection, run: i64) -> Result<bool> {
+    let has_notes = last_id(notes, run)? > ids_of(run).0;
+    remove(notes, "DELETE FROM notes WHERE id BETWEEN ? AND ? RETURNING id, text", ids_of(run)).map(|()| has_notes)
+}
+
+/// Writes the index anew, without the terms of notes that are gone.
+pub(crate) fn purge(notes: &Connection) -> Result<()> {
+    notes.execute("INSERT INTO words (words) VALUES ('optimize')", []).map(drop)
+}
+
+fn remove(notes: &Connection, delete: &str, values: impl rusqlite::Params) -> Result<()> {
+    let removed: Vec<(i64, String)> =
+        notes.prepare_cached(delete)?.query_map(values, |row| row.try_into())?.collect::<Result<_>>()?;
+    let mut forget = notes.prepare_cached("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)")?;
+    removed.into_iter().try_for_each(|(id, text)| forget.execute(params![-id, indexed_terms(&text)]).map(drop))
 }
 
 /// A word of the query that some note has.
@@ -75,10 +102,10 @@ struct Word {
 }
 
 /// The best matches, one a line: those with the most and the rarest of the words, then the shortest, then the newest.
-pub(crate) fn recall(notes: &Connection, query: &str, limit: i64) -> Result<String> {
+pub(crate) fn recall(notes: &Connection, run: i64, query: &str, limit: i64) -> Result<String> {
     let limit = limit.clamp(0, MOST_NOTES as i64) as usize;
     let sample = SAMPLE.max(limit);
-    let (words, candidates) = search(notes, query, sample)?;
+    let (words, candidates) = search(notes, run, query, sample)?;
     let weigh = |found: &[usize]| -> f64 { found.iter().map(|&word| words[word].weight).sum() };
     let mut best: Vec<_> = candidates.into_iter().map(|(id, found)| (weigh(&found), id, found)).collect();
     best.sort_by(|one, other| other.0.total_cmp(&one.0).then(other.1.cmp(&one.1)));
@@ -108,12 +135,15 @@ pub(crate) fn recall(notes: &Connection, query: &str, limit: i64) -> Result<Stri
 /// For each note, the positions of the words that it is known to have, ascending.
 type Candidates = BTreeMap<i64, Vec<usize>>;
 
-fn search(notes: &Connection, query: &str, sample: usize) -> Result<(Vec<Word>, Candidates)> {
+fn search(notes: &Connection, run: i64, query: &str, sample: usize) -> Result<(Vec<Word>, Candidates)> {
     // A limit that is bound would make SQLite prepare the statement again each time.
-    let mut matching = notes.prepare_cached("SELECT -rowid FROM words WHERE words MATCH ? ORDER BY rowid")?;
-    let mut newest =
-        |phrases: &str| -> Result<Vec<i64>> { matching.query_map([phrases], |row| row.get(0))?.take(sample).collect() };
-    let count: f64 = notes.prepare_cached("SELECT ifnull(max(id), 0) FROM notes")?.query_one([], |row| row.get(0))?;
+    let mut matching = notes
+        .prepare_cached("SELECT -rowid FROM words WHERE words MATCH ? AND rowid BETWEEN ? AND ? ORDER BY rowid")?;
+    let (base, last) = (ids_of(run).0, last_id(notes, run)?);
+    let mut newest = |phrases: &str| -> Result<Vec<i64>> {
+        matching.query_map(params![phrases, -last, -base - 1], |row| row.get(0))?.take(sample).collect()
+    };
+    let count = (last - base) as f64;
     let (query, mut seen) = (query_terms(query), HashSet::new());
     let (mut words, mut candidates) = (Vec::new(), Candidates::new());
     // A word is only letters and digits, so in quotes it cannot be taken for FTS5's syntax.
@@ -121,7 +151,7 @@ fn search(notes: &Connection, query: &str, sample: usize) -> Result<(Vec<Word>, 
         let ids = newest(&format!("\"{text}\""))?;
         let Some(&oldest) = ids.last() else { continue };
         let is_common = ids.len() == sample;
-        let share = ids.len() as f64 / if is_common { count - oldest as f64 + 1.0 } else { count };
+        let share = ids.len() as f64 / if is_common { (last - oldest + 1) as f64 } else { count };
         ids.into_iter().for_each(|id| candidates.entry(id).or_default().push(words.len()));
         words.push(Word { text: text.into(), weight: (1.0 + 1.0 / share).ln(), is_common });
     }

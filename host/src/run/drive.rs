@@ -2,27 +2,32 @@
 //! always free for the next timer, line or reply.
 
 use super::cursor::{CURSOR, Cursor, StoredEffects};
+use super::router::Router;
+use crate::clock::{Clock, WallClock};
 use crate::error::HostError;
 use crate::feed::{Decoder, Feed, Leave, Next, Source, Wait};
 use crate::instance::{Instance, Lookahead};
 use crate::journal::RunId;
-use crate::scheduler::{Clock, Scheduler, Slot, WallClock};
+use crate::scheduler::{Scheduler, Slot};
 use crate::sink::Sink;
 use crate::stream::Stream;
-use crate::summary::Summary;
+use crate::summary::{Summary, Unread};
 use afsmc_compiler::standard::says_ops_are_reported;
-use afsmc_runtime::{MAX_BACKLOG, Origin};
+use afsmc_runtime::Origin;
+use afsmc_runtime::duration::Seconds;
 use std::time::{Duration, Instant};
 
 /// How long a busy run gathers steps for one flush, unless flushing is slow.
 const FLUSH_EVERY: Duration = Duration::from_millis(20);
+/// The same among many runs, while a job waits for that flush.
+const LAUNCH_EVERY: Duration = Duration::from_millis(2);
 /// How many jobs come between two lines on the real clock, so that a machine that keeps itself busy still hears them.
 const JOBS_A_TURN: usize = 64;
-/// A sleep does not count the time in which the computer sleeps.
-const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 pub(super) struct Driver<'a> {
     scheduler: Scheduler<&'a mut dyn Sink>,
+    /// Nothing for a lone run.
+    router: Option<Router>,
     /// The input, then the events.
     streams: [Feed; 2],
     is_events_turn: bool,
@@ -36,7 +41,8 @@ pub(super) struct Driver<'a> {
     lookahead: Lookahead,
     /// As last stored.
     cursor: Option<String>,
-    next_flush: Instant,
+    last_flush: Instant,
+    flush_every: Duration,
     /// Reading the clock at every turn would cost as much as a step.
     turns: u8,
 }
@@ -55,8 +61,9 @@ impl<'a> Driver<'a> {
         let mut streams = [Feed::open(Some(input), decoder, journal, scheduler.inbox.bell())?, events];
 
         let is_input_continued = streams[0].is_continued();
-        let is_refusing =
-            scheduler.outlet.summary.steps == 0 && scheduler.runs[Slot::LONE].instance.machine.state().finished;
+        let router = scheduler.key_field.clone().map(|field| Router::new(field, journal)).transpose()?;
+        let is_resumed_alone = router.is_none() && scheduler.outlet.summary.steps == 0;
+        let is_refusing = is_resumed_alone && scheduler.runs[Slot::LONE].instance.machine.state().finished;
         for (feed, mut remainder) in streams.iter_mut().zip(cursor.streams) {
             // On the real clock a wait only paces its own stream.
             remainder.wait.take_if(|_| !feed.is_continued() && scheduler.time.epoch.is_some());
@@ -66,8 +73,7 @@ impl<'a> Driver<'a> {
                 feed.leave(Leave::WhenSilent);
             }
         }
-        let instance = &mut scheduler.runs[Slot::LONE].instance;
-        if let Some(effects) = instance.effects.as_mut().filter(|_| instance.line > 0) {
+        if is_resumed_alone && let Some(effects) = &mut scheduler.runs[Slot::LONE].instance.effects {
             cursor.effects.restore(&scheduler.policy.table, effects);
         }
         // The start's own ops come before the first line, so a file's is looked at ahead of its turn.
@@ -80,9 +86,12 @@ impl<'a> Driver<'a> {
 
         scheduler.time.epoch.take_if(|_| clock == Clock::Virtual);
         let wall = (clock == Clock::Real).then(|| WallClock::start(&mut scheduler.time));
-        scheduler.take_due(Slot::LONE);
+        if router.is_none() {
+            scheduler.take_due(Slot::LONE);
+        }
         Ok(Self {
             scheduler,
+            router,
             streams,
             is_events_turn: cursor.is_events_turn && is_input_continued,
             wall,
@@ -91,7 +100,8 @@ impl<'a> Driver<'a> {
             awaits_timers: false,
             lookahead: Lookahead::default(),
             cursor: None,
-            next_flush: Instant::now() + FLUSH_EVERY,
+            last_flush: Instant::now(),
+            flush_every: FLUSH_EVERY,
             turns: 0,
         })
     }
@@ -104,88 +114,120 @@ impl<'a> Driver<'a> {
             }
         {}
         // Looking at what is left may take a moment, and no record should wait for that.
-        let may_resume = !self.instance().machine.is_over() || self.is_stuck_on_timer();
+        let may_resume = !self.is_over() || self.is_stuck_on_timer();
         self.flush(false);
-        let unread = self.streams.iter_mut().filter_map(|feed| feed.close(may_resume)).collect();
+        let mut unread = Vec::from_iter(self.streams.iter_mut().filter_map(|feed| feed.close(may_resume)));
         self.flush(true);
-        (Summary { unread, ..self.scheduler.lone_summary() }, self.scheduler.outlet.take_failure())
+        let summary = match &self.router {
+            None => self.scheduler.lone_summary(),
+            Some(router) => {
+                let stored_lines = if self.scheduler.policy.is_durable { router.held().len() } else { 0 };
+                let held = |(stream, line)| Unread { stream, from_line: Some(line), stored_lines, has_writer: false };
+                unread.splice(..0, router.held().next().map(held));
+                self.scheduler.keyed_summary()
+            }
+        };
+        (Summary { unread, ..summary }, self.scheduler.outlet.take_failure())
     }
 
-    fn instance(&self) -> &Instance {
-        &self.scheduler.runs[Slot::LONE].instance
+    #[inline]
+    fn lone(&self) -> Option<&Instance> {
+        self.router.is_none().then(|| &self.scheduler.runs[Slot::LONE].instance)
     }
 
-    /// Whether a timer's fault has ended a stored run. Time stays there, for a mended machine.
+    #[inline]
+    fn is_over(&self) -> bool {
+        self.lone().is_some_and(|lone| lone.machine.is_over())
+    }
+
+    /// Whether a timer's fault has ended a lone run that is stored. Time stays there, for a mended machine.
     fn is_stuck_on_timer(&self) -> bool {
-        self.scheduler.policy.is_durable && self.instance().machine.is_halted() && self.instance().due_timer().is_some()
+        self.scheduler.policy.is_durable
+            && self.lone().is_some_and(|lone| lone.machine.is_halted() && lone.due_timer().is_some())
     }
 
+    #[inline]
     fn takes_lines(&self) -> bool {
-        self.is_refusing || !self.instance().machine.is_over()
+        self.is_refusing || !self.is_over()
+    }
+
+    fn has_input(&self) -> bool {
+        !self.streams.iter().all(Feed::has_ended) || self.router.as_ref().is_some_and(|router| router.held().len() > 0)
     }
 
     /// Whether neither a failure nor a request has ended the run. It also keeps a busy run from holding its records back.
     #[inline]
     fn may_go_on(&mut self) -> bool {
         self.turns = self.turns.wrapping_add(1);
-        if self.turns.is_multiple_of(8) && Instant::now() >= self.next_flush {
-            self.flush(false);
+        if self.turns.is_multiple_of(8) {
+            let patience = if self.scheduler.has_launches() { LAUNCH_EVERY } else { self.flush_every };
+            if self.last_flush.elapsed() >= patience || self.scheduler.is_crowded() {
+                self.flush(self.scheduler.has_launches());
+            }
         }
         self.scheduler.may_go_on()
     }
 
     /// Does the first thing that there is to do, or sleeps until there is one. Says whether the run goes on.
     fn virtual_turn(&mut self) -> bool {
-        if self.scheduler.has_commands() {
-            if !self.scheduler.hear_commands() && !self.pass_time(self.scheduler.command_wait()) {
-                self.sleep();
-            }
+        if self.work() || self.scheduler.hear_commands() || self.release_line() {
             return true;
         }
-        if self.work() || self.end_waits(false) || (self.takes_lines() && self.take_line()) {
+        // Other runs' timers of the same time need not wait for the work that one has asked for.
+        if self.router.is_some() && self.pass_time(self.stream_wait(), Some(self.scheduler.time.now)) {
             return true;
         }
-        // Time stands still for as long as the input may have more to say at this time.
+        let is_at_work = self.scheduler.is_at_work();
+        if (!is_at_work && self.end_waits(false)) || (self.takes_lines() && self.take_line()) {
+            return true;
+        }
+        // Time stands still for as long as a job is out, or the input may have more to say at this time.
         let [input, _] = &self.streams;
         let may_pass = !self.is_stuck_on_timer() && (!self.takes_lines() || input.wait.is_some() || input.has_ended());
-        if may_pass && self.pass_time(self.stream_wait()) {
+        let wait = if is_at_work { self.scheduler.command_wait() } else { self.stream_wait().filter(|_| may_pass) };
+        if wait.is_some() {
+            self.pass_time(wait, None);
             return true;
         }
-        let goes_on = self.takes_lines() && !self.streams.iter().all(Feed::has_ended);
+        let goes_on = is_at_work || (self.takes_lines() && self.has_input());
         if goes_on {
             self.sleep();
         }
         goes_on
     }
 
-    /// Moves the virtual clock towards the end of a wait, one timer at a time. Says whether there was one.
-    fn pass_time(&mut self, wait: Option<(Wait, Origin)>) -> bool {
-        wait.map(|(wait, origin)| self.scheduler.pass_time(wait.line, Stream::from(origin).into(), wait.end)).is_some()
+    /// Moves the virtual clock one timer towards `until`, or else the end of the wait. Says whether a timer fired.
+    fn pass_time(&mut self, wait: Option<(Wait, Origin)>, until: Option<i64>) -> bool {
+        let (line, stream) = wait.map_or((None, Stream::Input), |(wait, origin)| (Some(wait.line), origin.into()));
+        until
+            .or(wait.map(|(wait, _)| wait.end))
+            .is_some_and(|until| self.scheduler.pass_time(line, stream.into(), until))
     }
 
     /// Gives timers, work and each stream a turn, or sleeps until one needs it. Says whether the run goes on.
     fn real_turn(&mut self, wall: WallClock) -> bool {
         let until = self.next_wait_end().map_or(wall.now(), |end| end.min(wall.now()));
-        while self.scheduler.pass_time(self.instance().line, self.stream.into(), until) {
+        while self.scheduler.pass_time(None, self.stream.into(), until) {
             self.work_a_while();
             if !self.may_go_on() {
                 return false;
             }
         }
-        let mut has_moved = self.end_waits(self.instance().machine.is_over() && !self.is_stuck_on_timer());
+        let mut has_moved = self.end_waits(self.is_over() && !self.is_stuck_on_timer());
         has_moved |= self.work_a_while();
         has_moved |= self.scheduler.hear_commands();
+        has_moved |= self.release_line();
         if has_moved | (self.takes_lines() && self.take_line()) {
             return true;
         }
-        let agenda = &self.instance().agenda;
-        let has_input = !self.streams.iter().all(Feed::has_ended);
-        let goes_on = agenda.ops_in_hand() > 0 || (self.takes_lines() && (agenda.awaits_model || has_input));
-        if !goes_on && !self.waits_for_timers() {
-            return false;
+        // A run that is over finishes its ops, but needs no answer.
+        let is_at_work = self.scheduler.is_at_work()
+            && (!self.is_over() || self.lone().is_some_and(|lone| lone.agenda.ops_in_hand() > 0));
+        let goes_on = is_at_work || (self.takes_lines() && self.has_input()) || self.waits_for_timers();
+        if goes_on {
+            self.sleep();
         }
-        self.sleep();
-        true
+        goes_on
     }
 
     /// With commands, a timer may be what tries one again, so the end of the input is not that of the run.
@@ -214,8 +256,17 @@ impl<'a> Driver<'a> {
     fn end_waits(&mut self, anyway: bool) -> bool {
         let now = self.scheduler.time.now;
         self.streams.iter_mut().any(|feed| {
-            let ended = feed.wait.take_if(|wait| anyway || wait.end <= now);
-            ended.map(|wait| self.scheduler.end_wait(Slot::LONE, feed.decoder.origin, wait)).is_some()
+            let Some(wait) = feed.wait.take_if(|wait| anyway || wait.end <= now) else { return false };
+            match self.router {
+                None => self.scheduler.end_wait(Slot::LONE, feed.decoder.origin, wait),
+                Some(_) => self.scheduler.note_keyless(
+                    feed.decoder.origin,
+                    wait.line,
+                    ("wait", Seconds(wait.micros).to_string()),
+                    None,
+                ),
+            }
+            true
         })
     }
 
@@ -223,13 +274,19 @@ impl<'a> Driver<'a> {
         (0..JOBS_A_TURN).take_while(|_| self.work()).count() > 0
     }
 
+    /// Many runs' jobs share a flush.
     #[inline]
     fn work(&mut self) -> bool {
         let has_worked = self.scheduler.work();
-        if self.scheduler.has_launches() {
+        if self.scheduler.has_launches() && self.router.is_none() {
             self.flush(true);
         }
         has_worked
+    }
+
+    #[inline]
+    fn release_line(&mut self) -> bool {
+        self.router.as_mut().is_some_and(|router| router.release(&mut self.scheduler))
     }
 
     /// Takes a line from the stream whose turn it is, or else from the other. On the virtual clock a file never misses its turn.
@@ -238,68 +295,80 @@ impl<'a> Driver<'a> {
         let mut streams = [Stream::Input, Stream::Events];
         streams.rotate_left(self.is_events_turn.into());
         for stream in streams {
-            if self.is_held_back(stream) {
-                continue;
-            }
             if let [input, events] = &mut self.streams
                 && input.has_ended()
             {
                 events.leave(Leave::WhenPaused);
             }
-            let (feed, mut number) = (&mut self.streams[stream as usize], None);
-            let next =
-                feed.next(&self.scheduler.runs[Slot::LONE].instance, self.wall.is_none() && feed.is_file, |line| {
-                    number = Some(line.number);
-                    Some(line)
-                });
-            if let Some(number) = number {
-                (self.scheduler.runs[Slot::LONE].instance.line, self.stream) = (number, stream);
-                self.scheduler.outlet.summary.lines_after_end += usize::from(self.is_refusing);
+            if if self.router.is_some() { self.route_line(stream) } else { self.give_line(stream) } {
+                // A typed line keeps the turn until it is done.
+                self.is_events_turn = (stream == Stream::Events) == self.streams[stream as usize].decoder.is_busy();
+                return true;
             }
-            match next {
-                Next::Nothing => continue,
-                Next::Progress => {}
-                Next::Input(line, input) => feed.wait = self.scheduler.take(Slot::LONE, stream.into(), line, input),
-                Next::Failure(cause) => self.scheduler.outlet.fail(HostError::Input(cause)),
-            }
-            // A typed line keeps the turn until it is done.
-            self.is_events_turn = (stream == Stream::Events) == feed.decoder.is_busy();
-            return true;
         }
         false
     }
 
-    /// Whether a stream has to wait until the work in hand, or a timer, has made room for more.
     #[inline]
-    fn is_held_back(&mut self, stream: Stream) -> bool {
-        let instance = &self.scheduler.runs[Slot::LONE].instance;
-        let is_full = instance.machine.is_backlog_full(stream.into());
-        instance.agenda.ops_in_hand() >= MAX_BACKLOG
-            || (is_full && instance.agenda.is_at_work())
-            || (is_full && self.wall.is_some() && self.lookahead.makes_room(&self.scheduler.policy, instance))
+    fn give_line(&mut self, stream: Stream) -> bool {
+        if self.scheduler.must_wait(Slot::LONE, stream, &mut self.lookahead) {
+            return false;
+        }
+        let (feed, mut number) = (&mut self.streams[stream as usize], None);
+        let next = feed.next(&self.scheduler.runs[Slot::LONE].instance, self.wall.is_none() && feed.is_file, |line| {
+            number = Some(line.number);
+            Some(line)
+        });
+        if let Some(number) = number {
+            (self.scheduler.runs[Slot::LONE].instance.line, self.stream) = (number, stream);
+            self.scheduler.outlet.summary.lines_after_end += usize::from(self.is_refusing);
+        }
+        match next {
+            Next::Nothing => return false,
+            Next::Progress => {}
+            Next::Input(line, input) => feed.wait = self.scheduler.take(Slot::LONE, stream.into(), line, input),
+            Next::Failure(cause) => self.scheduler.outlet.fail(HostError::Input(cause)),
+        }
+        true
+    }
+
+    #[inline]
+    fn route_line(&mut self, stream: Stream) -> bool {
+        let feed = &mut self.streams[stream as usize];
+        let Some(router) = self.router.as_mut().filter(|router| feed.wait.is_none() && !router.is_full()) else {
+            return false;
+        };
+        match feed.next_line(self.wall.is_none() && feed.is_file) {
+            Next::Nothing => return false,
+            Next::Progress => {}
+            Next::Input(_, line) => feed.wait = router.route(&mut self.scheduler, stream, line),
+            Next::Failure(cause) => self.scheduler.outlet.fail(HostError::Input(cause)),
+        }
+        true
     }
 
     fn sleep(&mut self) {
-        if !self.instance().agenda.is_at_work() {
+        if !self.scheduler.is_at_work() {
             self.scheduler.outlet.with_sink(|sink| sink.idle());
         }
         self.flush(true);
         let due = self.scheduler.next_deadline().into_iter().chain(self.next_wait_end()).min();
-        let pause = due.zip(self.wall).map(|(due, wall)| due.saturating_sub(wall.now()).try_into().unwrap_or_default());
-        self.scheduler.sleep(pause.map(|micros| Duration::from_micros(micros).min(LONGEST_SLEEP)));
-        self.next_flush = Instant::now() + FLUSH_EVERY;
+        self.scheduler.sleep(self.wall.zip(due).map(|(wall, due)| wall.pause_until(due)));
+        self.last_flush = Instant::now();
     }
 
     fn flush(&mut self, will_wait: bool) {
         let started = Instant::now();
         if let Some(journal) = self.scheduler.outlet.journal.as_deref_mut() {
             self.streams.iter_mut().for_each(|feed| feed.save(journal, will_wait));
-            let (policy, effects) = (&self.scheduler.policy, &self.scheduler.runs[Slot::LONE].instance.effects);
+            self.router.iter_mut().for_each(|router| router.save(journal));
+            let lone = self.router.is_none().then(|| &self.scheduler.runs[Slot::LONE].instance);
+            let (policy, effects) = (&self.scheduler.policy, lone.and_then(|lone| lone.effects.as_ref()));
             let cursor = Cursor {
                 streams: self.streams.each_ref().map(Feed::remainder),
                 is_events_turn: self.is_events_turn,
                 gives_replies: policy.leaves_replies,
-                effects: effects.as_ref().map(|effects| StoredEffects::of(effects, &policy.table)).unwrap_or_default(),
+                effects: effects.map(|effects| StoredEffects::of(effects, &policy.table)).unwrap_or_default(),
             };
             let cursor = serde_json::to_string(&cursor).ok();
             if cursor != self.cursor {
@@ -309,6 +378,8 @@ impl<'a> Driver<'a> {
         }
         self.scheduler.flush();
         // A large context or a slow disk must not leave the steps a small share of the time.
-        self.next_flush = Instant::now() + (4 * started.elapsed()).clamp(FLUSH_EVERY, 25 * FLUSH_EVERY);
+        // Among many runs on the real clock, though, one run's flood must not hold back another's records.
+        let longest = if self.router.is_some() && self.wall.is_some() { FLUSH_EVERY } else { 25 * FLUSH_EVERY };
+        (self.flush_every, self.last_flush) = ((4 * started.elapsed()).clamp(FLUSH_EVERY, longest), Instant::now());
     }
 }

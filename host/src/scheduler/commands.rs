@@ -7,13 +7,14 @@ use crate::feed::{Decoder, Feed, Next, Remainder, Wait};
 use crate::journal::{Journal, RunId};
 use crate::lines::InputLine;
 use crate::op::Op;
-use crate::ops::{Binding, Process};
+use crate::ops::{OpRequest, Process};
 use crate::sink::Sink;
-use afsmc_runtime::{OpId, Origin};
-use std::collections::{BTreeMap, VecDeque};
+use afsmc_runtime::Origin;
+use std::collections::VecDeque;
+use std::time::Duration;
 
+#[derive(Default)]
 pub(super) struct Commands {
-    bindings: BTreeMap<OpId, Binding>,
     /// In the order of their turns.
     running: VecDeque<Command>,
     /// How many of them are to be looked at before all are known to have nothing new.
@@ -43,8 +44,15 @@ fn line_parts(op: &Op) -> String {
 }
 
 impl Commands {
-    pub(super) fn new(bindings: BTreeMap<OpId, Binding>) -> Self {
-        Self { bindings, running: VecDeque::new(), unseen: 0 }
+    pub(super) fn len(&self) -> usize {
+        self.running.len()
+    }
+
+    #[cfg(feature = "store")]
+    pub(super) fn abandon(&mut self, is_meant: impl Fn(Slot) -> bool) {
+        self.running.iter_mut().filter(|command| is_meant(command.slot)).for_each(|command| command.process.cancel());
+        self.running.retain(|command| !is_meant(command.slot));
+        self.stir();
     }
 
     pub(super) fn stir(&mut self) {
@@ -59,15 +67,17 @@ impl Commands {
     }
 }
 
+impl Drop for Commands {
+    /// They are all asked to end before any is waited for.
+    fn drop(&mut self) {
+        self.running.iter().for_each(|command| command.process.interrupt());
+    }
+}
+
 impl<S: Sink> Scheduler<S> {
     #[inline]
     pub(crate) fn has_commands(&self) -> bool {
         !self.commands.running.is_empty()
-    }
-
-    /// Whether any op is bound to one.
-    pub(crate) fn has_bindings(&self) -> bool {
-        !self.commands.bindings.is_empty()
     }
 
     /// Of the waits that commands have printed, the one that ends first.
@@ -76,10 +86,15 @@ impl<S: Sink> Scheduler<S> {
         waits.min_by_key(|(wait, _)| wait.end)
     }
 
-    pub(super) fn start_command(&mut self, slot: Slot, op: Op) {
-        let Some(Binding { command, timeout }) = self.commands.bindings.get(&op.op) else { return };
-        tracing::debug!(op = op.name(), id = %op.number, "starting its command");
-        let (process, printed) = match Process::spawn(command, &op, *timeout) {
+    pub(super) fn start_command(
+        &mut self,
+        slot: Slot,
+        op: Op,
+        request: &OpRequest,
+        (command, timeout): (&str, Duration),
+    ) {
+        self.runs[slot].instance.effects.get_or_insert_default();
+        let (process, printed) = match Process::spawn(command, request, timeout) {
             Ok(spawned) => spawned,
             Err(failure) => {
                 self.runs[slot].instance.agenda.current = None;
@@ -87,7 +102,11 @@ impl<S: Sink> Scheduler<S> {
             }
         };
         let (run, inbox) = (self.runs[slot].id, self.inbox.stop.inbox.clone());
-        let mut feed = Feed::reading(printed, Decoder::new(op.replies()), move || drop(inbox.send(Message::Command)));
+        let mut feed = Feed::reading(
+            printed,
+            Decoder::new(op.replies()).of_run(self.key_field.clone().zip(request.key.clone())),
+            move || drop(inbox.send(Message::Command)),
+        );
         let stored = self.outlet.with_journal(|journal| {
             Ok((journal.part::<Remainder>(run, &remainder_part(&op))?, journal.parts(run, &line_parts(&op))?))
         });
@@ -170,5 +189,6 @@ impl<S: Sink> Scheduler<S> {
         }
         self.runs[slot].instance.agenda.current = None;
         self.finish_op(slot, &op, process.outcome());
+        self.use_room();
     }
 }

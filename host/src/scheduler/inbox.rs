@@ -13,6 +13,8 @@ pub(super) enum Message {
     /// There may be something new from a command.
     Command,
     Model(RunId, Box<ModelEvent>),
+    /// The end of the op that an executor was given with this ticket.
+    Done(u64, Result<serde_json::Value, String>),
 }
 
 /// All that other threads have for a scheduler.
@@ -37,7 +39,7 @@ impl Default for Inbox {
 
 impl Inbox {
     /// Something for another thread to call, to end a sleep.
-    pub(crate) fn bell(&self) -> impl Fn() + Send + use<> {
+    pub(crate) fn bell(&self) -> impl Fn() + Send + Sync + use<> {
         let inbox = self.stop.inbox.clone();
         move || drop(inbox.send(Message::Ring))
     }

@@ -4,8 +4,8 @@ use super::inbox::Message;
 use super::{Scheduler, Slot};
 use crate::error::HostError;
 use crate::instance::{Job, OpHandler};
-use crate::model::{ModelFailure, Piece, Spoken, Turn};
-use crate::model_service::{ModelEvent, ModelService, Task};
+use crate::model::{Memory, ModelFailure, Piece, Spoken, Turn};
+use crate::model_service::{ModelEvent, ModelService, Order, Task};
 use crate::op::Op;
 use crate::ops::NoteOp;
 use crate::sink::{Sink, Speech};
@@ -23,7 +23,18 @@ impl<S: Sink> Scheduler<S> {
     /// Takes what a model has ready, or begins the next job. Says whether there was anything to do.
     #[inline(always)]
     pub(crate) fn work(&mut self) -> bool {
-        (self.runs.has_ready() || self.model_tasks > 0) && self.work_once()
+        (self.runs.has_ready() || self.has_jobs_out() || !self.keys.unresumed.is_empty()) && self.work_once()
+    }
+
+    /// Whether the models' thread or an executor has something to give back.
+    #[inline(always)]
+    pub(super) fn has_jobs_out(&self) -> bool {
+        self.model_tasks > 0 || !self.bound.executions.is_empty()
+    }
+
+    /// How many jobs wait for a flush, for room or for the models.
+    pub(super) fn waiting_jobs(&self) -> usize {
+        self.launches.len() + self.bound.waiting.len() + self.model_tasks
     }
 
     /// Whether a job waits for the next flush.
@@ -37,7 +48,7 @@ impl<S: Sink> Scheduler<S> {
         if !self.may_go_on() {
             return false;
         }
-        if self.model_tasks > 0 && self.read_inbox() {
+        if self.has_jobs_out() && self.read_inbox() {
             return true;
         }
         while let Some(slot) = self.runs.next_ready() {
@@ -47,16 +58,13 @@ impl<S: Sink> Scheduler<S> {
                 Some(Job::Question(asked)) => self.ask_models(slot, Task::Answer(asked)),
                 Some(Job::Op(op)) => self.begin_op(slot, op),
             }
-            // On the caller's thread, a model's work comes before the run's next job.
-            if !(matches!(self.models, ModelService::Inline(_)) && self.runs[slot].instance.agenda.awaits_model) {
-                self.runs.touch(slot);
-            }
+            self.runs.touch(slot);
             return true;
         }
-        false
+        self.resume_next()
     }
 
-    /// Takes messages up to the first from a model. Says whether there was one.
+    /// Takes messages up to the first for a run. Says whether there was one.
     pub(super) fn read_inbox(&mut self) -> bool {
         while let Ok(message) = self.inbox.messages.try_recv() {
             if self.read_message(message) {
@@ -72,10 +80,16 @@ impl<S: Sink> Scheduler<S> {
             Message::Ring => {}
             Message::Command => self.commands.stir(),
             Message::Model(run, event) => {
-                self.model_tasks -= usize::from(!matches!(*event, ModelEvent::Piece { .. }));
-                if let Some(slot) = self.runs.slot_of(run) {
+                let (is_end, is_stale) = (!matches!(*event, ModelEvent::Piece { .. }), self.stale_model_tasks > 0);
+                self.model_tasks -= usize::from(is_end);
+                self.stale_model_tasks -= usize::from(is_end && is_stale);
+                if let Some(slot) = self.runs.slot_of(run).filter(|_| !is_stale) {
                     self.take_from_model(slot, *event);
                 }
+                return true;
+            }
+            Message::Done(ticket, outcome) => {
+                self.finish_execution(ticket, outcome);
                 return true;
             }
         }
@@ -151,7 +165,7 @@ impl<S: Sink> Scheduler<S> {
     fn use_notes(&mut self, slot: Slot, op: NoteOp<'_>) -> Result<String, String> {
         let run = self.runs[slot].id;
         if !self.policy.is_durable {
-            return self.notes.apply(op);
+            return self.notes.apply(run.0, op);
         }
         self.outlet.with_journal(|journal| journal.use_notes(run, op)).ok_or_else(|| "the store failed".into())
     }
@@ -161,7 +175,7 @@ impl<S: Sink> Scheduler<S> {
             self.outlet.say(Speech::End);
         }
         self.runs[slot].instance.agenda.current = Some(op.clone());
-        self.ask_models(slot, Task::Converse(turn, self.policy.is_durable));
+        self.ask_models(slot, Task::Converse(turn, self.policy.is_durable || self.keys.resident_runs.is_some()));
     }
 
     fn ask_models(&mut self, slot: Slot, task: Task) {
@@ -174,7 +188,7 @@ impl<S: Sink> Scheduler<S> {
         for (slot, launch) in std::mem::take(&mut self.launches) {
             match launch {
                 Launch::Model(task) => self.launch_task(slot, task),
-                Launch::Bound(op) if self.may_go_on() => self.start_command(slot, op),
+                Launch::Bound(op) if self.may_go_on() => self.start_bound(slot, op),
                 Launch::Bound(_) => {}
             }
         }
@@ -182,11 +196,12 @@ impl<S: Sink> Scheduler<S> {
 
     fn launch_task(&mut self, slot: Slot, task: Task) {
         let question = if let Task::Answer(asked) = &task { Some(asked.request.id) } else { None };
+        let (run, conversation) = (self.runs[slot].id, self.conversation_for(slot, &task));
         let Self { models, outlet, inbox: super::Inbox { stop, .. }, .. } = self;
         let event = match models {
             _ if !outlet.is_open() || stop.is_requested() => None,
             ModelService::Thread(tasks) => {
-                self.model_tasks += usize::from(tasks.send((self.runs[slot].id, task)).is_ok());
+                self.model_tasks += usize::from(tasks.send(Order { run, conversation, task }).is_ok());
                 return;
             }
             ModelService::Inline(models) => {
@@ -211,6 +226,19 @@ impl<S: Sink> Scheduler<S> {
         }
     }
 
+    /// The conversation that the models must take up before a task, if they have another run's.
+    fn conversation_for(&mut self, slot: Slot, task: &Task) -> Option<Vec<Memory>> {
+        let run = self.runs[slot].id;
+        if !task.needs_conversation(&self.policy.table) || self.speaking_for.replace(run) == Some(run) {
+            return None;
+        }
+        Some(
+            self.outlet
+                .with_journal(|journal| journal.conversation(run))
+                .unwrap_or_else(|| self.runs[slot].conversation.clone()),
+        )
+    }
+
     fn take_from_model(&mut self, slot: Slot, event: ModelEvent) {
         let resident = &mut self.runs[slot];
         resident.instance.agenda.awaits_model &= matches!(event, ModelEvent::Piece { .. });
@@ -224,7 +252,13 @@ impl<S: Sink> Scheduler<S> {
             }
             ModelEvent::Conversed(spoken, memory) => {
                 let (run, op) = (resident.id, resident.instance.agenda.current.take());
-                self.outlet.with_journal(|journal| memory.map_or(Ok(()), |memory| journal.remember(run, &memory)));
+                match memory {
+                    Some(memory) if self.policy.is_durable => {
+                        self.outlet.with_journal(|journal| journal.remember(run, &memory));
+                    }
+                    Some(memory @ Memory::Checkpoint(_)) => resident.conversation = vec![memory],
+                    memory => resident.conversation.extend(memory),
+                }
                 op.and_then(|op| self.finish_turn(slot, &op, spoken))
             }
         };

@@ -4,44 +4,47 @@
 //! flushes it. Nothing leaves the process, neither a record nor a command nor a question, before the flush that
 //! stores its step.
 
-mod clock;
+mod bound;
 mod commands;
 mod inbox;
 mod jobs;
+mod keys;
 mod outlet;
 mod runs;
+mod sleepers;
 
-pub use clock::Clock;
-pub(crate) use clock::WallClock;
 pub(crate) use inbox::Inbox;
 pub use inbox::Stop;
+pub(crate) use keys::RESIDENT_RUNS;
 pub(crate) use runs::Slot;
 
-use crate::error::HostError;
+use crate::clock::Time;
+use crate::error::{HostError, StoreError};
 use crate::feed::Wait;
-use crate::instance::{Decoded, Instance, OpHandler, Policy, Tap};
-use crate::journal::{Journal, Prompt, RunId};
+use crate::instance::{Decoded, Instance, Lookahead, OpHandler, Policy, Tap};
+use crate::journal::{CLOCK, Journal, KEYLESS, Prompt, RunId};
+use crate::key_field::KeyField;
 use crate::model::Models;
 use crate::model_service::{Answering, ModelService};
 use crate::op::Op;
-use crate::ops::{Binding, Root, ScratchNotes};
+use crate::ops::{Bindings, Root, ScratchNotes};
 use crate::sink::{Sink, StoredStep};
+use crate::stream::Stream;
 use crate::summary::Summary;
 use afsmc_runtime::json::Line;
-use afsmc_runtime::{Cause, Machine, OpId, Origin, Outcome, Table};
-use clock::Time;
+use afsmc_runtime::{Cause, MAX_BACKLOG, Machine, Origin, Outcome, Table};
+use bound::Bound;
 use commands::Commands;
 use inbox::Message;
 use jobs::Launch;
+use keys::Keys;
 use outlet::{Outlet, Recorder};
 use runs::Runs;
-use std::collections::{BTreeMap, VecDeque};
+use sleepers::Sleepers;
+use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
-
-/// The name of the journal's part that holds the [`Time`].
-const CLOCK: &str = "clock";
 
 pub(crate) struct Scheduler<S> {
     pub(crate) runs: Runs,
@@ -53,6 +56,15 @@ pub(crate) struct Scheduler<S> {
     models: ModelService,
     /// How many tasks the models' thread has.
     model_tasks: usize,
+    /// How many of the first of them nobody waits for any more.
+    stale_model_tasks: usize,
+    /// The run whose conversation the models have, once they get to the last task.
+    speaking_for: Option<RunId>,
+    keys: Keys,
+    /// The field in which a command's lines may name their run.
+    pub(crate) key_field: Option<KeyField>,
+    sleepers: Sleepers,
+    bound: Bound,
     commands: Commands,
     /// The jobs that begin once their steps are on disk.
     launches: VecDeque<(Slot, Launch)>,
@@ -71,10 +83,14 @@ pub(crate) struct Resources {
     pub(crate) journal: Option<Box<dyn Journal>>,
     /// What the user should know about that journal.
     pub(crate) notices: Vec<String>,
-    pub(crate) bindings: BTreeMap<OpId, Binding>,
+    pub(crate) bindings: Bindings,
     pub(crate) inbox: Inbox,
     /// A program takes the ops that are only reported, and sends no typed lines.
     pub(crate) is_embedded: bool,
+    /// A lone run to go on with, where there is no journal.
+    pub(crate) instance: Option<Instance>,
+    /// Each run does one job at a time, and takes no line meanwhile.
+    pub(crate) is_sequential: bool,
 }
 
 impl<S: Sink> Scheduler<S> {
@@ -85,8 +101,11 @@ impl<S: Sink> Scheduler<S> {
         mut resources: Resources,
         sink: S,
     ) -> Result<Self, HostError> {
-        let mut stored = None;
+        let mut stored = resources.instance.take();
         if let Some(journal) = &mut resources.journal {
+            if journal.part::<u64>(RunId::LONE, KEYLESS)?.is_some() {
+                return Err(StoreError::OtherKind { path: journal.real_path().into(), has_keys: true }.into());
+            }
             stored = journal.load(RunId::LONE)?;
             let conversation = journal.conversation(RunId::LONE)?;
             if !conversation.is_empty() {
@@ -94,6 +113,7 @@ impl<S: Sink> Scheduler<S> {
             }
         }
         let mut scheduler = Self::new(table, models, resources, sink)?;
+        scheduler.speaking_for = Some(RunId::LONE);
         match stored {
             Some(instance) => {
                 scheduler.time.now = instance.machine.now();
@@ -108,15 +128,17 @@ impl<S: Sink> Scheduler<S> {
     }
 
     fn new(table: &Arc<Table>, models: Models, resources: Resources, sink: S) -> Result<Self, HostError> {
-        let Resources { answering, root, journal, notices, bindings, inbox, is_embedded } = resources;
+        let Resources { answering, root, journal, notices, bindings, inbox, is_embedded, is_sequential, .. } =
+            resources;
         let mut policy = Policy {
             has_model: table.probes.ids().map(|probe| models.answers(probe)).collect(),
             hands_ops_over: is_embedded,
             is_durable: journal.is_some(),
             keeps_effects: !is_embedded,
+            is_sequential,
             ..Policy::new(table.clone(), models.can_converse())
         };
-        bindings.keys().for_each(|&op| policy.handlers[op] = OpHandler::Bound);
+        bindings.0.keys().for_each(|&op| policy.handlers[op] = OpHandler::Bound);
         let time = journal.as_ref().map(|journal| journal.part(RunId::LONE, CLOCK)).transpose()?.flatten();
         let sender = inbox.stop.inbox.clone();
         let report = move |run, event| match sender.send(Message::Model(run, Box::new(event))) {
@@ -134,7 +156,13 @@ impl<S: Sink> Scheduler<S> {
             saved_time: time.unwrap_or_default(),
             models: ModelService::new(models, table.clone(), answering, report),
             model_tasks: 0,
-            commands: Commands::new(bindings),
+            stale_model_tasks: 0,
+            speaking_for: None,
+            keys: Keys::default(),
+            key_field: None,
+            sleepers: Sleepers::new(false),
+            bound: Bound::new(bindings),
+            commands: Commands::default(),
             launches: VecDeque::new(),
             was_rung: false,
             root,
@@ -231,17 +259,50 @@ impl<S: Sink> Scheduler<S> {
 
     /// When the next timer of any run fires.
     pub(crate) fn next_deadline(&mut self) -> Option<i64> {
-        self.runs.next_deadline().map(|(deadline, _)| deadline)
+        self.next_timer().map(|(deadline, _)| deadline)
+    }
+
+    /// Of two at the same time, that of the older run is first, wherever they are.
+    #[inline]
+    fn next_timer(&mut self) -> Option<(i64, RunId)> {
+        if self.sleepers.is_used_up() {
+            self.outlet.with_journal(|journal| self.sleepers.refill(journal, |run| self.runs.slot_of(run).is_some()));
+        }
+        self.runs.next_deadline().into_iter().chain(self.sleepers.first()).min()
     }
 
     /// Moves the clock to the next timer and fires it, or else to `until`. Says whether a timer fired.
     ///
-    /// It goes one timer at a time, so that what a timer asks for can be done before time moves on.
+    /// It goes one timer at a time, so that what a timer asks for can be done before time moves on. Without a `line`,
+    /// the record has its run's last.
     #[inline]
-    pub(crate) fn pass_time(&mut self, line: u64, origin: Origin, until: i64) -> bool {
-        let due = self.runs.next_deadline().filter(|&(deadline, _)| deadline <= until);
+    pub(crate) fn pass_time(&mut self, line: Option<u64>, origin: Origin, until: i64) -> bool {
+        let due = self.next_timer().filter(|&(deadline, _)| deadline <= until);
         self.time.now = due.map_or(until, |(deadline, _)| deadline).max(self.time.now);
-        due.map(|(deadline, slot)| self.advance(slot, line, origin, deadline)).is_some()
+        let Some((deadline, run)) = due else { return false };
+        match self.slot_of(run) {
+            Some(slot) => self.advance(slot, line.unwrap_or(self.runs[slot].instance.line), origin, deadline),
+            None => self.sleepers.remove((deadline, run)),
+        }
+        true
+    }
+
+    /// Whether a line for a run has to wait until its work in hand is done, or that or a timer has made room for more.
+    #[inline]
+    pub(crate) fn must_wait(&self, slot: Slot, stream: Stream, lookahead: &mut Lookahead) -> bool {
+        let instance = &self.runs[slot].instance;
+        let (agenda, is_full) = (&instance.agenda, instance.machine.is_backlog_full(stream.into()));
+        if self.policy.is_sequential {
+            return agenda.is_at_work() || agenda.may_have_jobs();
+        }
+        agenda.ops_in_hand() >= MAX_BACKLOG
+            || (is_full && (agenda.is_at_work() || lookahead.makes_room(&self.policy, instance)))
+    }
+
+    /// Whether a job of any run has yet to come back.
+    #[inline]
+    pub(crate) fn is_at_work(&self) -> bool {
+        self.has_commands() || self.has_jobs_out() || self.waiting_jobs() > 0
     }
 
     /// Whether neither a failure nor a request has ended it.
@@ -262,7 +323,7 @@ impl<S: Sink> Scheduler<S> {
                 journal.save(resident.id, &resident.instance)?;
             }
             commands.save(journal);
-            if time.epoch != saved_time.epoch || (time != saved_time && !moved.is_empty()) {
+            if time.epoch != saved_time.epoch || (time != saved_time && (!moved.is_empty() || journal.has_steps())) {
                 journal.put(RunId::LONE, CLOCK, time);
                 *saved_time = *time;
             }
@@ -279,9 +340,10 @@ impl<S: Sink> Scheduler<S> {
                 journal.commit()
             });
         }
+        self.evict();
         self.launch();
         // Rings would pile up in a run that never sleeps.
-        if self.model_tasks == 0 {
+        if !self.has_jobs_out() {
             self.read_inbox();
         }
     }
@@ -295,6 +357,13 @@ impl<S: Sink> Scheduler<S> {
             self.read_inbox();
         }
         self.was_rung = false;
+    }
+
+    /// The counts so far, of many runs.
+    pub(crate) fn keyed_summary(&mut self) -> Summary {
+        let next_timer =
+            self.next_deadline().map(|due| Duration::from_micros((due - self.time.now).max(0).unsigned_abs()));
+        Summary { next_timer, unfinished_ops: self.runs.ops_in_hand(), ..self.outlet.summary.clone() }
     }
 
     /// The counts so far, with what a lone run still waits for.

@@ -12,6 +12,7 @@ pub(crate) struct Outlet<S> {
     pub(crate) journal: Option<Box<dyn Journal>>,
     /// The journal has failed, so the machines are ahead of it for good.
     pub(crate) has_lost_journal: bool,
+    lost_journal: Option<Box<dyn Journal>>,
     /// The reason to stop.
     failure: Option<HostError>,
 }
@@ -26,7 +27,7 @@ pub(crate) struct Recorder<'a, S> {
 
 impl<S: Sink> Outlet<S> {
     pub(super) fn new(sink: S, summary: Summary, journal: Option<Box<dyn Journal>>) -> Self {
-        Self { sink, summary, journal, has_lost_journal: false, failure: None }
+        Self { sink, summary, journal, has_lost_journal: false, lost_journal: None, failure: None }
     }
 
     #[inline(always)]
@@ -43,8 +44,15 @@ impl<S: Sink> Outlet<S> {
             Ok(result) => return Some(result),
             Err(failure) => self.failure = Some(failure.into()),
         }
-        (self.journal, self.has_lost_journal) = (None, true);
+        (self.lost_journal, self.has_lost_journal) = (self.journal.take(), true);
         None
+    }
+
+    /// Takes a journal that has failed back to its last commit.
+    #[cfg(feature = "store")]
+    pub(super) fn regain_journal(&mut self) {
+        (self.journal, self.has_lost_journal) = (self.journal.take().or(self.lost_journal.take()), false);
+        self.with_journal(|journal| journal.roll_back());
     }
 
     #[inline(always)]

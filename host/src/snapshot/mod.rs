@@ -4,6 +4,7 @@
 
 mod fit;
 mod outline;
+pub(crate) mod portable;
 
 pub(crate) use fit::{Edit, fit};
 pub(crate) use outline::Outline;

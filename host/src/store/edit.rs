@@ -1,20 +1,23 @@
 //! Moves a store's runs to the machine that opens it: all of them, or none.
 
-use super::rows;
+use super::rows::{self, Lookup};
 use super::version::{Version, param_values};
 use crate::definition::Definition;
 use crate::journal::RunId;
 use crate::snapshot::{Catalog, Edit, Outline, fit};
+use afsmc_runtime::counted;
 use rusqlite::{Connection, OptionalExtension, Result};
 
-/// So many flaws are named.
-const MOST_FLAWS: usize = 20;
+/// So many runs that do not fit are named.
+const MOST_NAMED: usize = 100;
 
 /// The machine that a store goes on with.
 pub(super) struct Takeover {
     pub(super) definition: Definition,
     /// What the user should know about it.
     pub(super) notices: Vec<String>,
+    /// How many runs have been moved to it, if it is a new version.
+    pub(super) moved_runs: Option<usize>,
 }
 
 /// Makes a machine the latest version, within the open transaction, or says what does not fit.
@@ -27,7 +30,7 @@ pub(super) fn take_over(
 ) -> Result<Result<Takeover, Vec<String>>> {
     let Some(latest) = latest else {
         Version::new(Some(given.table().clone()), given.settings().into()).write(connection, true)?;
-        return Ok(Ok(Takeover { definition: given.clone(), notices: Vec::new() }));
+        return Ok(Ok(Takeover { definition: given.clone(), notices: Vec::new(), moved_runs: None }));
     };
     let definition = match latest.keep_params(given, forgets) {
         Ok(definition) => definition,
@@ -41,7 +44,7 @@ pub(super) fn take_over(
         if latest.table.is_none() || latest.settings != settings {
             Version { table, settings, ..latest }.write(connection, false)?;
         }
-        return Ok(Ok(Takeover { definition, notices }));
+        return Ok(Ok(Takeover { definition, notices, moved_runs: None }));
     }
 
     let before = latest.table.as_deref().map(param_values);
@@ -56,30 +59,36 @@ pub(super) fn take_over(
     let select = "SELECT json ->> 'now' FROM parts WHERE run = 0 AND name = 'clock'";
     let now = connection.query_one(select, [], |row| row.get(0)).optional()?.unwrap_or_default();
     let edit = Edit { before: &latest.outline()?, after: &Outline::of(definition.table()), forgets, now };
-    let flaws = move_runs(connection, &definition, &edit)?;
+    let (runs, flaws) = move_runs(connection, &definition, &edit)?;
     if !flaws.is_empty() {
         return Ok(Err(flaws));
     }
     let version =
         Version { first_seq: next_seq, micros: now, forgets: forgets.into(), ..Version::new(table, settings) };
     version.write(connection, true)?;
-    Ok(Ok(Takeover { definition, notices }))
+    Ok(Ok(Takeover { definition, notices, moved_runs: Some(runs) }))
 }
 
-fn move_runs(connection: &Connection, definition: &Definition, edit: &Edit<'_>) -> Result<Vec<String>> {
-    let (catalog, mut flaws) = (Catalog::new(definition.table().clone()), Vec::new());
+/// Gives how many runs there are, and what does not fit in them.
+fn move_runs(connection: &Connection, definition: &Definition, edit: &Edit<'_>) -> Result<(usize, Vec<String>)> {
+    let (catalog, mut flaws, mut misfits) = (Catalog::new(definition.table().clone()), Vec::new(), 0);
     let runs: Vec<i64> =
         connection.prepare("SELECT id FROM runs")?.query_map([], |row| row.get(0))?.collect::<Result<_>>()?;
-    for run in runs.into_iter().map(RunId) {
-        let Some((snapshot, mut saved)) = rows::read(connection, run)? else { continue };
-        match fit(&catalog, &snapshot, Some(edit)) {
-            Ok(instance) => {
+    for &run in &runs {
+        let Some((run, snapshot, mut saved)) = rows::read(connection, Lookup::Id(RunId(run)))? else { continue };
+        match (fit(&catalog, &snapshot, Some(edit)), &snapshot.key) {
+            (Ok(_), _) if misfits > 0 => {}
+            (Ok(instance), _) => {
                 saved.clear(connection, run)?;
                 saved.write(connection, &catalog, run, &instance)?;
             }
-            Err(own) => flaws.extend(own),
+            (Err(own), None) => flaws = own,
+            (Err(own), Some(key)) => {
+                misfits += 1;
+                flaws.extend((misfits <= MOST_NAMED).then(|| format!("`{key}`: {}", own.join("; "))));
+            }
         }
     }
-    flaws.truncate(MOST_FLAWS);
-    Ok(flaws)
+    flaws.extend((misfits > MOST_NAMED).then(|| format!("and {} more", counted(misfits - MOST_NAMED, "run"))));
+    Ok((runs.len(), flaws))
 }

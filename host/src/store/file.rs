@@ -144,6 +144,11 @@ impl Database {
         Ok(())
     }
 
+    /// Makes several queries of the same commit.
+    pub(super) fn read<T>(&self, action: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, StoreError> {
+        self.attempt(|connection| connection.unchecked_transaction().and_then(|transaction| action(&transaction)))
+    }
+
     pub(super) fn attempt<T>(&self, action: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, StoreError> {
         action(&self.connection).map_err(|failure| failure_of(&self.path, failure))
     }

@@ -17,9 +17,15 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 /// How a machine took a stored run's inputs.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Replay {
-    /// How many steps, from the start, are the same.
+    /// Among many runs, how many are the same, the oldest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub same_runs: Option<u64>,
+    /// The key of the first that is not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// How many steps are the same: from the start of the run that differs, or else of all.
     pub same_steps: u64,
     /// The first that is not.
     pub difference: Option<Box<Difference>>,
@@ -87,13 +93,30 @@ impl StoreReader {
     ///
     /// The machine stands in for the latest that ran. Steps from before the last edit are taken by the machines of then.
     pub fn replay(&self, definition: &Definition) -> Result<Replay, HostError> {
-        let versions = self.versions()?;
-        let Some(latest) = versions.last() else { return Ok(Replay { same_steps: 0, difference: None }) };
+        let versions = self.versions(-1)?;
+        let Some(latest) = versions.last() else { return Ok(Replay::default()) };
         let definition = latest.keep_params(definition, &[]).map_err(|flaws| self.misfit(flaws))?;
         let stands_in = |version: &Version| std::ptr::eq(version, latest) || version.table.is_none();
         let eras =
             versions.iter().filter_map(|version| Era::new(version, stands_in(version).then(|| definition.table())));
-        Ok(self.replay_run(&Vec::from_iter(eras), None, 0, self.rows(0))?)
+        let eras = Vec::from_iter(eras);
+        if !self.has_keys() {
+            return Ok(self.replay_run(&eras, None, 0, self.rows(0))?);
+        }
+        let select = "SELECT key, born FROM runs WHERE ?1 IS NULL OR key = ?1 ORDER BY id";
+        let only = self.only.as_ref().map(|(key, _)| key);
+        let runs: Vec<(String, i64)> = self
+            .database
+            .attempt(|connection| connection.prepare(select)?.query_map([only], |row| row.try_into())?.collect())?;
+        let mut all = Replay { same_runs: Some(0), ..Replay::default() };
+        for (key, born) in runs {
+            let replay = self.replay_run(&eras, Some(&key), born, self.rows_at(&self.numbers_of(&key, 0)?))?;
+            if replay.difference.is_some() {
+                return Ok(Replay { key: Some(key), same_runs: all.same_runs, ..replay });
+            }
+            (all.same_steps, all.same_runs) = (all.same_steps + replay.same_steps, all.same_runs.map(|runs| runs + 1));
+        }
+        Ok(all)
     }
 
     fn replay_run(
@@ -105,7 +128,7 @@ impl StoreReader {
     ) -> Result<Replay, StoreError> {
         let mut rows = rows.peekable();
         let Some(first) = rows.peek().map(|row| row.as_ref().map_or(0, |row| row.seq)) else {
-            return Ok(Replay { same_steps: 0, difference: None });
+            return Ok(Replay::default());
         };
         let era_of = |seq| eras.partition_point(|era| era.version.first_seq <= seq).saturating_sub(1);
         let (mut era, mut replayed) = (era_of(first), Replayed::default());
@@ -131,11 +154,11 @@ impl StoreReader {
                 if fields.as_ref().is_none_or(|fields| !fields.is_empty()) {
                     let before = parse(before.as_ref().map(|row| &row.record))?;
                     let difference = Difference { before, stored, replayed, fields: fields.unwrap_or_default() };
-                    return Ok(Replay { same_steps, difference: Some(difference.into()) });
+                    return Ok(Replay { same_steps, difference: Some(difference.into()), ..Replay::default() });
                 }
             }
             if row.is_none() {
-                return Ok(Replay { same_steps, difference: None });
+                return Ok(Replay { same_steps, ..Replay::default() });
             }
             (before, same_steps) = (row, same_steps + 1);
         }

@@ -19,12 +19,12 @@ const OPS: u8 = 4;
 #[derive(Default)]
 pub(super) struct Saved {
     pub(super) last_seq: Option<i64>,
-    /// The run's time at its last record.
+    /// The run's time when it last handled an input.
     pub(super) moved: i64,
     /// Ops and deferred inputs of earlier steps have their rows.
     pub(super) steps: u64,
     /// As in its row, if it has one.
-    indexed: Option<(Option<i64>, bool)>,
+    indexed: Option<(Option<i64>, u8)>,
     large_vars: BTreeMap<VarId, Value>,
     /// For each event, the step that deferred the oldest one that waits.
     oldest_deferred: BTreeMap<EventId, i64>,
@@ -32,12 +32,33 @@ pub(super) struct Saved {
     foreign: u8,
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Lookup<'a> {
+    Id(RunId),
+    Key(&'a str),
+}
+
+/// The numbers of a keyed run's records, in order: at most `count` that end at `last`, and none before `first`.
+pub(super) fn chain(connection: &Connection, last: i64, first: i64, count: i64) -> Result<Vec<u64>> {
+    let select = "WITH RECURSIVE chain (seq) AS (SELECT ?1 WHERE ?1 >= ?2 UNION ALL
+        SELECT previous FROM chain JOIN steps USING (seq) WHERE previous >= ?2 LIMIT ?3) SELECT seq FROM chain";
+    let mut select = connection.prepare_cached(select)?;
+    let mut seqs: Vec<u64> =
+        select.query_map([last, first, count], |row| row.get(0).map(|seq: i64| seq as u64))?.collect::<Result<_>>()?;
+    seqs.reverse();
+    Ok(seqs)
+}
+
 /// A stored run, and what is known of its rows.
-pub(super) fn read(connection: &Connection, RunId(run): RunId) -> Result<Option<(Snapshot, Saved)>> {
-    let select = "SELECT key, born, moved, deadline, has_work, last_seq, spills, standing FROM runs WHERE id = ?";
+pub(super) fn read(connection: &Connection, lookup: Lookup<'_>) -> Result<Option<(RunId, Snapshot, Saved)>> {
+    let (select, value): (_, &dyn rusqlite::ToSql) = match &lookup {
+        Lookup::Id(RunId(id)) => ("SELECT * FROM runs WHERE id = ?", id),
+        Lookup::Key(key) => ("SELECT * FROM runs WHERE key = ?", key),
+    };
     let of_row = |row: &Row<'_>| {
-        let (key, born, moved, deadline, has_work, last_seq, spills): (_, i64, i64, _, _, _, u8) = row.try_into()?;
-        let standing: Standing = from_json(row.get_ref(7)?.as_str()?)?;
+        let (run, key, born, moved, deadline, has_work, last_seq, spills): (i64, _, i64, i64, _, _, _, u8) =
+            row.try_into()?;
+        let standing: Standing = from_json(row.get_ref(8)?.as_str()?)?;
         let indexed = Some((deadline, has_work));
         let saved = Saved {
             last_seq,
@@ -47,9 +68,10 @@ pub(super) fn read(connection: &Connection, RunId(run): RunId) -> Result<Option<
             foreign: spills,
             ..Saved::default()
         };
-        Ok((Snapshot { key, born, standing, deferred: Vec::new(), ops: Vec::new() }, saved))
+        Ok((run, Snapshot { key, born, standing, deferred: Vec::new(), ops: Vec::new() }, saved))
     };
-    let Some((mut snapshot, saved)) = connection.prepare_cached(select)?.query_one([run], of_row).optional()? else {
+    let Some((run, mut snapshot, saved)) = connection.prepare_cached(select)?.query_one([value], of_row).optional()?
+    else {
         return Ok(None);
     };
     let mut each = |spill: u8, select: &str, add: &mut dyn FnMut(&mut Snapshot, &Row<'_>) -> Result<()>| match saved
@@ -77,7 +99,7 @@ pub(super) fn read(connection: &Connection, RunId(run): RunId) -> Result<Option<
             Ok(())
         },
     )?;
-    Ok(Some((snapshot, saved)))
+    Ok(Some((RunId(run), snapshot, saved)))
 }
 
 impl Saved {
@@ -114,8 +136,14 @@ impl Saved {
         let spills = [(VARS, !self.large_vars.is_empty()), (DEFERRED, machine.backlog() > 0), (OPS, has_ops)];
         let spills: u8 = spills.into_iter().filter_map(|(spill, has_rows)| has_rows.then_some(spill)).sum();
         let standing = to_json(&Standing::of(catalog, instance, |value| value.size() <= LARGE_VAR))?;
-        let (moved, indexed) = (born + self.moved, (instance.next_deadline(), !machine.state().requests.is_empty()));
-        let (deadline, has_work) = indexed;
+        // Only an edit frees a deferred input without a step.
+        let mut waiting = machine.deferred_by_event().filter(|(_, queue)| !queue.is_empty() && !machine.is_over());
+        let has_work = match waiting.any(|(event, _)| !machine.state().defers(machine.table(), event)) {
+            true => 2,
+            false => u8::from(!machine.state().requests.is_empty() && !machine.is_over()),
+        };
+        let (moved, deadline) = (born + self.moved, instance.next_deadline());
+        let indexed = (deadline, has_work);
         // SQLite rewrites an index for every column of it that is set, changed or not.
         let (statement, values): (_, &[&dyn rusqlite::ToSql]) = match self.indexed.replace(indexed) {
             None => (

@@ -15,7 +15,8 @@ const STEPS: &str = "CREATE TABLE steps (
     seq INTEGER PRIMARY KEY, micros INTEGER NOT NULL, prompt INTEGER NOT NULL, record TEXT NOT NULL, previous INTEGER);";
 
 /// Times are the scheduler's. All runs are of the latest version. `spills` says which of `vars` (for large values),
-/// `deferred` and `ops` may have rows of a run. `has_work` marks those that a new process must take up at once.
+/// `deferred` and `ops` may have rows of a run. `has_work` is 1 for a run with open questions, and 2 for one that a new
+/// process must take up in any case.
 const TABLES: &str = "
     CREATE TABLE versions (id INTEGER PRIMARY KEY, first_seq INTEGER NOT NULL, micros INTEGER NOT NULL,
         built TEXT, outline TEXT, settings TEXT NOT NULL, forgets TEXT NOT NULL);
@@ -43,8 +44,8 @@ const LEAVE_1: &str = "
 /// Version 1 held a lone run. It kept only an outline of the machine, and did not say which ops were bound to commands.
 const FROM_1: &str = "
     INSERT INTO versions SELECT 1, 0, 0, NULL, json_object(
-            'states', (SELECT json_group_object(value ->> 'name', json(value)) FROM json_each(run.json, '$.active')),
-            'vars', (SELECT json_group_object(name, kind) FROM vars_1)),
+            'states', json((SELECT json_group_object(value ->> 'name', json(value)) FROM json_each(run.json, '$.active'))),
+            'vars', json((SELECT json_group_object(name, kind) FROM vars_1))),
         '[]', '[]' FROM run WHERE part = 'standing';
     INSERT INTO runs SELECT 0, NULL, 0, json ->> 'micros', NULL, 1, json ->> 'steps' - 1, 7,
         json_set(json, '$.active', json((SELECT json_group_array(value ->> 'name') FROM json_each(run.json, '$.active'))))

@@ -33,11 +33,29 @@ pub enum Line {
 impl Line {
     /// Reads a line of JSON, or says what is wrong with it.
     pub fn parse(table: &Table, json: &str) -> Result<Self, String> {
-        let mut entries: Entries<'_> = serde_json::from_str(json).map_err(|error| {
-            let cause = error.to_string();
-            let cause = clipped(cause.split(" at line ").next().unwrap_or_default(), 100);
-            format!("not a JSON object: {cause} at column {}", error.column())
-        })?;
+        Self::of(table, Entries::parse(json)?)
+    }
+
+    /// The same for a line that may have one more field, which is the caller's. An event may have that field too.
+    ///
+    /// If the line is an object, `found` gets that field's value, and whether the line has an `event`.
+    pub fn parse_beside(
+        table: &Table,
+        json: &str,
+        field: &str,
+        found: impl FnOnce(Option<Json>, bool),
+    ) -> Result<Self, String> {
+        let mut entries = Entries::parse(json)?;
+        let name = entries.get("event");
+        let event = name.and_then(|name| table.event_named(name.as_str()?));
+        let is_shared =
+            event.is_some_and(|event| table.events[event].signature.fields.iter().any(|own| own.name == field));
+        let is_event = name.is_some();
+        found(if is_shared { entries.get(field).cloned() } else { entries.take(field) }, is_event);
+        Self::of(table, entries)
+    }
+
+    fn of(table: &Table, mut entries: Entries<'_>) -> Result<Self, String> {
         let line = if let Some(name) = entries.take("event") {
             event(table, &name, &mut entries)?
         } else if let Some(duration) = entries.take("wait") {
@@ -148,7 +166,19 @@ fn probabilities(probe: &Probe, json: &Json) -> Result<Vec<f64>, String> {
 /// An object's entries as written, so that a repeated key is noticed.
 struct Entries<'a>(Vec<(Cow<'a, str>, Json)>);
 
-impl Entries<'_> {
+impl<'a> Entries<'a> {
+    fn parse(json: &'a str) -> Result<Self, String> {
+        serde_json::from_str(json).map_err(|error| {
+            let cause = error.to_string();
+            let cause = clipped(cause.split(" at line ").next().unwrap_or_default(), 100);
+            format!("not a JSON object: {cause} at column {}", error.column())
+        })
+    }
+
+    fn get(&self, key: &str) -> Option<&Json> {
+        self.0.iter().find(|(other, _)| other == key).map(|(_, value)| value)
+    }
+
     fn take(&mut self, key: &str) -> Option<Json> {
         let position = self.0.iter().position(|(other, _)| other == key)?;
         Some(self.0.remove(position).1)

@@ -35,7 +35,8 @@ fn imports(folder: &Path, prefix: &str) -> BTreeMap<String, BTreeSet<String>> {
 
 #[test]
 fn no_modules_import_each_other() {
-    let mut folders = vec![(root().join("host/src"), "crate"), (root().join("src"), "crate")];
+    let mut folders =
+        vec![(root().join("host/src"), "crate"), (root().join("src"), "crate"), (root().join("server/src"), "crate")];
     while let Some((folder, prefix)) = folders.pop() {
         let mut left = imports(&folder, prefix);
         while let Some(leaf) =

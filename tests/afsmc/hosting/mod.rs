@@ -4,11 +4,14 @@ mod commands;
 mod conversation;
 mod edits;
 mod events;
+mod http;
 mod inputs;
+mod keys;
 mod kills;
 mod layout;
 mod losses;
 mod replays;
+mod service;
 mod standard_ops;
 mod stores;
 

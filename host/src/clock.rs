@@ -2,7 +2,7 @@
 
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// What moves a run's time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,18 +27,33 @@ pub(crate) struct WallClock {
     offset: i64,
 }
 
+impl Time {
+    /// Where a stored clock stands now.
+    pub(crate) fn at_present(self) -> i64 {
+        self.epoch.map_or(0, |epoch| unix_time().saturating_sub(epoch)).max(self.now)
+    }
+}
+
 impl WallClock {
     /// Goes on from a stored time. If that was on the real clock, the time since has passed.
     pub(crate) fn start(time: &mut Time) -> Self {
-        let unix = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as i64;
-        let now = time.epoch.map_or(0, |epoch| unix.saturating_sub(epoch)).max(time.now);
-        time.epoch = Some(unix.saturating_sub(now));
+        let now = time.at_present();
+        time.epoch = Some(unix_time().saturating_sub(now));
         Self { offset: now.saturating_sub(since_boot()) }
     }
 
     pub(crate) fn now(self) -> i64 {
         since_boot().saturating_add(self.offset)
     }
+
+    /// How long to sleep for a time. It is never long, since a sleep does not count the time in which the computer sleeps.
+    pub(crate) fn pause_until(self, time: i64) -> Duration {
+        Duration::from_micros(time.saturating_sub(self.now()).clamp(0, 1_000_000).unsigned_abs())
+    }
+}
+
+fn unix_time() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as i64
 }
 
 /// `Instant` stands still while the computer sleeps.

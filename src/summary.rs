@@ -10,7 +10,7 @@ use std::time::Duration;
 /// How many timers, and inputs that are still deferred, are named.
 const MOST_NAMED: usize = 20;
 
-pub(super) fn text(summary: &Summary, table: &Table) -> String {
+pub(crate) fn text(summary: &Summary, table: &Table) -> String {
     let counts = [(summary.deferred, "deferred"), (summary.invalid, "invalid")];
     let mut totals = vec![counted(summary.steps, "step"), format!("{} refused", summary.refused)];
     totals.extend(counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| format!("{count} {what}")));
@@ -57,6 +57,11 @@ pub(super) fn text(summary: &Summary, table: &Table) -> String {
             summary.pending_timers.iter().map(|(handler, time)| format!("{}, due in {}", timer(*handler), left(time)));
         lines.push(format!("still pending: {}", some_of(timers, "; ")));
     }
+    lines.extend(
+        summary
+            .next_timer
+            .map(|left| format!("still pending: timers, the first due in {}", Readable(left.as_micros() as i64))),
+    );
     for &probe in &summary.still_asking {
         lines.push(format!("still waiting for an answer to `{}`", table.probes[probe].signature.name));
     }
