@@ -56,6 +56,10 @@ pub enum EngineError {
     #[diagnostic(help("use a Llama, Qwen2 or Qwen3 model in safetensors, such as {}", crate::DEFAULT_MODEL))]
     Unsupported(String),
 
+    #[error("this encoder is not supported: {0}")]
+    #[diagnostic(help("use a BERT or MPNet model in safetensors, such as sentence-transformers/all-MiniLM-L6-v2"))]
+    UnsupportedEncoder(String),
+
     #[error("could not read {}: {cause}", path.display())]
     #[diagnostic(help("a model's folder holds config.json, tokenizer.json and model.safetensors, all readable"))]
     Read { path: PathBuf, cause: io::Error },

@@ -49,6 +49,10 @@ impl Checkpoint {
         Ok(Self { folder: folder.into(), shards })
     }
 
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.shards.iter().any(|shard| shard.header.info(name).is_some())
+    }
+
     /// The tensor `name`, which must have this shape and only finite values.
     pub(crate) fn tensor(&self, name: &str, shape: &[usize]) -> Result<Tensor<'_>> {
         let damaged = |cause| EngineError::damaged(&self.folder, format!("`{name}` {cause}"));

@@ -7,6 +7,7 @@
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 use std::{hint, thread};
 
 use afsmc_simd::InstructionSet;
@@ -17,12 +18,30 @@ use afsmc_engine_base::files::variable;
 use afsmc_engine_base::lock;
 use afsmc_engine_base::{EngineError, Result};
 
+/// How long a helper stays awake after a [`TeamJob`]. Waking it again would take a fifth of a small encoder's pass.
+const LINGER: Duration = Duration::from_micros(500);
+
+/// Work that several threads do side by side, each through all of its steps.
+pub(crate) trait TeamJob: Send + Sync {
+    /// Returns when all of it is done. Any `member` but 0 may come late or never.
+    fn work(&self, member: usize);
+}
+
+/// Where helpers find the present [`TeamJob`].
+struct Mailbox {
+    /// With the size of its team.
+    job: Mutex<Option<(Arc<dyn TeamJob>, usize)>>,
+    jobs_posted: AtomicUsize,
+    is_awake: Vec<AtomicBool>,
+}
+
 /// The cores and instructions that the CPU kernels use.
 pub struct CpuPool {
     threads: ThreadPool,
     instructions: InstructionSet,
     /// One session at a time has the threads.
     queue: TicketLock,
+    mailbox: Arc<Mailbox>,
 }
 
 impl CpuPool {
@@ -35,7 +54,9 @@ impl CpuPool {
             .thread_name(|index| format!("afsmc-cpu-{index}"))
             .build()
             .map_err(|cause| EngineError::Cpu(cause.to_string()))?;
-        Ok(Self { threads, instructions, queue: TicketLock::default() })
+        let is_awake = (0..threads.current_num_threads()).map(|_| AtomicBool::new(false)).collect();
+        let mailbox = Arc::new(Mailbox { job: Mutex::default(), jobs_posted: AtomicUsize::new(0), is_awake });
+        Ok(Self { threads, instructions, mailbox, queue: TicketLock::default() })
     }
 
     pub(crate) fn instructions(&self) -> InstructionSet {
@@ -80,6 +101,19 @@ impl CpuPool {
             });
             work()
         })
+    }
+
+    /// Does `job` on the calling thread, as the first of a team of `size`. It is for passes too short to hand over.
+    pub(crate) fn team(&self, size: usize, job: Arc<dyn TeamJob>) {
+        let _guard = self.queue.lock();
+        *lock(&self.mailbox.job) = Some((job.clone(), size));
+        self.mailbox.jobs_posted.fetch_add(1, Ordering::Release);
+        for member in (1..size).filter(|&member| !self.mailbox.is_awake[member].swap(true, Ordering::AcqRel)) {
+            let mailbox = self.mailbox.clone();
+            self.threads.spawn(move || mailbox.help(member));
+        }
+        job.work(0);
+        *lock(&self.mailbox.job) = None;
     }
 
     /// Calls `work` with every item and its index, and with scratch space of the calling thread's.
@@ -133,6 +167,25 @@ impl CpuPool {
     }
 }
 
+impl Mailbox {
+    fn help(&self, member: usize) {
+        let (mut seen, mut since, mut idle) = (0, Instant::now(), 0);
+        while since.elapsed() < LINGER || seen == 0 {
+            let posted = self.jobs_posted.load(Ordering::Acquire);
+            if std::mem::replace(&mut seen, posted) == posted {
+                // A session that starts meanwhile needs this thread.
+                rayon_core::yield_now();
+                pause(&mut idle);
+                continue;
+            }
+            let job = lock(&self.job).clone();
+            job.into_iter().filter(|&(_, size)| member < size).for_each(|(job, _)| job.work(member));
+            (since, idle) = (Instant::now(), 0);
+        }
+        self.is_awake[member].store(false, Ordering::Release);
+    }
+}
+
 /// The instructions that are `wanted`, or else those that `AFSMC_SIMD` names, or else the fastest.
 fn select(wanted: Option<InstructionSet>) -> Result<InstructionSet> {
     let available = InstructionSet::available();
@@ -161,7 +214,7 @@ impl Drop for Busy<'_> {
 }
 
 /// Spins, and after a while offers the core to whichever thread is being waited for.
-fn pause(idle: &mut u32) {
+pub(crate) fn pause(idle: &mut u32) {
     *idle = idle.saturating_add(1);
     if *idle < 2000 { hint::spin_loop() } else { thread::yield_now() }
 }

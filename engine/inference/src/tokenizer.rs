@@ -50,6 +50,13 @@ impl Tokenizer {
         Ok(tokens)
     }
 
+    /// The tokens that the tokenizer puts before and after every text, such as `[CLS]` and `[SEP]`.
+    pub(crate) fn brackets(&self) -> Result<[Vec<u32>; 2]> {
+        let opening = self.opening()?;
+        let closing = self.encode("a", EncodeOptions::default())?.split_off(opening.len() + self.prompt("a")?.len());
+        Ok([opening, closing])
+    }
+
     /// The tokens that `text` adds to `context`, or `None` if one token would span both.
     pub fn continuation(&self, encode: Encode, context: &str, text: &str) -> Result<Option<Vec<u32>>> {
         let context = &context[context.floor_char_boundary(context.len().saturating_sub(64))..];

@@ -2,9 +2,9 @@
 
 mod attention;
 mod pass;
-mod product;
-mod quantize;
-mod vector;
+pub(crate) mod product;
+pub(crate) mod quantize;
+pub(crate) mod vector;
 
 use std::sync::{Arc, Mutex};
 

@@ -13,7 +13,7 @@ use crate::weights::PANEL;
 
 /// Activations in groups of four rows, as [`afsmc_simd::Tile`] takes them.
 #[derive(Default)]
-pub(super) struct Quads {
+pub(crate) struct Quads {
     /// Each quad's inputs, and then a line with its four scales and its four sums.
     lines: Vec<Words>,
     stride: usize,
@@ -32,36 +32,34 @@ impl Quads {
         epsilon: Option<f32>,
     ) {
         let gain: &[Line] = cast_slice(gain);
-        self.stride = gain.len() + 1;
-        let used = rows.len().div_ceil(4) * self.stride;
+        pool.for_each(self.reshape(rows.len(), gain.len()), |scratch: &mut Vec<Line>, index, quad| {
+            scratch.resize(gain.len(), Line::default());
+            quad.fill(
+                s,
+                rows.clone().skip(index * 4).take(4),
+                scratch,
+                #[inline(always)]
+                |row, scratch| {
+                    let mut squares = s.splat(0.0);
+                    for (group, (line, gain)) in scratch.iter_mut().zip(gain).enumerate() {
+                        let value = s.load(source.at(row, group));
+                        squares = s.mul_add(value, value, squares);
+                        *line = s.line(s.mul(value, s.load(gain)));
+                    }
+                    let squares = total(s, squares);
+                    epsilon.map_or(1.0, |epsilon| rms_factor(squares, gain.len() * LANES, epsilon))
+                },
+            );
+        });
+    }
+
+    /// Makes room for `rows` of so many `lines`, and gives each quad to be filled.
+    pub(crate) fn reshape(&mut self, rows: usize, lines: usize) -> impl ExactSizeIterator<Item = Quad<'_>> {
+        self.stride = lines + 1;
+        let used = rows.div_ceil(4) * self.stride;
         self.lines.resize(used.max(self.lines.len()), Words::default());
         self.spills.resize(self.spills.len().max(used / self.stride), Vec::new());
-        let quads = self.lines[..used].chunks_mut(self.stride).zip(&mut self.spills);
-        pool.for_each(quads, |scratch: &mut Vec<Line>, quad, (lines, spills)| {
-            scratch.resize(gain.len(), Line::default());
-            let (inputs, summary) = lines.split_at_mut(gain.len());
-            let inputs: &mut [[[i32; 4]; 4]] = cast_slice_mut(inputs);
-            for (member, row) in rows.clone().skip(quad * 4).take(4).enumerate() {
-                s.run(
-                    #[inline(always)]
-                    || {
-                        let mut squares = s.splat(0.0);
-                        for (group, (line, gain)) in scratch.iter_mut().zip(gain).enumerate() {
-                            let value = s.load(source.at(row, group));
-                            squares = s.mul_add(value, value, squares);
-                            *line = s.line(s.mul(value, s.load(gain)));
-                        }
-                        let squares = total(s, squares);
-                        let norm = epsilon.map_or(1.0, |epsilon| rms_factor(squares, gain.len() * LANES, epsilon));
-                        let (scale, sum) = quantize(s, scratch, inputs.iter_mut().map(|line| &mut line[member]));
-                        summary[0].0[member] = (scale * norm).to_bits().cast_signed();
-                        summary[0].0[4 + member] = sum;
-                    },
-                );
-            }
-            spills.clear();
-            s.spill(&mut lines[..gain.len()], spills);
-        });
+        self.lines[..used].chunks_mut(self.stride).zip(&mut self.spills).map(|(lines, spills)| Quad { lines, spills })
     }
 
     #[inline(always)]
@@ -74,6 +72,40 @@ impl Quads {
     pub(super) fn summary(&self, row: usize) -> (f32, i32) {
         let summary = &self.lines[(row / 4 + 1) * self.stride - 1].0;
         (f32::from_bits(summary[row % 4].cast_unsigned()), summary[4 + row % 4])
+    }
+}
+
+/// Four rows of [`Quads`].
+pub(crate) struct Quad<'a> {
+    lines: &'a mut [Words],
+    spills: &'a mut Vec<Spill>,
+}
+
+impl Quad<'_> {
+    /// Quantises up to four `rows`. `read` puts one in `scratch`, and gives a factor that it is still to be multiplied by.
+    #[inline(always)]
+    pub(crate) fn fill<S: Simd>(
+        self,
+        s: S,
+        rows: impl Iterator<Item = usize>,
+        scratch: &mut [Line],
+        mut read: impl FnMut(usize, &mut [Line]) -> f32,
+    ) {
+        let (inputs, summary) = self.lines.split_at_mut(scratch.len());
+        let words: &mut [[[i32; 4]; 4]] = cast_slice_mut(inputs);
+        for (member, row) in rows.enumerate() {
+            s.run(
+                #[inline(always)]
+                || {
+                    let factor = read(row, scratch);
+                    let (scale, sum) = quantize(s, scratch, words.iter_mut().map(|line| &mut line[member]));
+                    summary[0].0[member] = (scale * factor).to_bits().cast_signed();
+                    summary[0].0[4 + member] = sum;
+                },
+            );
+        }
+        self.spills.clear();
+        s.spill(inputs, self.spills);
     }
 }
 

@@ -33,7 +33,7 @@ impl Activations {
 }
 
 #[inline(always)]
-pub(super) fn total<S: Simd>(s: S, v: S::V) -> f32 {
+pub(crate) fn total<S: Simd>(s: S, v: S::V) -> f32 {
     let v = s.add(v, s.exchange::<8>(v));
     let v = s.add(v, s.exchange::<4>(v));
     let v = s.add(v, s.exchange::<2>(v));
@@ -41,7 +41,7 @@ pub(super) fn total<S: Simd>(s: S, v: S::V) -> f32 {
 }
 
 #[inline(always)]
-pub(super) fn largest<S: Simd>(s: S, v: S::V) -> f32 {
+pub(crate) fn largest<S: Simd>(s: S, v: S::V) -> f32 {
     let v = s.max(v, s.exchange::<8>(v));
     let v = s.max(v, s.exchange::<4>(v));
     let v = s.max(v, s.exchange::<2>(v));
@@ -60,7 +60,7 @@ pub(super) fn round<S: Simd>(s: S, v: S::V) -> S::V {
 
 /// Two to the power of `x`, within a few millionths, and exactly 0 from -127 down.
 #[inline(always)]
-pub(super) fn exp2<S: Simd>(s: S, x: S::V) -> S::V {
+pub(crate) fn exp2<S: Simd>(s: S, x: S::V) -> S::V {
     use std::f32::consts::LN_2;
     let x = clamp(s, x, 127.0);
     let biased = s.add(x, s.splat(ROUNDER + 127.0));

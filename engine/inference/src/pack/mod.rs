@@ -17,14 +17,15 @@ use crate::backend::Row;
 use crate::checkpoint::{Checkpoint, Tensor};
 use crate::config::{DecoderConfig, Family};
 use crate::cpu::{Cpu, pack};
+use crate::packed_file::{HEADER, PackedFile};
 use crate::pool::CpuPool;
 use crate::tokenizer::Tokenizer;
 use crate::transformer::Projection;
-use crate::weights::{HEADER, PANEL, Weights};
+use crate::weights::{PANEL, Weights};
 use afsmc_engine_base::Progress;
 use afsmc_engine_base::{EngineError, Result};
 
-const CALIBRATION_TEXT: &str = include_str!("calibration.txt");
+pub(crate) const CALIBRATION_TEXT: &str = include_str!("calibration.txt");
 
 /// Writes the model in `folder`, but for the header, to `file`, which is to become `path`.
 pub(crate) fn write(
@@ -73,7 +74,8 @@ pub(crate) fn write(
             file.write_all(cast_slice(&Vec::<f16>::from_f32_slice(&rows))).map_err(failed)?;
         }
     }
-    let plain = file.try_clone().and_then(|file| Weights::unchecked(file, path, config));
+    let plain =
+        file.try_clone().and_then(|file| PackedFile::unchecked(file, path)).map(|packed| Weights::new(packed, config));
     let energies = measure(Cpu::new(plain.map_err(failed)?, pool.clone()), config, &tokens)?;
     write_layers(file, Some(&energies)).map_err(failed)
 }
@@ -92,14 +94,14 @@ fn measure(cpu: Arc<Cpu>, config: &DecoderConfig, tokens: &[u32]) -> Result<Vec<
 }
 
 /// A matrix as the source holds it.
-struct Unpacked<'a> {
+pub(crate) struct Unpacked<'a> {
     /// The weight of the norm that comes before it.
-    norm: Option<Tensor<'a>>,
+    pub norm: Option<Tensor<'a>>,
     /// Where each output's weights are.
-    rows: Vec<(Tensor<'a>, usize)>,
-    inputs: usize,
+    pub rows: Vec<(Tensor<'a>, usize)>,
+    pub inputs: usize,
     /// Its bias, or the weights of the norms that come after it.
-    extras: Vec<f32>,
+    pub extras: Vec<f32>,
 }
 
 impl<'a> Unpacked<'a> {
@@ -150,7 +152,7 @@ impl<'a> Unpacked<'a> {
         Ok(Self { norm, rows, inputs, extras })
     }
 
-    fn write(&self, mut file: &File, pool: &CpuPool, energies: Option<&[f32]>) -> std::io::Result<()> {
+    pub(crate) fn write(&self, mut file: &File, pool: &CpuPool, energies: Option<&[f32]>) -> std::io::Result<()> {
         let mut gain = vec![1.0; self.inputs];
         if let Some(norm) = self.norm {
             norm.read_row(0, &mut gain);
