@@ -24,6 +24,9 @@ DECODED = 16
 # The tokens of a message, which the peer runs where afsmc has a probe with examples.
 MESSAGE = 16
 RING = 4096
+# How many probes wait together, on the CPU and on a GPU.
+BATCH = 32
+GPU_BATCH = 170
 # Each is one token, after a space.
 WORDS = (
     "the a of and to in is was for on with that house river green small market winter letter "
@@ -68,6 +71,12 @@ def prompt(new: int, cached: int, turn: int) -> str:
     words = random.Random(cached).choices(WORDS, k=cached)
     words += [WORDS[turn % len(WORDS)], *random.Random(turn).choices(WORDS, k=new - 1)]
     return "".join(f" {word}" for word in words)
+
+
+def batch(count: int, new: int, turn: int) -> Json:
+    """Prompts with the same 96 cached words."""
+    prompts = [prompt(new, 96, turn * count + nth) for nth in range(count)]
+    return {"prompts": prompts, "candidates": CANDIDATES}
 
 
 def row(work: str, unit: str, samples: dict[str, list[float]]) -> Row:
@@ -145,6 +154,7 @@ class Bench:
         programs = {OURS: self.ours("probe"), **self.peers(2304)}
         yield from self.running_rows(programs, tasks)
         yield self.ring_row()
+        yield from self.batch_rows()
         yield from self.starting_rows(programs)
 
     def running_rows(self, programs: dict[str, list[str]], tasks: list[Path]) -> Iterator[Row]:
@@ -190,6 +200,16 @@ class Bench:
         timed = {name: times[1:] for name, times in samples.items()}
         return row(f"24 new tokens on a full ring of {RING:,}", "ms", timed)
 
+    def batch_rows(self) -> Iterator[Row]:
+        """The peer is afsmc itself. The process fails if a batch changes a bit."""
+        prober = Prober(OURS, self.library("batch"))
+        for new in (8, 24):
+            replies = [prober.ask(batch(BATCH, new, turn)) for turn in range(1 + self.rounds)][1:]
+            together, in_turn = ([it[way] for it in replies] for way in ("together", "in_turn"))
+            samples = {OURS: together, "afsmc, in turn": in_turn}
+            yield row(f"{BATCH} probes of {new} new tokens at once", "ms", samples)
+        prober.finish()
+
     def starting_rows(self, programs: dict[str, list[str]]) -> Iterator[Row]:
         starts: dict[str, list[float]] = {name: [] for name in programs}
         peaks: dict[str, list[float]] = {name: [] for name in programs}
@@ -206,20 +226,23 @@ class Bench:
     def gpu_report(self) -> str:
         """What a probe asks of a GPU, and its time if the GPU is a real one."""
         prober = Prober(OURS, self.library("gpu"))
+        first = {"prompts": ["a"], "candidates": CANDIDATES}
         try:
-            is_real = "software" not in prober.ask({"prompt": "a", "candidates": ["b"]})["device"]
+            device = prober.ask(first)["device"]
         except (BrokenPipeError, json.JSONDecodeError):
             return "GPU: not measured, as no adapter could run the model."
         # The counts do not depend on what is cached, and a software adapter is slow.
-        requests = self.requests(24, 96) if is_real else self.requests(24, 0)[:1]
-        *_, last = replies = [prober.ask(request) for request in requests]
+        work = prober.ask(first | {"prompts": [prompt(24, 0, 0)]})
+        times = "The time is not measured: a software adapter's says nothing."
+        if "software" not in device:
+            many, one = (
+                median(prober.ask(batch(count, 24, turn))["together"] for turn in range(turns))
+                for count, turns in ((GPU_BATCH, 5), (1, 41))
+            )
+            times = f"{one:.2f} ms on 96 cached, and {many:.1f} ms for {GPU_BATCH} at once."
         prober.finish()
-        time_taken = "The time is not measured: a software adapter's says nothing."
-        if is_real:
-            ms = median(reply["ms"] for reply in replies[1:])
-            time_taken = f"{ms:.2f} ms on 96 cached, or {last['weights'] / ms / 1e6:.0f} GB/s."
         return (
-            f"{last['device']}, {last['new_tokens']} new tokens: {last['submits']} submit, "
-            f"{last['dispatches']} dispatches, {last['sent']:,} bytes sent, {last['received']:,} "
-            f"received, {last['weights'] / 1e6:.0f} MB of weights read. {time_taken}"
+            f"{device}, 24 new tokens: {work['submits']} submits, "
+            f"{work['dispatches']} dispatches, {work['sent']:,} bytes sent, {work['received']:,} "
+            f"received, {work['weights'] / 1e6:.0f} MB of weights read. {times}"
         )

@@ -84,6 +84,7 @@ pub(crate) fn show_progress(model: &str) -> impl FnMut(Progress) + Send + use<> 
     move |progress| {
         let (done, total) = match progress {
             Progress::Waiting { seconds } => return warn(&format!("The server is busy; waiting {seconds} s\n")),
+            Progress::FallingBack { reason } => return warn(&format!("Running on the CPU, because {reason}\n")),
             Progress::Downloading { done, total }
             | Progress::Packing { done, total }
             | Progress::Fitting { done, total }
@@ -114,7 +115,7 @@ fn begin(model: &str, progress: Progress) -> ProgressBar {
             warn(&format!("Fitting {model} to its examples\n"));
             "{bar:40} {pos} of {len}, {eta} left"
         }
-        Progress::Answering { .. } | Progress::Waiting { .. } => "{bar:40} {pos} of {len} answered, {eta} left",
+        _ => "{bar:40} {pos} of {len} answered, {eta} left",
     };
     let style = ProgressStyle::with_template(template).expect("the templates above are valid");
     ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)

@@ -12,7 +12,7 @@ use crate::extractor::DecoderExtractor;
 use crate::model::Model;
 use crate::wording::Wording;
 
-/// The most meanings that the bias is measured on, at a pass each.
+/// The most meanings that the bias is measured on.
 const MEANINGS_IN_PRIOR: usize = 16;
 
 /// Names that start alike take further tokens to tell apart, for every example. Where that would
@@ -48,23 +48,28 @@ pub(crate) struct Trainer<'a> {
 pub(crate) type Extracted = (Vec<f32>, TrainingFeatures);
 
 impl Chooser {
-    /// A text that seems unlike the examples is marked so only if `is_unlike_alone` agrees.
+    /// Answers for each text's arguments and seed. One that seems unlike the examples is marked so only if
+    /// `is_unlike_alone` agrees.
     pub(crate) fn choose(
         &self,
         model: &LanguageModel,
         (wording, sequence): (&Wording, &mut Sequence),
-        args: &[String],
-        seed: u64,
-        is_unlike_alone: impl FnOnce() -> Result<bool>,
-    ) -> Result<Answer> {
+        texts: &[(&[String], u64)],
+        is_unlike_alone: impl Fn() -> Result<bool>,
+    ) -> Result<Vec<Answer>> {
         let Self { trie, learned: Learned { prior, cascade }, task } = self;
+        let (args, seeds): (Vec<_>, Vec<_>) = texts.iter().copied().unzip();
         let Some(cascade) = cascade else {
-            let logits = sequence.score(&wording.with(args)?, trie)?;
-            return Ok(task.answer(&trie.log_probabilities(&logits, Some(prior)), seed));
+            let logits = sequence.score_all(&wording.with_each(&args)?, trie)?;
+            let answer =
+                |(logits, seed): (&Vec<f32>, _)| task.answer(&trie.log_probabilities(logits, Some(prior)), seed);
+            return Ok(logits.iter().zip(seeds).map(answer).collect());
         };
-        let (found, reading) =
-            cascade.classify(&mut DecoderExtractor { model, wording, sequence, trie, prior }, args)?;
-        Ok(task.answer(&found.log_probabilities, seed).read_by(reading, found.is_unlike && is_unlike_alone()?))
+        let found = cascade.classify(&mut DecoderExtractor { model, wording, sequence, trie, prior }, &args)?;
+        let answers = found.into_iter().zip(seeds).map(|((found, reading), seed)| {
+            Ok(task.answer(&found.log_probabilities, seed).read_by(reading, found.is_unlike && is_unlike_alone()?))
+        });
+        answers.collect()
     }
 }
 
@@ -117,12 +122,13 @@ impl<'a> Trainer<'a> {
             // With no argument there is nothing to tell bias from the answer itself.
             return Ok(vec![0.0; trie.reads().count()]);
         }
-        let empty = sequence.score(&wording.with_all("")?, trie)?;
         let sample = choices.iter().step_by(choices.len().div_ceil(MEANINGS_IN_PRIOR));
         let share = 0.5 / sample.len() as f32;
-        let mut prior: Vec<f32> = empty.iter().map(|logit| logit / 2.0).collect();
-        for choice in sample {
-            let logits = sequence.score(&wording.with_all(&choice.meaning)?, trie)?;
+        let fillers = [""].into_iter().chain(sample.map(|choice| choice.meaning.as_str()));
+        let prompts = fillers.map(|filler| wording.with_all(filler)).collect::<Result<Vec<_>>>()?;
+        let logits = sequence.score_all(&prompts, trie)?;
+        let mut prior: Vec<f32> = logits[0].iter().map(|logit| logit / 2.0).collect();
+        for logits in &logits[1..] {
             prior.iter_mut().zip(logits).for_each(|(prior, logit)| *prior += share * logit);
         }
         Ok(prior)

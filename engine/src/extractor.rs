@@ -30,41 +30,43 @@ impl FeatureExtractor for DecoderExtractor<'_> {
     }
 
     fn extract(&mut self, texts: &[&[String]], stage: &Stage) -> Result<Vec<Features>> {
-        texts.iter().map(|args| self.features(args, stage.reading)).collect()
-    }
-}
-
-impl DecoderExtractor<'_> {
-    fn features(&mut self, args: &[String], depth: Reading) -> Result<Features> {
-        let (config, prompt) = (self.model.config(), self.wording.with(args)?);
-        self.sequence.check_room(prompt.len())?;
-        let [before, after] = self.wording.margins;
-        let start = before.min(prompt.len() - 1);
-        let text = start..prompt.len().saturating_sub(after).max(start + 1);
+        let (config, [before, after]) = (self.model.config(), self.wording.margins);
+        let prompts = self.wording.with_each(texts)?;
+        prompts.iter().try_for_each(|prompt| self.sequence.check_room(prompt.len()))?;
+        let text_of = |prompt: &[u32]| {
+            let start = before.min(prompt.len() - 1);
+            start..prompt.len().saturating_sub(after).max(start + 1)
+        };
         let mean = |states: &[f32], tokens: Range<usize>| {
             let (mut mean, share) = (vec![0.0; config.hidden], (tokens.len() as f32).recip());
             let states = states.chunks(config.hidden).take(tokens.end).skip(tokens.start);
             states.for_each(|state| add_scaled(&mut mean, share, &unit(state)));
             mean
         };
-        let embeddings = self.model.embeddings(&prompt[text.clone()])?;
-        let mut seen =
-            Features { terms: Terms::of(args), states: vec![mean(&embeddings, 0..text.len())], words: vec![] };
+        let embedded = texts.iter().zip(&prompts).map(|(args, prompt)| {
+            let tokens = &prompt[text_of(prompt)];
+            let states = vec![mean(&self.model.embeddings(tokens)?, 0..tokens.len())];
+            Ok(Features { terms: Terms::of(args), states, words: vec![] })
+        });
+        let seen = embedded.collect::<Result<Vec<_>>>()?;
 
         let layers = [config.layers * 3 / 8, config.layers * 3 / 4, config.layers - 1];
-        let (layers, aside, words) = match depth {
+        let (layers, aside, words) = match stage.reading {
             Reading::Embedding => return Ok(seen),
             Reading::Shallow => (&layers[..1], Vec::new(), None),
             _ => (&layers[..], self.wording.tokenizer.text(ASIDE)?, Some(self.trie).filter(|_| !self.prior.is_empty())),
         };
         // A text may merge with the token before it, so that one is never kept in the cache.
-        let first = start.saturating_sub(1);
-        let States { hidden: states, logits } = self.sequence.states((&prompt, &aside), first, layers, words)?;
-        seen.states.push(mean(&states[0], text.start - first..text.end - first));
-        for end in [prompt.len() - first, prompt.len() + aside.len() - first] {
-            seen.states.extend(states[1..].iter().map(|states| mean(states, end - 1..end)));
-        }
-        seen.words = words.map(|trie| trie.log_probabilities(&logits, Some(self.prior))).unwrap_or_default();
-        Ok(seen)
+        let first = prompts.iter().map(|prompt| text_of(prompt).start).min().unwrap_or(0).saturating_sub(1);
+        let mut seen = seen.into_iter();
+        self.sequence.states_all((&prompts, &aside), first, layers, words, |prompt, States { hidden, logits }| {
+            let (text, mut seen) = (text_of(prompt), seen.next().unwrap_or_default());
+            seen.states.push(mean(&hidden[0], text.start - first..text.end - first));
+            for end in [prompt.len() - first, prompt.len() + aside.len() - first] {
+                seen.states.extend(hidden[1..].iter().map(|states| mean(states, end - 1..end)));
+            }
+            seen.words = words.map(|trie| trie.log_probabilities(&logits, Some(self.prior))).unwrap_or_default();
+            seen
+        })
     }
 }

@@ -60,9 +60,15 @@ impl Model {
     ///
     /// `seed` matters only to a question that samples. Nothing of the arguments stays cached.
     pub fn ask(&self, question: &Prepared, args: &[String], seed: u64) -> Result<Answer> {
+        Ok(self.ask_all(question, &[(args, seed)])?.remove(0))
+    }
+
+    /// The same for many arguments, each with its seed. They share passes, and each gets the answer that it would get
+    /// alone. If one cannot be asked, none is answered.
+    pub fn ask_all(&self, question: &Prepared, texts: &[(&[String], u64)]) -> Result<Vec<Answer>> {
         let mut sequence = lock(&question.sequence);
         sequence.roll_back(question.wording.margins[0]);
-        self.ask_on(question, (&question.wording, &mut sequence), args, seed, || Ok(true))
+        self.ask_on(question, (&question.wording, &mut sequence), texts, || Ok(true))
     }
 
     /// Asks it as a user's turn after all that was said in `conversation`, and leaves no trace there.
@@ -76,7 +82,9 @@ impl Model {
         let (turn, sequence) = conversation.probe()?;
         // The examples were seen with no conversation, so after one even an example can look unlike them.
         let is_unlike_alone = || Ok(matches!(self.ask(question, args, seed)?, Answer::Choice { unlike: true, .. }));
-        self.ask_on(question, (&question.wording.within(turn)?, sequence), args, seed, is_unlike_alone)
+        Ok(self
+            .ask_on(question, (&question.wording.within(turn)?, sequence), &[(args, seed)], is_unlike_alone)?
+            .remove(0))
     }
 
     /// Asks with the question's words in any frame, on any cache.
@@ -84,17 +92,18 @@ impl Model {
         &self,
         question: &Prepared,
         (wording, sequence): (&Wording, &mut Sequence),
-        args: &[String],
-        seed: u64,
-        is_unlike_alone: impl FnOnce() -> Result<bool>,
-    ) -> Result<Answer> {
+        texts: &[(&[String], u64)],
+        is_unlike_alone: impl Fn() -> Result<bool>,
+    ) -> Result<Vec<Answer>> {
         if !Arc::ptr_eq(self.tokenizer(), &wording.tokenizer) {
             return Err(EngineError::BadRequest("another model prepared this question".into()));
         }
         match &question.job {
-            Job::Choose(chooser) => chooser.choose(self, (wording, sequence), args, seed, is_unlike_alone),
+            Job::Choose(chooser) => chooser.choose(self, (wording, sequence), texts, is_unlike_alone),
             Job::Write { max_tokens } => {
-                self.tokenizer().reply(&sequence.decode(&wording.with(args)?, *max_tokens)?).map(Answer::Text)
+                let prompts = wording.with_each(&texts.iter().map(|&(args, _)| args).collect::<Vec<_>>())?;
+                let replies = sequence.decode_all(&prompts, *max_tokens)?;
+                replies.iter().map(|reply| self.tokenizer().reply(reply).map(Answer::Text)).collect()
             }
         }
     }

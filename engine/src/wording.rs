@@ -94,6 +94,11 @@ impl Wording {
         }
     }
 
+    /// The prompt for each of `texts`.
+    pub(crate) fn with_each(&self, texts: &[&[String]]) -> Result<Vec<Vec<u32>>> {
+        texts.iter().map(|args| self.with(args)).collect()
+    }
+
     /// The prompt in which every argument is `filler`.
     pub(crate) fn with_all(&self, filler: &str) -> Result<Vec<u32>> {
         self.with(&vec![filler.to_owned(); self.labels.len()])

@@ -21,6 +21,8 @@ pub type CacheKind = (&'static str, &'static str);
 pub const FITS: CacheKind = ("probes", "fit");
 /// A server's replies so far in a calibration.
 pub const REPLIES: CacheKind = ("probes", "replies");
+/// How long a model's pass takes on a device.
+pub const TIMINGS: CacheKind = ("devices", "time");
 /// Tokenizers in their library's own form.
 pub const TOKENIZERS: CacheKind = ("tokenizers", "bpe");
 

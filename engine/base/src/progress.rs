@@ -29,6 +29,11 @@ pub enum Progress {
         /// How long it lasts.
         seconds: u64,
     },
+    /// There is a GPU, and the CPU is taken all the same.
+    FallingBack {
+        /// Why, as a sentence without its full stop.
+        reason: &'static str,
+    },
     /// A question is being measured on labelled examples.
     Answering {
         /// Answers so far.

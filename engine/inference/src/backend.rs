@@ -1,14 +1,18 @@
 //! The seam between probes and devices: a whole pass over new tokens, on one cache.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use half::f16;
 
-use crate::weights::Weights;
+use crate::weights::{EmbeddingTable, Weights};
 use afsmc_engine_base::Result;
 
 /// The fewest of the int8 output layer's best tokens that are scored again exactly.
 const SHORTLIST: usize = 8;
+/// The most rows of a pass that get a logit for every token.
+pub(crate) const MOST_RANKED: usize = 32;
 
 /// A device that holds a model's weights.
 pub(crate) trait Backend: Send + Sync {
@@ -27,9 +31,12 @@ pub(crate) trait Backend: Send + Sync {
 ///
 /// A pass overwrites the slots that it names and leaves the others, so rolling back is only a matter
 /// of not looking at some. A row's results depend neither on which other rows share its pass, nor
-/// on what is in the slots that it does not see.
+/// on the slots that it does not see: not on what is in them, and not on how many they are.
 pub(crate) trait Cache: Send {
     fn weights(&self) -> &Weights;
+
+    /// The most rows that share a pass.
+    fn capacity(&self) -> usize;
 
     /// Runs `rows`, of which there are some.
     fn run(&mut self, rows: &[Row], wanted: PassRequest) -> Result<PassOutput>;
@@ -40,31 +47,57 @@ pub(crate) trait Cache: Send {
     /// Overwrites the first slots of a layer with what [`Cache::save`] gave, on any device.
     fn load(&mut self, layer: usize, saved: &[f16]) -> Result<()>;
 
+    /// Says that only the first `slots` are still needed.
+    fn truncate(&mut self, slots: usize);
+
     /// Runs `rows` for their keys and values alone.
     fn fill(&mut self, rows: &[Row]) -> Result<()> {
-        self.logits(rows, &[]).map(drop)
+        self.states(rows, &[], &[]).map(drop)
     }
 
-    /// Runs `rows`, and gives the logit for each of `reads`.
-    fn logits(&mut self, rows: &[Row], reads: &[LogitRead]) -> Result<Vec<f32>> {
-        Ok(self.states(rows, &[], reads)?.logits)
+    /// Runs `rows`, and gives the `count` likeliest tokens after each of `reads`, the best first.
+    fn likeliest(&mut self, rows: &[Row], reads: &[usize], count: usize) -> Result<Vec<Vec<Scored>>> {
+        let shown = self.run(rows, PassRequest { depths: &[], reads, ranks: true })?;
+        let mut exact = ExactLogits::new(self.weights());
+        let rank = |(rough, output): (Vec<f32>, &Vec<f32>)| {
+            let shortlist = best_of((0..).zip(rough), count.max(SHORTLIST));
+            let scored = shortlist.into_iter().map(|(token, _)| Ok((token, exact.logit(output, token)?)));
+            Ok(best_of(scored.collect::<Result<Vec<_>>>()?, count))
+        };
+        shown.rough_logits.into_iter().zip(&shown.outputs).map(rank).collect()
     }
 
-    /// Runs `rows`, and gives the `count` likeliest tokens after the last, the best first.
-    fn likeliest(&mut self, rows: &[Row], count: usize) -> Result<Vec<Scored>> {
-        let shown =
-            self.run(rows, PassRequest { depths: &[], first_read: rows.last().map(|row| row.slot), ranks: true })?;
-        let shortlist = best_of((0..).zip(shown.rough_logits), count.max(SHORTLIST));
-        let exact = |(token, _)| Ok((token, self.weights().logit(&shown.outputs[0], token)?));
-        Ok(best_of(shortlist.into_iter().map(exact).collect::<Result<Vec<_>>>()?, count))
+    /// Runs `rows` for their states after each of `depths`, and for `logits`.
+    fn states(&mut self, rows: &[Row], depths: &[usize], logits: &[LogitRead]) -> Result<States> {
+        let mut reads: Vec<usize> = logits.iter().map(|read| read.row).collect();
+        reads.sort_unstable();
+        reads.dedup();
+        let PassOutput { hidden, outputs, .. } = self.run(rows, PassRequest { depths, reads: &reads, ranks: false })?;
+        let mut exact = ExactLogits::new(self.weights());
+        let logit = |read: &LogitRead| exact.logit(&outputs[reads.partition_point(|&row| row < read.row)], read.token);
+        Ok(States { hidden, logits: logits.iter().map(logit).collect::<Result<_>>()? })
+    }
+}
+
+/// The output layer in half precision. The prompts of a batch ask about the same tokens, so each is read once.
+struct ExactLogits<'a> {
+    weights: &'a Weights,
+    tokens: HashMap<u32, Vec<f32>>,
+}
+
+impl<'a> ExactLogits<'a> {
+    fn new(weights: &'a Weights) -> Self {
+        Self { weights, tokens: HashMap::new() }
     }
 
-    /// Runs `rows` for their states after each of `depths`, and for `reads`.
-    fn states(&mut self, rows: &[Row], depths: &[usize], reads: &[LogitRead]) -> Result<States> {
-        let first_read = reads.iter().map(|read| read.slot).min();
-        let PassOutput { hidden, outputs, .. } = self.run(rows, PassRequest { depths, first_read, ranks: false })?;
-        let logit = |read: &LogitRead| self.weights().logit(&outputs[read.slot - first_read.unwrap_or(0)], read.token);
-        Ok(States { hidden, logits: reads.iter().map(logit).collect::<Result<_>>()? })
+    /// The logit of `token` after the last, normalised `state`.
+    fn logit(&mut self, state: &[f32], token: u32) -> Result<f32> {
+        let row = match self.tokens.entry(token) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(self.weights.lookup(EmbeddingTable::Output, [token])?),
+        };
+        let terms = state.iter().zip(self.weights.head().gain).zip(&*row);
+        Ok(terms.map(|((state, gain), weight)| state * gain * weight).sum())
     }
 }
 
@@ -73,21 +106,16 @@ pub(crate) trait Cache: Send {
 pub(crate) struct PassRequest<'a> {
     /// Every row's state after so many layers. They ascend, and are less than the number of layers.
     pub depths: &'a [usize],
-    /// The output of the rows from this slot on.
-    pub first_read: Option<usize>,
-    /// Every token's logit after the last row, which is the only one that is read.
+    /// The output of these rows, which ascend.
+    pub reads: &'a [usize],
+    /// Every token's logit after each of those, of which there are at most [`MOST_RANKED`].
     pub ranks: bool,
 }
 
 impl PassRequest<'_> {
     /// Where the pass stops, if it has depths and reads nothing.
     pub(crate) fn last_depth(self) -> Option<usize> {
-        self.depths.last().copied().filter(|_| self.first_read.is_none())
-    }
-
-    /// How many of `rows` come before those that are read.
-    pub(crate) fn first_read_among(self, rows: &[Row]) -> usize {
-        rows.partition_point(|row| self.first_read.is_none_or(|first| row.slot < first))
+        self.depths.last().copied().filter(|_| self.reads.is_empty())
     }
 }
 
@@ -97,13 +125,20 @@ pub(crate) struct PassOutput {
     pub hidden: Vec<Vec<f32>>,
     /// The last state of each row that is read, normalised.
     pub outputs: Vec<Vec<f32>>,
-    /// From the int8 output layer.
-    pub rough_logits: Vec<f32>,
+    /// For each of those, from the int8 output layer.
+    pub rough_logits: Vec<Vec<f32>>,
 }
 
 impl PassOutput {
-    pub(crate) fn new(wanted: PassRequest) -> Self {
-        Self { hidden: vec![Vec::new(); wanted.depths.len()], outputs: Vec::new(), rough_logits: Vec::new() }
+    pub(crate) fn new(depths: usize) -> Self {
+        Self { hidden: vec![Vec::new(); depths], outputs: Vec::new(), rough_logits: Vec::new() }
+    }
+
+    /// Adds that of later rows.
+    pub(crate) fn append(&mut self, later: Self) {
+        self.hidden.iter_mut().zip(later.hidden).for_each(|(all, new)| all.extend(new));
+        self.outputs.extend(later.outputs);
+        self.rough_logits.extend(later.rough_logits);
     }
 }
 
@@ -131,7 +166,7 @@ pub struct States {
     pub logits: Vec<f32>,
 }
 
-/// One token of a pass. The rows of a pass have consecutive slots, and their ends do not fall.
+/// One token of a pass. The ends of a pass's rows do not fall.
 #[derive(Clone, Debug)]
 pub(crate) struct Row {
     pub token: u32,
@@ -140,28 +175,34 @@ pub(crate) struct Row {
     pub position: usize,
     /// It sees the slots before this one, its own among them, but for those in `gaps`.
     pub end: usize,
-    /// In ascending order: what a ring has evicted, and other continuations of the same prompt.
-    pub gaps: [Range<usize>; 2],
+    /// In ascending order: what a ring has evicted, other prompts, and other continuations of its own.
+    pub gaps: [Range<usize>; 3],
 }
 
 impl Row {
     /// A token that sees all the slots before its own.
     pub(crate) fn plain(token: u32, slot: usize) -> Self {
-        Self { token, slot, position: slot, end: slot + 1, gaps: [0..0, 0..0] }
+        Self { token, slot, position: slot, end: slot + 1, gaps: [0..0, 0..0, 0..0] }
+    }
+
+    /// The runs of slots that it sees, in ascending order.
+    pub(crate) fn seen(&self) -> impl Iterator<Item = Range<usize>> {
+        let gaps = self.gaps.iter().filter(|gap| !gap.is_empty()).cloned().chain(std::iter::once(self.end..self.end));
+        gaps.scan(0, |start, gap| Some(std::mem::replace(start, gap.end)..gap.start)).filter(|run| !run.is_empty())
     }
 }
 
-/// A logit to compute: that of `token`, as what follows the row in `slot`.
+/// A logit to compute: that of `token`, as what follows one of the pass's rows.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LogitRead {
-    pub slot: usize,
+    pub row: usize,
     pub token: u32,
 }
 
 /// The kind of device to run on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Device {
-    /// A real GPU if one can hold the model, or else the CPU.
+    /// A real GPU if one can hold the model and is clearly quicker with it, or else the CPU.
     #[default]
     Auto,
     /// The CPU kernels.
@@ -173,7 +214,9 @@ pub enum Device {
 /// What a model's passes have asked of its GPU so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct GpuWork {
-    /// Lists of commands, each of which is waited for.
+    /// Passes, each of which is waited for once.
+    pub passes: u64,
+    /// Lists of commands. The device works on one while the next is recorded.
     pub submits: u64,
     /// Launches of a kernel.
     pub dispatches: u64,
@@ -183,4 +226,15 @@ pub struct GpuWork {
     pub received: u64,
     /// Bytes of weights that the kernels have read, counting each matrix once a dispatch.
     pub weights: u64,
+}
+
+impl std::ops::AddAssign for GpuWork {
+    fn add_assign(&mut self, more: Self) {
+        self.passes += more.passes;
+        self.submits += more.submits;
+        self.dispatches += more.dispatches;
+        self.sent += more.sent;
+        self.received += more.received;
+        self.weights += more.weights;
+    }
 }

@@ -4,6 +4,7 @@
 //! [`Conversation`] generates on a ring of keys and values. An [`Encoder`] gives the states of a text's tokens.
 
 mod backend;
+mod batcher;
 mod chat;
 mod checkpoint;
 mod config;
@@ -16,8 +17,11 @@ mod map;
 mod model;
 mod pack;
 mod packed_file;
+mod placement;
 mod pool;
+mod prompt_rows;
 mod sequence;
+mod shared_device;
 mod ticket_lock;
 mod tokenizer;
 mod transformer;

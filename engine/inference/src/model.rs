@@ -10,8 +10,10 @@ use crate::chat::{ChatTemplate, TurnTemplate};
 use crate::config::DecoderConfig;
 use crate::cpu::Cpu;
 use crate::pack;
+use crate::placement::{Placeable, place};
 use crate::pool::CpuPool;
 use crate::sequence::Sequence;
+use crate::shared_device::SharedDevice;
 use crate::tokenizer::{Encode, Tokenizer};
 use crate::trie::Trie;
 use crate::weights::{EmbeddingTable, Weights};
@@ -47,7 +49,7 @@ impl LanguageModel {
             || {
                 let pack = |file: &_, path: &_| pack::write((folder, cache), &config, (file, path), pool, progress);
                 let weights = Arc::new(Weights::open(folder, &config, cache, pool, pack)?);
-                place(&weights, device, pool.clone()).map(|backend| (backend, weights))
+                place(&weights, device, pool, cache, progress).map(|backend| (backend, weights))
             },
         );
         let (tokenizer, (backend, weights)) = (Arc::new(tokenizer?), backend?);
@@ -140,15 +142,25 @@ impl LanguageModel {
     }
 }
 
-fn place(weights: &Arc<Weights>, device: Device, pool: Arc<CpuPool>) -> Result<Box<dyn Backend>> {
+impl Placeable for Arc<Weights> {
+    type Backend = dyn Backend;
+
+    fn shape(&self) -> String {
+        format!("{:?}", self.config())
+    }
+
+    fn on_cpu(&self, pool: &Arc<CpuPool>) -> Box<dyn Backend> {
+        SharedDevice::backend(Cpu::new(self.clone(), pool.clone()))
+    }
+
     #[cfg(feature = "gpu")]
-    let gpu = |allow_software| crate::gpu::Gpu::new(weights, allow_software).map(|gpu| Box::new(gpu) as _);
-    #[cfg(not(feature = "gpu"))]
-    let gpu = |_| Err(EngineError::Gpu("this program was built without the `gpu` feature".into()));
-    let cpu = || Ok(Box::new(Cpu::new(weights.clone(), pool)) as _);
-    match device {
-        Device::Gpu => gpu(true),
-        Device::Auto => gpu(false).inspect_err(|cause| tracing::debug!(%cause, "taking the CPU")).or_else(|_| cpu()),
-        Device::Cpu => cpu(),
+    fn on_gpu(&self, context: crate::gpu::GpuContext) -> Result<Box<dyn Backend>> {
+        crate::gpu::GpuDecoder::new(self, context).map(SharedDevice::backend)
+    }
+
+    #[cfg(feature = "gpu")]
+    fn run_trial(&self, backend: &dyn Backend, tokens: usize) -> Result<()> {
+        let rows: Vec<_> = (0..tokens).map(|slot| crate::backend::Row::plain(0, slot)).collect();
+        backend.new_cache().fill(&rows)
     }
 }

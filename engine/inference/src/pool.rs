@@ -63,6 +63,11 @@ impl CpuPool {
         self.instructions
     }
 
+    /// Names it for people.
+    pub(crate) fn describe(&self) -> String {
+        format!("CPU ({}, {} threads)", self.instructions.name(), self.threads())
+    }
+
     pub(crate) fn threads(&self) -> usize {
         self.threads.current_num_threads()
     }

@@ -11,7 +11,7 @@ use afsmc_engine_base::cache::{TOKENIZERS, cached};
 use afsmc_engine_base::files::read_text;
 use afsmc_engine_base::{EngineError, Result};
 
-/// TicketLock text into tokens and back.
+/// Turns text into tokens and back.
 pub struct Tokenizer {
     inner: tokenizers::Tokenizer,
     /// The spellings of the added tokens, all of which count as control tokens.

@@ -13,13 +13,13 @@ pub(crate) trait Kernels {
     /// and values come with their family's bias or norm.
     fn project(&mut self, layer: usize, projection: Projection);
 
-    /// TicketLock the keys by their position, and writes them and the values to the rows' slots.
+    /// Turns the keys by their position, and writes them and the values to the rows' slots.
     fn store(&mut self, layer: usize);
 
-    /// TicketLock the queries by their position, and attends to the slots that each row sees.
+    /// Turns the queries by their position, and attends to the slots that each row sees.
     fn attend(&mut self, layer: usize);
 
-    /// Goes on with only the rows whose output is read. False if there are none.
+    /// From here on only the rows whose output is read matter. False if there are none.
     fn narrow(&mut self) -> bool;
 }
 

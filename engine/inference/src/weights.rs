@@ -128,10 +128,12 @@ impl Weights {
         Matrix { gain, scales, panels, bias, head_norms }
     }
 
-    /// The logit of `token` after the last, normalised `state`, from the output layer in half precision.
-    pub(crate) fn logit(&self, state: &[f32], token: u32) -> Result<f32> {
-        let terms = state.iter().zip(self.head().gain).zip(self.lookup(EmbeddingTable::Output, [token])?);
-        Ok(terms.map(|((state, gain), weight)| state * gain * weight).sum())
+    /// A token's embedding, through the map.
+    #[cfg(feature = "gpu")]
+    pub(crate) fn embedding(&self, token: u32) -> &[u8] {
+        let bytes = self.config.hidden * size_of::<f16>();
+        &self.packed.bytes[self.sections.tables[EmbeddingTable::Input as usize].start + token as usize * bytes..]
+            [..bytes]
     }
 
     /// The rows of `table` for `tokens`, one after another.

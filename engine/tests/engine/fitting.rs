@@ -17,7 +17,7 @@ fn taught(choices: &[(&str, &str)], examples: &[(&str, Option<usize>)]) -> Quest
 }
 
 /// `count` examples a choice, each of which holds its choice's keyword.
-fn keywords(count: usize) -> Question {
+pub(crate) fn keywords(count: usize) -> Question {
     let mut question = question("?", &[("fruit", "apple"), ("tool", "hammer"), ("beast", "zebra")]);
     for (choice, keyword) in ["apple", "hammer", "zebra"].into_iter().enumerate() {
         let example = |number| Example { args: vec![format!("{keyword} {}", number * 37)], choice: Some(choice) };
@@ -215,7 +215,7 @@ fn word_order_is_read_at_the_shallow_depth() {
 
 #[test]
 #[ignore = "needs a wgpu adapter"]
-fn a_deep_reading_is_one_submit_with_five_dispatches_a_layer() {
+fn a_deep_reading_is_one_pass_with_five_dispatches_a_layer() {
     let (cpu, tiny) = tiny();
     cpu.prepare(&keywords(3)).unwrap();
     let gpu = tiny.load(&LoadOptions { device: Device::Gpu, ..tiny.options() }).unwrap();
@@ -223,7 +223,7 @@ fn a_deep_reading_is_one_submit_with_five_dispatches_a_layer() {
     let before = gpu.gpu_work().unwrap();
     assert_eq!(verdict(&gpu, &prepared, &["hammer 37"]), (1, false, Reading::Deep));
     let after = gpu.gpu_work().unwrap();
-    assert_eq!([after.submits - before.submits, after.dispatches - before.dispatches], [1, 1 + 2 * 5]);
+    assert_eq!([after.passes - before.passes, after.dispatches - before.dispatches], [1, 1 + 2 * 5]);
     assert_eq!(cpu.gpu_work(), None);
 }
 

@@ -1,7 +1,9 @@
 //! The engine through its public API. One binary, so that it is linked once.
 
+mod batches;
 mod conversation;
 mod downloads;
+mod encoder_devices;
 mod families;
 mod fitting;
 mod forward;

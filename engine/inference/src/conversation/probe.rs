@@ -25,7 +25,7 @@ impl Conversation {
         let tokenizer = &self.model.tokenizer;
         let prompt = self.probe_frame()?.wrap(tokenizer, prompt, "")?;
         let has_line = |reply: &[u32]| tokenizer.decode(reply).is_ok_and(|text| text.trim_start().contains('\n'));
-        let reply = tokenizer.reply(&self.ring.probes.decode_until(&prompt, max_tokens, has_line)?)?;
+        let reply = tokenizer.reply(&self.ring.probes.decode_until(&[&prompt], max_tokens, has_line)?.concat())?;
         Ok(reply.lines().next().unwrap_or_default().trim_end().into())
     }
 

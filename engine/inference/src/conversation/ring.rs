@@ -14,7 +14,8 @@ use half::f16;
 
 use crate::backend::{Cache, Row, Scored};
 use crate::model::LanguageModel;
-use crate::sequence::{PromptStart, Sequence};
+use crate::prompt_rows::PromptStart;
+use crate::sequence::Sequence;
 use afsmc_engine_base::{EngineError, Result};
 
 const MOST_SLOTS: usize = 4096;
@@ -83,7 +84,7 @@ impl RingShape {
 
     fn row(self, clock: usize, token: u32) -> Row {
         let (slot, end) = (self.slot(clock), self.slots.min(clock + 1));
-        Row { token, slot, position: clock, end, gaps: [self.gap(clock), 0..0] }
+        Row { token, slot, position: clock, end, gaps: [self.gap(clock), 0..0, 0..0] }
     }
 
     /// Where a probe begins after `count` tokens.
@@ -119,7 +120,7 @@ impl Ring {
     /// Appends `tokens`, of which there must be some, and gives the `count` likeliest to follow.
     pub(super) fn likeliest(&mut self, tokens: &[u32], count: usize) -> Result<Vec<Scored>> {
         let rows = self.place(tokens)?;
-        let scores = self.cache().likeliest(&rows, count)?;
+        let scores = self.cache().likeliest(&rows, &[rows.len() - 1], count)?.concat();
         if scores.first().is_some_and(|(_, best)| best.is_finite()) { Ok(scores) } else { Err(EngineError::NotFinite) }
     }
 

@@ -1,7 +1,7 @@
 //! The key-value cache in half precision, and attention over it.
 //!
 //! Both products run down their shared dimension in order, and hidden slots weigh exactly 0, so a
-//! row's result is the same whichever rows share its tile.
+//! row's result is the same whichever rows share its tile, and wherever its slots lie.
 
 use std::ops::Range;
 
@@ -82,13 +82,14 @@ impl KvHead {
         }
     }
 
-    /// Writes the batch's heads `key` and `value` to its slots.
+    /// Writes the heads `key` and `value` of some of the batch's `rows` to their slots.
     #[inline(always)]
-    pub(super) fn store<S: Simd>(&mut self, s: S, batch: Batch, key: usize, value: usize) {
+    pub(super) fn store<S: Simd>(&mut self, s: S, batch: Batch, rows: Range<usize>, [key, value]: [usize; 2]) {
         let dimensions = batch.width * LANES;
-        self.reserve(batch.rows.last().map_or(0, |row| row.end), dimensions);
+        self.reserve(batch.rows[rows.end - 1].end, dimensions);
         let mut rotated = [Line::default(); 8];
-        for (index, &Row { slot, .. }) in batch.rows.iter().enumerate() {
+        for index in rows {
+            let slot = batch.rows[index].slot;
             batch.rotated(s, index, key, 1.0, &mut rotated);
             let block = &mut self.keys[slot / BLOCK * dimensions..][..dimensions];
             for (group, lines) in block.chunks_mut(LANES).enumerate() {
@@ -148,34 +149,40 @@ impl Attention<'_> {
     fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(&mut self, s: S, tile: Range<usize>) {
         let Self { batch, cached, .. } = *self;
         let heads = self.heads.len();
-        let slots = batch.rows[(tile.end - 1) / heads].end;
-        let lines = slots.next_multiple_of(BLOCK) / LANES;
+        let rows = &batch.rows[tile.start / heads..=(tile.end - 1) / heads];
+        let (slots, skipped) = (rows[rows.len() - 1].end, hidden_from_all(rows));
+        let lines = (slots.next_multiple_of(BLOCK) - skipped.len()) / LANES;
         let stride = lines + 1;
-        self.scores.resize(self.scores.len().max(ROWS * stride), Line::default());
+        self.scores.resize(self.scores.len().max((ROWS + 1) * stride), Line::default());
+        let (scores, spare) = self.scores.split_at_mut(ROWS * stride);
 
         let mut queries = [[Line::default(); 8]; ROWS];
         for (index, query) in tile.clone().enumerate() {
             batch.rotated(s, query / heads, self.heads.start + query % heads, self.scale, &mut queries[index]);
         }
-        let dimensions = batch.width * LANES;
+        let (dimensions, zeros) = (batch.width * LANES, [[s.splat(0.0); VECTORS]; ROWS]);
         for line in (0..lines).step_by(VECTORS) {
-            let keys = &cached.keys[line / 2 * dimensions..][..dimensions];
-            let sums = weigh::<S, ROWS, VECTORS>(s, queries.as_flattened(), 8, keys, line % 2);
+            let block = line / 2 + if line * LANES < skipped.start { 0 } else { skipped.len() / BLOCK };
+            let keys = &cached.keys[block * dimensions..][..dimensions];
+            let sums = weigh(s, zeros, queries.as_flattened(), 8, keys, line % 2);
             for (row, sums) in sums.iter().enumerate() {
                 for (offset, &sum) in sums.iter().enumerate() {
-                    self.scores[row * stride + line + offset] = s.line(sum);
+                    scores[row * stride + line + offset] = s.line(sum);
                 }
             }
         }
 
         let mut totals = [1.0; ROWS];
         for (index, query) in tile.clone().enumerate() {
-            totals[index] = softmax(s, &mut self.scores[index * stride..][..lines], &batch.rows[query / heads]);
+            let scores = &mut scores[index * stride..][..lines];
+            totals[index] = softmax(s, scores, &batch.rows[query / heads], &skipped, spare);
         }
 
         for group in (0..batch.width).step_by(VECTORS) {
-            let values = &cached.values[group / 2][..slots];
-            let sums = weigh::<S, ROWS, VECTORS>(s, self.scores, stride, values, group % 2);
+            let values = &cached.values[group / 2];
+            let early = weigh(s, zeros, scores, stride, &values[..skipped.start], group % 2);
+            let sums =
+                weigh(s, early, &scores[skipped.start / LANES..], stride, &values[skipped.end..slots], group % 2);
             for (index, sums) in sums.iter().enumerate() {
                 let query = tile.start + index;
                 for (offset, &sum) in sums.iter().enumerate().filter(|_| query < tile.end) {
@@ -188,10 +195,21 @@ impl Attention<'_> {
     }
 }
 
-/// For each row of `weights`, the weighted sum of `lines`, from their vector `first` on.
+/// The longest run of whole blocks that none of `rows` sees. In a batch it holds the earlier prompts.
+fn hidden_from_all(rows: &[Row]) -> Range<usize> {
+    let common = |nth: usize| {
+        let gaps = rows.iter().map(|row| &row.gaps[nth]);
+        let all = gaps.fold(0..usize::MAX, |all, gap| all.start.max(gap.start)..all.end.min(gap.end));
+        all.start.next_multiple_of(BLOCK)..all.end / BLOCK * BLOCK
+    };
+    (0..rows[0].gaps.len()).map(common).filter(|run| !run.is_empty()).max_by_key(Range::len).unwrap_or(0..0)
+}
+
+/// For each row of `weights`, adds to `sums` the weighted sum of `lines`, from their vector `first` on.
 #[inline(always)]
 fn weigh<S: Simd, const ROWS: usize, const VECTORS: usize>(
     s: S,
+    mut sums: [[S::V; VECTORS]; ROWS],
     weights: &[Line],
     stride: usize,
     lines: &[Halves],
@@ -202,7 +220,6 @@ fn weigh<S: Simd, const ROWS: usize, const VECTORS: usize>(
     for (index, row) in rows.iter_mut().enumerate() {
         *row = &cast_slice(&weights[index * stride..])[..lines.len()];
     }
-    let mut sums = [[s.splat(0.0); VECTORS]; ROWS];
     for (index, line) in lines.iter().enumerate() {
         let mut vectors = [s.splat(0.0); VECTORS];
         for (offset, vector) in vectors.iter_mut().enumerate() {
@@ -218,24 +235,39 @@ fn weigh<S: Simd, const ROWS: usize, const VECTORS: usize>(
     sums
 }
 
-/// TicketLock scores into weights, 0 for the slots that `row` does not see, and gives their total.
+/// Turns scores into weights, 0 for the slots that `row` does not see, and gives their total. The `skipped` slots have none.
 #[inline(always)]
-fn softmax<S: Simd>(s: S, scores: &mut [Line], row: &Row) -> f32 {
+fn softmax<S: Simd>(s: S, scores: &mut [Line], row: &Row, skipped: &Range<usize>, spare: &mut [Line]) -> f32 {
+    let place = |slot: usize| if slot <= skipped.start { slot } else { slot - skipped.len() };
     let flat: &mut [f32] = cast_slice_mut(scores);
-    for gap in &row.gaps {
-        flat[gap.clone()].fill(f32::NEG_INFINITY);
+    for gap in row.gaps.iter().filter(|gap| !gap.is_empty()) {
+        flat[place(gap.start)..place(gap.end)].fill(f32::NEG_INFINITY);
     }
-    flat[row.end..].fill(f32::NEG_INFINITY);
+    flat[place(row.end)..].fill(f32::NEG_INFINITY);
     let mut peak = s.splat(f32::MIN);
     for line in &*scores {
         peak = s.max(peak, s.load(line));
     }
     let peak = s.splat(largest(s, peak));
     let mut sum = s.splat(0.0);
-    for line in scores {
+    for line in &mut *scores {
         let weights = exp2(s, s.sub(s.load(line), peak));
         sum = s.add(sum, weights);
         *line = s.line(weights);
+    }
+    if row.gaps.iter().any(|gap| gap.len() % LANES != 0) {
+        // Such a gap moves the weights after it to other lanes, which would round the total otherwise.
+        let (flat, closed): (&[f32], &mut [f32]) = (cast_slice(scores), cast_slice_mut(spare));
+        let mut count = 0;
+        for run in row.seen() {
+            closed[count..][..run.len()].copy_from_slice(&flat[place(run.start)..][..run.len()]);
+            count += run.len();
+        }
+        closed[count..count.next_multiple_of(LANES)].fill(0.0);
+        sum = s.splat(0.0);
+        for line in &spare[..count.div_ceil(LANES)] {
+            sum = s.add(sum, s.load(line));
+        }
     }
     total(s, sum)
 }

@@ -29,14 +29,14 @@ pub(super) struct Pass<'a, 'o, S> {
     pub simd: S,
     pub cpu: &'a Cpu,
     pub space: &'a mut Workspace,
-    /// `[layer][head]`
-    pub cache: &'a mut [Vec<KvHead>],
-    pub rows: &'a [Row],
+    /// Each cache as `[layer][head]`, with its rows.
+    pub caches: Vec<(&'a mut [Vec<KvHead>], Range<usize>)>,
+    /// Those that are being computed.
+    pub rows: Vec<Row>,
     /// `[row][hidden]`
     pub embeddings: &'a [f32],
-    /// The rows that are being computed, and the first whose output is read.
-    pub live: Range<usize>,
-    pub first_read: usize,
+    /// The rows whose output is read. In the end they are the first.
+    pub reads: &'a [usize],
     pub observer: Observer<'o>,
 }
 
@@ -82,7 +82,7 @@ impl<S: Simd> Kernels for Pass<'_, '_, S> {
         }
         self.space.rope_table.resize(self.rows.len() * config.head_dim / LANES, Line::default());
         let rope_table = cast_slice_mut(&mut self.space.rope_table).chunks_mut(config.head_dim);
-        for (angles, row) in rope_table.zip(self.rows) {
+        for (angles, row) in rope_table.zip(&self.rows) {
             self.cpu.rope.fill(row.position, angles);
         }
     }
@@ -94,8 +94,8 @@ impl<S: Simd> Kernels for Pass<'_, '_, S> {
         let (source, target) = (projection.source(), projection.target());
         (self.observer)(layer, projection, &buffers[source as usize]);
         let epsilon = (source == Buffer::Residual).then_some(self.cpu.weights.config().epsilon);
-        quads.fill(on, &buffers[source as usize], self.live.clone(), matrix.gain, epsilon);
-        multiply(on, quads, matrix, (&mut buffers[target as usize], target), self.live.clone());
+        quads.fill(on, &buffers[source as usize], 0..self.rows.len(), matrix.gain, epsilon);
+        multiply(on, quads, matrix, (&mut buffers[target as usize], target), 0..self.rows.len());
         if !matrix.head_norms.is_empty() {
             self.normalise_heads(cast_slice(matrix.head_norms));
         }
@@ -104,12 +104,13 @@ impl<S: Simd> Kernels for Pass<'_, '_, S> {
     fn store(&mut self, layer: usize) {
         let (s, config) = (self.simd, self.cpu.weights.config());
         let (qkv, rope_table) = (&self.space.buffers[Buffer::Qkv as usize], &self.space.rope_table);
-        let batch = Batch { rows: self.rows, qkv, rope_table, width: config.head_dim / LANES };
-        self.cpu.pool.for_each(self.cache[layer].iter_mut(), |(): &mut (), index, head| {
-            let key = config.heads + index;
+        let batch = Batch { rows: &self.rows, qkv, rope_table, width: config.head_dim / LANES };
+        let heads = self.caches.iter_mut().flat_map(|(cache, rows)| cache[layer].iter_mut().map(|head| (head, &*rows)));
+        self.cpu.pool.for_each(heads.collect::<Vec<_>>().into_iter(), |(): &mut (), index, (head, rows)| {
+            let key = config.heads + index % config.kv_heads;
             s.run(
                 #[inline(always)]
-                || head.store(s, batch, key, key + config.kv_heads),
+                || head.store(s, batch, rows.clone(), [key, key + config.kv_heads]),
             );
         });
     }
@@ -117,21 +118,38 @@ impl<S: Simd> Kernels for Pass<'_, '_, S> {
     fn attend(&mut self, layer: usize) {
         let (s, config) = (self.simd, self.cpu.weights.config());
         let Workspace { buffers: [_, qkv, attended, _], rope_table, .. } = &mut *self.space;
-        let batch = Batch { rows: self.rows, qkv, rope_table, width: config.head_dim / LANES };
-        let (cache, live, scale) = (&self.cache[layer], &self.live, query_scale(config));
+        let batch = Batch { rows: &self.rows, qkv, rope_table, width: config.head_dim / LANES };
+        let (caches, scale) = (&self.caches, query_scale(config));
         // Few rows cannot fill a tile, so heads join them, for as long as each thread still gets some.
         let sharing = config.heads / config.kv_heads;
-        let most = if live.len() < 8 { sharing.min(config.heads / self.cpu.pool.threads()) } else { 1 };
+        let most =
+            if self.rows.len() < 8 * caches.len() { sharing.min(config.heads / self.cpu.pool.threads()) } else { 1 };
         let joined = (1..=most).rfind(|&count| sharing.is_multiple_of(count)).unwrap_or(1);
         let columns = attended.lines.chunks_mut(joined * batch.width * attended.stride);
         self.cpu.pool.for_each(columns, |scores, index, out| {
-            let (heads, cached) = (index * joined..(index + 1) * joined, &cache[index * joined / sharing]);
-            Attention { batch, cached, heads, scale, out, scores }.run(s, live.clone());
+            for (cache, rows) in caches {
+                let (heads, cached) = (index * joined..(index + 1) * joined, &cache[layer][index * joined / sharing]);
+                Attention { batch, cached, heads, scale, out, scores }.run(s, rows.clone());
+            }
         });
     }
 
     fn narrow(&mut self) -> bool {
-        self.live.start = self.first_read;
-        !self.live.is_empty()
+        let (reads, width) = (self.reads, self.cpu.weights.config().head_dim / LANES);
+        let Workspace { buffers: [residual, qkv, ..], rope_table, .. } = &mut *self.space;
+        for Activations { lines, stride } in [residual, qkv] {
+            for group in lines.chunks_mut(*stride) {
+                reads.iter().enumerate().for_each(|(to, &from)| group[to] = group[from]);
+            }
+        }
+        for (to, &from) in reads.iter().enumerate() {
+            rope_table.copy_within(from * width..(from + 1) * width, to * width);
+        }
+        for (_, rows) in &mut self.caches {
+            let [start, end] = [rows.start, rows.end].map(|bound| reads.partition_point(|&read| read < bound));
+            *rows = start..end;
+        }
+        self.rows = reads.iter().map(|&read| self.rows[read].clone()).collect();
+        !reads.is_empty()
     }
 }

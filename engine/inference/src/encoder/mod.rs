@@ -2,6 +2,9 @@
 
 mod config;
 mod cpu;
+mod devices;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod layers;
 mod pack;
 mod weights;
@@ -12,11 +15,13 @@ use std::sync::Arc;
 use afsmc_engine_base::{EngineError, Progress, Result};
 
 pub use self::config::EncoderConfig;
-use self::cpu::CpuEncoder;
+#[cfg(all(test, feature = "gpu"))]
+pub(crate) use self::gpu::design;
 use self::weights::EncoderWeights;
 use crate::backend::Device;
 use crate::pack::CALIBRATION_TEXT;
 use crate::packed_file::PackedFile;
+use crate::placement::place;
 use crate::pool::CpuPool;
 use crate::tokenizer::Tokenizer;
 
@@ -30,7 +35,7 @@ pub struct Encoder {
 }
 
 /// A device that holds an encoder's weights.
-trait EncoderBackend: Send + Sync {
+pub(crate) trait EncoderBackend: Send + Sync {
     /// Names the device for people.
     fn describe(&self) -> String;
 
@@ -62,7 +67,7 @@ impl Encoder {
         let (tokenizer, packed) =
             pool.beside(read_tokenizer, || PackedFile::open((folder, cache), &contents, pool, pack));
         let (tokenizer, weights) = (tokenizer?, Arc::new(EncoderWeights::new(packed?, &config)));
-        let backend = place(&weights, device, pool)?;
+        let backend = place(&weights, device, pool, cache, progress)?;
         tracing::info!(folder = %folder.display(), device = backend.describe(), "loaded an encoder");
         Ok(Self { brackets: tokenizer.brackets()?, tokenizer, weights, backend })
     }
@@ -113,8 +118,4 @@ impl Encoder {
 
 fn bracketed([opening, closing]: &[Vec<u32>; 2], text: &[u32]) -> Vec<u32> {
     [opening, text, closing].concat()
-}
-
-fn place(weights: &Arc<EncoderWeights>, _: Device, pool: &Arc<CpuPool>) -> Result<Box<dyn EncoderBackend>> {
-    Ok(Box::new(CpuEncoder { weights: weights.clone(), pool: pool.clone() }))
 }

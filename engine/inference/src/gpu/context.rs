@@ -2,31 +2,28 @@
 
 use std::sync::{Arc, OnceLock, mpsc};
 
-use afsmc_shaders::{NO_SUBGROUPS, SUBGROUPS};
+use afsmc_shaders::WORKGROUP_BYTES;
 use bytemuck::Pod;
 use pollster::block_on;
-use wgpu::util::StagingBelt;
-use wgpu::{BindGroup, Buffer, BufferSize, BufferUsages, CommandEncoder, ComputePipeline, DeviceType, Features};
+use wgpu::{Adapter, BindGroup, Buffer, BufferUsages, CommandEncoder, ComputePipeline, DeviceType};
 
 use afsmc_engine_base::{EngineError, Result};
 
-pub(super) struct GpuContext {
+pub(crate) struct GpuAdapter(Adapter);
+
+pub(crate) struct GpuContext {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub name: String,
-    /// The size of the smallest subgroup, if there are subgroups.
-    subgroup: Option<u32>,
+    /// Whether it is a card of its own, with far more arithmetic than a few rows can use.
+    pub is_discrete: bool,
     /// The first error. wgpu reports errors and a lost device by callback, and would otherwise panic.
     failure: Arc<OnceLock<String>>,
 }
 
-impl GpuContext {
-    /// Opens the best adapter, which is a software one only if `allow_software`.
-    pub(super) fn open(allow_software: bool) -> Result<Self> {
-        let none = || EngineError::Gpu("no adapter was found".into());
-        if !allow_software && !may_have_hardware() {
-            return Err(none());
-        }
+impl GpuAdapter {
+    /// The best adapter, which is a software one only if `allow_software`.
+    pub(crate) fn find(allow_software: bool) -> Option<Self> {
         let settings = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
         let backends = settings.backends;
         let adapters = block_on(wgpu::Instance::new(settings).enumerate_adapters(backends));
@@ -38,12 +35,34 @@ impl GpuContext {
             };
             Some((rank, adapter))
         });
-        let (_, adapter) = ranked.min_by_key(|&(rank, _)| rank).ok_or_else(none)?;
-        let required_features = adapter.features() & Features::SUBGROUP;
-        let wanted =
-            wgpu::DeviceDescriptor { required_features, required_limits: adapter.limits(), ..Default::default() };
+        ranked.min_by_key(|&(rank, _)| rank).map(|(_, adapter)| Self(adapter))
+    }
+
+    /// Loading Vulkan's drivers is slow, and on Linux a GPU has a device file that is quick to look for.
+    pub(crate) fn may_be_real() -> bool {
+        let exists = |path: &&str| std::path::Path::new(path).exists();
+        !cfg!(target_os = "linux") || ["/dev/dri", "/dev/nvidiactl", "/dev/dxg"].iter().any(exists)
+    }
+
+    /// Changes with the card and with its driver.
+    pub(crate) fn identity(&self) -> String {
+        let info = self.0.get_info();
+        format!("{} {} {} {}", info.name, info.backend, info.driver, info.driver_info)
+    }
+
+    pub(crate) fn open(&self) -> Result<GpuContext> {
+        let (info, required_limits) = (self.0.get_info(), self.0.limits());
+        let software = if info.device_type == DeviceType::Cpu { ", software" } else { "" };
+        let name = format!("GPU ({}, {}{software})", info.name, info.backend);
+        let bytes = required_limits.max_compute_workgroup_storage_size;
+        let threads = required_limits.max_compute_invocations_per_workgroup;
+        if bytes < WORKGROUP_BYTES || threads < 256 {
+            let has = format!("{name} gives a workgroup {threads} threads and {bytes} bytes");
+            return Err(EngineError::Gpu(format!("{has}, and it needs 256 and {WORKGROUP_BYTES}")));
+        }
+        let wanted = wgpu::DeviceDescriptor { required_limits, ..Default::default() };
         let (device, queue) =
-            block_on(adapter.request_device(&wanted)).map_err(|cause| EngineError::Gpu(cause.to_string()))?;
+            block_on(self.0.request_device(&wanted)).map_err(|cause| EngineError::Gpu(cause.to_string()))?;
 
         let failure = Arc::new(OnceLock::new());
         let (on_error, on_loss) = (failure.clone(), failure.clone());
@@ -53,13 +72,11 @@ impl GpuContext {
         device.set_device_lost_callback(move |reason, message| {
             on_loss.get_or_init(|| format!("the device was lost ({reason:?}) {message}"));
         });
-        let info = adapter.get_info();
-        let software = if info.device_type == DeviceType::Cpu { ", software" } else { "" };
-        let name = format!("GPU ({}, {}{software})", info.name, info.backend);
-        let subgroup = required_features.contains(Features::SUBGROUP).then_some(info.subgroup_min_size);
-        Ok(Self { device, queue, name, subgroup, failure })
+        Ok(GpuContext { device, queue, name, is_discrete: info.device_type == DeviceType::DiscreteGpu, failure })
     }
+}
 
+impl GpuContext {
     pub(super) fn check(&self) -> Result<()> {
         self.failure.get().map_or(Ok(()), |failure| Err(EngineError::Gpu(failure.trim().into())))
     }
@@ -74,46 +91,29 @@ impl GpuContext {
         })
     }
 
-    pub(super) fn storage(&self, bytes: usize) -> Result<Buffer> {
+    pub(super) fn largest_buffer(&self) -> usize {
         let limits = self.device.limits();
-        let limit = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
-        if bytes as u64 > limit {
-            let (needed, limit) = (bytes >> 20, limit >> 20);
-            let cause = format!("a buffer needs {needed} MiB, and {} allows {limit}", self.name);
-            return Err(EngineError::Gpu(cause));
+        limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(u32::MAX.into()) as usize / 256 * 256
+    }
+
+    pub(super) fn storage(&self, bytes: usize) -> Result<Buffer> {
+        if bytes > self.largest_buffer() {
+            let (needed, limit) = (bytes.div_ceil(1 << 20), self.largest_buffer() >> 20);
+            return Err(EngineError::Gpu(format!("a buffer needs {needed} MiB, and {} allows {limit}", self.name)));
         }
         let buffer = self.buffer(bytes, BufferUsages::STORAGE | BufferUsages::COPY_SRC);
         self.check().map(|()| buffer)
     }
 
     /// A buffer with `bytes`, and then zeros up to `least_size`.
-    pub(super) fn upload(&self, bytes: &[u8], least_size: usize) -> Result<Buffer> {
+    pub(crate) fn upload(&self, bytes: &[u8], least_size: usize) -> Result<Buffer> {
         let buffer = self.storage(bytes.len().max(least_size))?;
         self.queue.write_buffer(&buffer, 0, bytes);
         Ok(buffer)
     }
 
-    /// Has `commands` write `bytes` to the start of `target`, by way of `belt`.
-    pub(super) fn send(
-        &self,
-        belt: &mut StagingBelt,
-        commands: &mut CommandEncoder,
-        bytes: &[u8],
-        target: &Buffer,
-    ) -> Result<()> {
-        let Some(size) = BufferSize::new(bytes.len() as u64) else { return Ok(()) };
-        let slice = belt.allocate(size, BufferSize::MIN);
-        self.check()?;
-        slice.get_mapped_range_mut().map_err(|cause| EngineError::Gpu(cause.to_string()))?.copy_from_slice(bytes);
-        commands.copy_buffer_to_buffer(slice.buffer(), slice.offset(), target, 0, size.get());
-        Ok(())
-    }
-
-    pub(super) fn pipeline(&self, kernel: &str, constants: &[(&str, f64)]) -> ComputePipeline {
-        let exchanges = if self.subgroup.is_some() { SUBGROUPS } else { NO_SUBGROUPS };
-        let subgroup = self.subgroup.map(|size| ("SUBGROUP", size.into()));
-        let constants = &[constants, subgroup.as_slice()].concat();
-        let source = wgpu::ShaderSource::Wgsl([exchanges, kernel].concat().into());
+    pub(super) fn pipeline(&self, source: String) -> ComputePipeline {
+        let source = wgpu::ShaderSource::Wgsl(source.into());
         let module = self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
         self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: None,
@@ -122,7 +122,7 @@ impl GpuContext {
             entry_point: None,
             // Every kernel writes its workgroup's memory before it reads it.
             compilation_options: wgpu::PipelineCompilationOptions {
-                constants,
+                constants: &[],
                 zero_initialize_workgroup_memory: false,
             },
             cache: None,
@@ -130,7 +130,7 @@ impl GpuContext {
     }
 
     /// The bindings of each of `parts` count from the next multiple of ten.
-    pub(super) fn bind(&self, pipeline: &ComputePipeline, parts: [&[&Buffer]; 4]) -> BindGroup {
+    pub(super) fn bind(&self, pipeline: &ComputePipeline, parts: [&[&Buffer]; 3]) -> BindGroup {
         let entries: Vec<_> = (0..)
             .zip(parts)
             .flat_map(|(part, buffers)| (10 * part..).zip(buffers))
@@ -175,29 +175,18 @@ impl GpuContext {
     }
 }
 
-/// Loading Vulkan's drivers is slow, and on Linux a GPU has a device file that is quick to look for.
-fn may_have_hardware() -> bool {
-    let exists = |path: &&str| std::path::Path::new(path).exists();
-    !cfg!(target_os = "linux") || ["/dev/dri", "/dev/nvidiactl", "/dev/dxg"].iter().any(exists)
-}
-
 #[cfg(test)]
 mod tests {
-    use bytemuck::cast_slice;
-
     use super::*;
 
     #[test]
     #[ignore = "needs a wgpu adapter"]
     fn a_lost_device_is_an_error() {
-        let context = GpuContext::open(true).unwrap();
+        let context = GpuAdapter::find(true).unwrap().open().unwrap();
         let staging = context.buffer(4, BufferUsages::MAP_READ);
-        let mut belt = StagingBelt::new(context.device.clone(), 64);
-        let mut echo = || {
-            let mut commands = context.encoder();
-            context.send(&mut belt, &mut commands, &7u32.to_le_bytes(), &staging)?;
-            belt.finish_and_recall_on_submit(&commands);
-            context.read::<u32>(commands, &staging, 4)
+        let echo = || {
+            context.queue.write_buffer(&staging, 0, &7u32.to_le_bytes());
+            context.read::<u32>(context.encoder(), &staging, 4)
         };
         assert_eq!(echo().unwrap(), [7]);
         assert!(context.storage(1 << 60).is_err());
@@ -205,31 +194,5 @@ mod tests {
         for _ in 0..2 {
             assert!(matches!(echo(), Err(EngineError::Gpu(_))));
         }
-    }
-
-    #[test]
-    #[ignore = "needs a wgpu adapter with subgroups"]
-    fn subgroups_change_no_bit() {
-        let mut context = GpuContext::open(true).unwrap();
-        let rounded = [Some(context.subgroup.unwrap()), None].map(|subgroup| {
-            context.subgroup = subgroup;
-            let values: Vec<f32> = (0..128).map(|i| (i as f32).sin()).collect();
-            let [source, gain] =
-                [&values[..], &[1.0; 128]].map(|floats| context.upload(cast_slice(floats), 0).unwrap());
-            let (span, target) = (context.buffer(16, BufferUsages::UNIFORM), context.storage(160).unwrap());
-            let pipeline = context.pipeline(afsmc_shaders::ENTER, &[("HIDDEN", 128.0)]);
-            let mut commands = context.encoder();
-            let mut pass = commands.begin_compute_pass(&Default::default());
-            pass.set_pipeline(&pipeline);
-            pass.set_bind_group(0, &context.bind(&pipeline, [&[&span], &[], &[&gain, &target], &[&source]]), &[]);
-            pass.dispatch_workgroups(1, 1, 1);
-            drop(pass);
-            let staging = context.buffer(160, BufferUsages::MAP_READ);
-            commands.copy_buffer_to_buffer(&target, 0, &staging, 0, 160);
-            context.read::<u32>(commands, &staging, 160).unwrap()
-        });
-        assert_eq!(rounded[0], rounded[1]);
-        let squares: f32 = (64..128).map(|i| (i as f32).sin().powi(2)).sum();
-        assert!((f32::from_bits(rounded[1][37]) - squares).abs() < 1e-3);
     }
 }

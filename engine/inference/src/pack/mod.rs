@@ -81,7 +81,7 @@ pub(crate) fn write(
 }
 
 /// The summed square of each input of each matrix, over `tokens`. Takes `cpu`, and so unmaps its file.
-fn measure(cpu: Arc<Cpu>, config: &DecoderConfig, tokens: &[u32]) -> Result<Vec<Vec<f32>>> {
+fn measure(cpu: Cpu, config: &DecoderConfig, tokens: &[u32]) -> Result<Vec<Vec<f32>>> {
     let rows = tokens.iter().take(config.context.min(512)).enumerate();
     let rows: Vec<Row> = rows.map(|(slot, &token)| Row::plain(token, slot)).collect();
     let mut energies = vec![Vec::new(); config.layers * Projection::ALL.len()];

@@ -57,20 +57,32 @@ impl Cascade {
         Self { early, last: (last.clone(), deep) }
     }
 
-    /// Takes a text ever further, until a head settles it.
-    pub fn classify(&self, extractor: &mut dyn FeatureExtractor, args: &[String]) -> Result<(Prediction, Reading)> {
+    /// Takes each text ever further, until a head settles it. Those that reach a stage go through it together.
+    pub fn classify(
+        &self,
+        extractor: &mut dyn FeatureExtractor,
+        texts: &[&[String]],
+    ) -> Result<Vec<(Prediction, Reading)>> {
+        let mut extract = |places: &[usize], stage| {
+            let texts: Vec<_> = places.iter().map(|&place| texts[place]).collect();
+            if texts.is_empty() { Ok(Vec::new()) } else { extractor.extract(&texts, stage) }
+        };
+        let (mut found, mut open, mut negated) = (Vec::new(), Vec::from_iter(0..texts.len()), Vec::new());
         for (stage, head, bar) in &self.early {
-            let text = extractor.extract(&[args], stage)?.remove(0);
-            let prediction = head.predict(&text);
-            if settles(&text, &prediction, *bar) {
-                return Ok((prediction, stage.reading));
-            }
-            if text.terms.has_negation {
-                break;
+            for (text, place) in extract(&open, stage)?.into_iter().zip(std::mem::take(&mut open)) {
+                match head.predict(&text) {
+                    prediction if settles(&text, &prediction, *bar) => found.push((place, (prediction, stage.reading))),
+                    _ if text.terms.has_negation => negated.push(place),
+                    _ => open.push(place),
+                }
             }
         }
         let (stage, head) = &self.last;
-        Ok((head.predict(&extractor.extract(&[args], stage)?[0]), stage.reading))
+        open.extend(negated);
+        let last = extract(&open, stage)?.into_iter().map(|text| (head.predict(&text), stage.reading));
+        found.extend(open.into_iter().zip(last));
+        found.sort_by_key(|&(place, _)| place);
+        Ok(found.into_iter().map(|(_, reading)| reading).collect())
     }
 }
 

@@ -21,6 +21,9 @@ pub use self::vectors::{add_scaled, unit};
 use crate::features::{FeatureExtractor, Features, Stage};
 use crate::question::{Labelled, Task};
 
+/// How many examples share their passes, between two reports of progress.
+const TEXTS_AT_ONCE: usize = 32;
+
 /// A text's features with its class.
 type Sample<'a> = (&'a Features, usize);
 
@@ -49,16 +52,19 @@ impl TrainingFeatures {
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Self> {
         let (stages, mut all) = (extractor.stages(), Vec::new());
-        let total = (task.examples.len() + task.meanings.len()) as u64;
-        for (done, args) in (1..).zip(task.examples.iter().map(|(_, args)| args).chain(&task.meanings)) {
-            all.extend(extractor.extract(&[args], &stages[stages.len() - 1]).map_err(|failure| match failure {
-                EngineError::TooLong { .. } => {
-                    let start: String = args.concat().chars().take(40).collect();
-                    EngineError::BadRequest(format!("for the example that starts {start:?}, {failure}"))
-                }
-                other => other,
-            })?);
-            progress(Progress::Fitting { done, total });
+        let texts = task.examples.iter().map(|(_, args)| args).chain(&task.meanings);
+        let (texts, last) = (texts.map(Vec::as_slice).collect::<Vec<_>>(), &stages[stages.len() - 1]);
+        for texts_at_once in texts.chunks(TEXTS_AT_ONCE) {
+            let extracted = extractor.extract(texts_at_once, last);
+            let name_the_culprit = |failure| {
+                let is_too_long =
+                    |args: &&&[String]| matches!(extractor.extract(&[args], last), Err(EngineError::TooLong { .. }));
+                let Some(args) = texts_at_once.iter().find(is_too_long) else { return failure };
+                let start: String = args.concat().chars().take(40).collect();
+                EngineError::BadRequest(format!("for the example that starts {start:?}, {failure}"))
+            };
+            all.extend(extracted.map_err(name_the_culprit)?);
+            progress(Progress::Fitting { done: all.len() as u64, total: texts.len() as u64 });
         }
         let meanings = all.split_off(task.examples.len());
         Ok(Self { examples: task.examples.iter().cloned().zip(all).collect(), meanings, stages })

@@ -25,7 +25,7 @@ pub(super) struct CpuEncoder {
 
 impl EncoderBackend for CpuEncoder {
     fn describe(&self) -> String {
-        format!("CPU ({}, {} threads)", self.pool.instructions().name(), self.pool.threads())
+        self.pool.describe()
     }
 
     fn run(&self, texts: &[Vec<u32>], layers: usize) -> Result<Vec<Vec<f32>>> {
