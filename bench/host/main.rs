@@ -1,5 +1,7 @@
-//! Times the standard ops, and stored runs through the command: `cargo bench --bench host [ops|store|ten-million]`.
+//! Times the standard ops, and stored runs through the command:
+//! `cargo bench --bench host [ops|store|keys|http|idle|ten-million]`.
 
+mod keys;
 mod ops;
 mod store;
 
@@ -16,6 +18,15 @@ fn main() -> Outcome {
     if is_wanted("store") {
         store::measure(folder.path(), &[10, 100_000, 1_000_000])?;
         store::measure_lone_events(folder.path())?;
+    }
+    if is_wanted("keys") {
+        keys::measure_stream(folder.path())?;
+    }
+    if is_wanted("http") {
+        keys::measure_http(folder.path())?;
+    }
+    if is_wanted("idle") {
+        keys::measure_idle(folder.path())?;
     }
     if is_wanted("ten-million") {
         store::measure(folder.path(), &[10_000_000])?;

@@ -4,7 +4,7 @@ use crate::Outcome;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 const ROBOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/robot.afsm");
@@ -18,27 +18,30 @@ fn tick(random: &mut fastrand::Rng) -> String {
     format!(r#"{{"event": "tick", "motor": "{motor}", "sensor": "{sensor}", "perception": "OK", "heartbeat": "OK"}}"#)
 }
 
-fn afsmc(folder: &Path, arguments: &str) -> Command {
+pub(crate) fn afsmc(folder: &Path, arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_afsmc"));
     command.current_dir(folder).args(arguments.split(' ').map(|word| word.replace("ROBOT", ROBOT)));
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     command
 }
 
+/// On Linux.
+pub(crate) fn peak_megabytes(process: &Child) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{}/status", process.id())).ok()?;
+    Some(status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<f64>().ok()? / 1e3)
+}
+
 /// Its seconds, and on Linux its peak memory if it lives long enough to be asked.
-fn timed(folder: &Path, arguments: &str) -> Outcome<String> {
+pub(crate) fn timed(folder: &Path, arguments: &str) -> Outcome<String> {
     let (started, mut peak) = (Instant::now(), None);
     let mut child = afsmc(folder, arguments).spawn()?;
     while child.try_wait()?.is_none() {
-        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let kilobytes =
-            status.split_once("VmHWM:").and_then(|(_, rest)| rest.split_whitespace().next()?.parse::<f64>().ok());
-        peak = kilobytes.filter(|_| started.elapsed() > Duration::from_millis(50)).or(peak);
+        peak = peak_megabytes(&child).filter(|_| started.elapsed() > Duration::from_millis(50)).or(peak);
         std::thread::sleep((started.elapsed() / 50).min(Duration::from_millis(10)));
     }
     let seconds = started.elapsed().as_secs_f64();
     child.wait()?.success().then_some(()).ok_or_else(|| format!("`afsmc {arguments}` failed"))?;
-    Ok(format!("{seconds:.3} s{}", peak.map(|kilobytes| format!(", {:.0} MB", kilobytes / 1e3)).unwrap_or_default()))
+    Ok(format!("{seconds:.3} s{}", peak.map(|megabytes| format!(", {megabytes:.0} MB")).unwrap_or_default()))
 }
 
 pub(crate) fn measure(folder: &Path, sizes: &[usize]) -> Outcome {

@@ -10,9 +10,12 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 /// The most questions that wait together and are put to the models at once.
-const BATCH: usize = 16;
+const BATCH: usize = 256;
+/// About how long a batch may take, since its first question waits for its last.
+const BATCH_TIME: Duration = Duration::from_millis(500);
 
 /// When a model's answer comes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -80,11 +83,12 @@ fn serve(
 ) -> ControlFlow<()> {
     // A model that has panicked is asked nothing more.
     let (mut models, mut waiting) = (Some(models), VecDeque::new());
-    let mut speaker = Ok(());
+    let (mut speaker, mut batch_size) = (Ok(()), 8);
     while let Some(first) = waiting.pop_front().or_else(|| orders.recv().ok()) {
         waiting.extend(orders.try_iter());
         let is_plain = |order: &Order| !order.task.needs_conversation(table);
-        let others = waiting.iter().take(BATCH - 1).take_while(|order| is_plain(&first) && is_plain(order)).count();
+        let others =
+            waiting.iter().take(batch_size - 1).take_while(|order| is_plain(&first) && is_plain(order)).count();
         let batch = Vec::from_iter([first].into_iter().chain(waiting.drain(..others)));
         let perform = |models: &mut Models| match &batch[..] {
             [Order { run, conversation, task }] => {
@@ -103,7 +107,11 @@ fn serve(
             }
             _ => answer_all(models, table, &batch),
         };
+        let started = Instant::now();
         let events = models.as_mut().and_then(|models| catch_unwind(AssertUnwindSafe(|| { perform }(models))).ok());
+        let fits = BATCH_TIME.div_duration_f64(started.elapsed()) * batch.len() as f64;
+        // A slow model still gets a few at once, or it would never show what it gains by that.
+        batch_size = (fits as usize).clamp(4, BATCH);
         models.take_if(|_| events.is_none());
         let mut events = events.into_iter().flatten();
         for Order { run, task, .. } in batch {

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// How many runs with small contexts stay in memory, unless a program says otherwise.
-pub(crate) const RESIDENT_RUNS: usize = 30_000;
+pub(crate) const RESIDENT_RUNS: usize = 10_000;
 /// Stored runs are taken up only while fewer jobs than this wait.
 const MOST_LAUNCHES: usize = 1_024;
 
@@ -107,7 +107,7 @@ impl<S: Sink> Scheduler<S> {
     #[inline]
     pub(crate) fn is_crowded(&self) -> bool {
         self.policy.is_durable
-            && self.keys.resident_runs.is_some_and(|most| self.runs.len() > 2 * most + self.waiting_jobs())
+            && self.keys.resident_runs.is_some_and(|most| self.runs.len() > 3 * most + self.waiting_jobs())
     }
 
     pub(super) fn evict(&mut self) {

@@ -70,7 +70,8 @@ pub(super) fn read(connection: &Connection, lookup: Lookup<'_>) -> Result<Option
         };
         Ok((run, Snapshot { key, born, standing, deferred: Vec::new(), ops: Vec::new() }, saved))
     };
-    let Some((run, mut snapshot, saved)) = connection.prepare_cached(select)?.query_one([value], of_row).optional()?
+    let Some((run, mut snapshot, mut saved)) =
+        connection.prepare_cached(select)?.query_one([value], of_row).optional()?
     else {
         return Ok(None);
     };
@@ -99,6 +100,8 @@ pub(super) fn read(connection: &Connection, lookup: Lookup<'_>) -> Result<Option
             Ok(())
         },
     )?;
+    // Reported ops are struck off after their run is saved.
+    saved.foreign &= if snapshot.ops.is_empty() { !OPS } else { !0 };
     Ok(Some((RunId(run), snapshot, saved)))
 }
 
