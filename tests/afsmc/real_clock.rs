@@ -36,6 +36,10 @@ fn run(clock: Clock, input: &'static str, awaited: Option<&'static str>) -> (Vec
     let models = Models::from_fn(definition.table(), move |question| {
         awaited.into_iter().for_each(|awaited| assert!(triggers.iter().any(|trigger: Json| trigger == awaited)));
         match question.args[0].as_str() {
+            "slow" => {
+                std::thread::sleep(std::time::Duration::from_millis(60));
+                Ok(question.choose("yes", 0.9))
+            }
             "too long" => Err(ModelFailure::Question("too long".into())),
             "fatal" => Err(ModelFailure::Lasting(HostError::ModelStopped)),
             choice => Ok(question.choose(choice, 0.9)),
@@ -56,6 +60,15 @@ fn timers_go_on_while_the_model_works_and_the_end_waits_for_it() {
     assert_eq!(triggers(&records), json!(["ask", "after", "p.yes"]));
     let time = |step: usize| records[step]["time"].as_f64().unwrap();
     assert!((time(2) - time(1) - 0.005).abs() < 1e-9, "a timer fires at its own time");
+}
+
+#[test]
+fn an_answer_comes_at_its_own_time() {
+    let (records, _) = run(Clock::Real, "send ask(\"slow\")\n", None);
+    assert!(
+        records.last().unwrap()["time"].as_f64().unwrap() >= records[1]["time"].as_f64().unwrap() + 0.06,
+        "{records:?}"
+    );
 }
 
 #[test]

@@ -66,7 +66,7 @@ impl<S: Sink> Scheduler<S> {
 
     /// Takes messages up to the first for a run. Says whether there was one.
     pub(super) fn read_inbox(&mut self) -> bool {
-        while let Ok(message) = self.inbox.messages.try_recv() {
+        while let Some(message) = self.woken_by.take().or_else(|| self.inbox.messages.try_recv().ok()) {
             if self.read_message(message) {
                 return true;
             }
@@ -74,7 +74,7 @@ impl<S: Sink> Scheduler<S> {
         false
     }
 
-    pub(super) fn read_message(&mut self, message: Message) -> bool {
+    fn read_message(&mut self, message: Message) -> bool {
         self.was_rung = true;
         match message {
             Message::Ring => {}

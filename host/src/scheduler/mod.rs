@@ -70,6 +70,7 @@ pub(crate) struct Scheduler<S> {
     launches: VecDeque<(Slot, Launch)>,
     /// Whether a message has been read since the last sleep.
     was_rung: bool,
+    woken_by: Option<Message>,
     root: Option<Root>,
     /// The notes of runs without a journal.
     notes: ScratchNotes,
@@ -165,6 +166,7 @@ impl<S: Sink> Scheduler<S> {
             commands: Commands::default(),
             launches: VecDeque::new(),
             was_rung: false,
+            woken_by: None,
             root,
             notes: ScratchNotes::default(),
         })
@@ -351,10 +353,10 @@ impl<S: Sink> Scheduler<S> {
     /// Waits until another thread has something, or at most so long. A flush must come first.
     pub(crate) fn sleep(&mut self, longest: Option<Duration>) {
         // The driver may have looked at a stream before its ring was read, so it must look once more.
-        if !self.was_rung && !self.runs.has_ready() && self.may_go_on() {
+        if !self.was_rung && self.woken_by.is_none() && !self.runs.has_ready() && self.may_go_on() {
             let message = self.inbox.messages.recv_timeout(longest.unwrap_or(Duration::MAX));
-            message.into_iter().for_each(|message| _ = self.read_message(message));
-            self.read_inbox();
+            // What it says happens once the driver has moved the clock.
+            self.woken_by = message.ok();
         }
         self.was_rung = false;
     }
