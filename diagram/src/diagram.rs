@@ -17,13 +17,16 @@ const MOST_STATEMENTS: usize = 3;
 
 /// A machine as boxes and arrows.
 pub struct Diagram {
-    /// The states at their own ids, the machine first; then the dots that point at initial states.
+    /// The states as they are written, the machine first; then the dots that point at initial states.
     pub(crate) nodes: Vec<Node>,
     pub(crate) arrows: Vec<Arrow>,
     pub(crate) caption: Vec<Line>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Node {
+    /// A dot has none.
+    pub(crate) state: Option<StateId>,
     pub(crate) parent: Option<usize>,
     pub(crate) children: Vec<usize>,
     pub(crate) shape: Shape,
@@ -48,6 +51,7 @@ pub(crate) enum Shape {
 pub(crate) struct Arrow {
     pub(crate) source: usize,
     pub(crate) targets: Vec<usize>,
+    pub(crate) handlers: Vec<HandlerId>,
     pub(crate) lines: Vec<Line>,
     pub(crate) tone: Tone,
 }
@@ -82,10 +86,14 @@ impl Diagram {
             diagram.add_default(table, state);
             diagram.arrows.extend(words.arrows(state));
         }
-        for node in 0..diagram.nodes.len() {
-            diagram.nodes[node].parent.into_iter().for_each(|parent| diagram.nodes[parent].children.push(node));
-        }
+        diagram.link_children();
         diagram
+    }
+
+    pub(crate) fn link_children(&mut self) {
+        for node in 0..self.nodes.len() {
+            self.nodes[node].parent.into_iter().for_each(|parent| self.nodes[parent].children.push(node));
+        }
     }
 
     /// Adds the arrow to a state's initial descendants, or to a history's default.
@@ -100,6 +108,7 @@ impl Diagram {
             let (children, title, lines) = Default::default();
             let parent = Some(std::mem::replace(&mut source, self.nodes.len()));
             self.nodes.push(Node {
+                state: None,
                 parent,
                 children,
                 shape: Shape::Start,
@@ -109,7 +118,7 @@ impl Diagram {
                 visit: Visit::Never,
             });
         }
-        self.arrows.push(Arrow { source, targets: indices(targets), lines: Vec::new(), tone: Tone::Plain });
+        self.arrows.push(Arrow::new(source, targets, Tone::Plain));
     }
 
     /// Whether `inner` is `outer` or lies inside it.
@@ -125,8 +134,11 @@ impl Node {
     }
 }
 
-fn indices(states: &[StateId]) -> Vec<usize> {
-    states.iter().map(|state| state.index()).collect()
+impl Arrow {
+    fn new(source: usize, targets: &[StateId], tone: Tone) -> Self {
+        let targets = targets.iter().map(|state| state.index()).collect();
+        Self { source, targets, handlers: Vec::new(), lines: Vec::new(), tone }
+    }
 }
 
 /// Words the parts of a table as the source has them.
@@ -149,6 +161,7 @@ impl Words<'_> {
             StateKind::Plain => (if is_region { Shape::Region } else { Shape::State }, ""),
         };
         Node {
+            state: Some(id),
             parent: state.parent.map(Id::index),
             children: Vec::new(),
             shape,
@@ -189,9 +202,10 @@ impl Words<'_> {
         for &id in self.table.handlers_of(source).iter().filter(|&&id| !self.table.handlers[id].targets.is_empty()) {
             let (targets, tone) = (&self.table.handlers[id].targets, self.tone(id));
             let position = *positions.entry((targets, tone)).or_insert_with(|| {
-                arrows.push(Arrow { source: source.index(), targets: indices(targets), lines: Vec::new(), tone });
+                arrows.push(Arrow::new(source.index(), targets, tone));
                 arrows.len() - 1
             });
+            arrows[position].handlers.push(id);
             arrows[position].lines.extend(self.handler(id));
         }
         arrows

@@ -7,6 +7,7 @@ mod diagram;
 mod dot;
 mod layout;
 mod mermaid;
+mod part;
 mod svg;
 mod text;
 mod theme;
@@ -14,4 +15,6 @@ mod trail;
 
 pub use diagram::Diagram;
 pub use layout::TooLarge;
+pub use part::Part;
+pub use svg::stylesheet;
 pub use trail::{Trail, TrailByName};

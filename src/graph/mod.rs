@@ -5,8 +5,8 @@ mod trails;
 use crate::check::Exploring;
 use crate::findings::{Settings, exit_code, warn_of};
 use crate::terminal::say;
-use afsmc_diagram::{Diagram, Trail};
-use afsmc_runtime::Table;
+use afsmc_diagram::{Diagram, Part, Trail};
+use afsmc_runtime::{StateId, Table, clipped};
 use miette::miette;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -29,6 +29,12 @@ pub(crate) struct Args {
     /// Mark the run that `run --store` has kept in this file
     #[arg(long, value_name = "PATH", group = "run")]
     store: Option<PathBuf>,
+    /// Draw only this state, and the states that its arrows lead to or come from; may be repeated
+    #[arg(long = "state", value_name = "STATE")]
+    states: Vec<String>,
+    /// Fold the states that lie so many levels down: 1 shows only the outermost
+    #[arg(long, value_name = "N")]
+    depth: Option<usize>,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -52,15 +58,37 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
     if args.format == Format::Table && (args.counterexample.is_some() || args.input.is_some() || args.store.is_some()) {
         miette::bail!(help = "add `--format svg`, `dot` or `mermaid`", "a table cannot show a run");
     }
+    if args.format == Format::Table && (!args.states.is_empty() || args.depth.is_some()) {
+        miette::bail!(help = "add `--format svg`, `dot` or `mermaid`", "a table shows all of a machine");
+    }
     let Some((table, trail)) = subject(args)? else { return Ok(exit_code(false)) };
-    let diagram = || Diagram::new(&table, &trail);
+    let states = args.states.iter().map(|name| state_named(&table, name)).collect::<miette::Result<_>>()?;
+    let part = Part { states, depth: args.depth, folded: Vec::new() };
+    let diagram = || Diagram::new(&table, &trail).part(&part);
     say(&match args.format {
         Format::Table => afsmc_compiler::listing::table_text(&table),
         Format::Dot => diagram().dot(),
         Format::Mermaid => diagram().mermaid(),
-        Format::Svg => diagram().svg().map_err(|flaw| miette!(help = "`--format dot` has no limit", "{flaw}"))?,
+        Format::Svg => diagram().svg().map_err(|flaw| {
+            miette!(help = "draw a part with `--depth` or `--state`; `--format dot` has no limit", "{flaw}")
+        })?,
     })?;
     Ok(exit_code(true))
+}
+
+fn state_named(table: &Table, name: &str) -> miette::Result<StateId> {
+    let states = || table.states.entries().skip(1);
+    let found = states().find(|(_, state)| state.name == name).map(|(id, _)| id);
+    found.ok_or_else(|| {
+        let outermost: Vec<_> =
+            table.children(StateId::ROOT).iter().map(|&id| format!("`{}`", table.states[id].name)).collect();
+        let alike = states().find(|(_, state)| state.name.eq_ignore_ascii_case(name));
+        let help = alike.map_or_else(
+            || format!("its outermost states are {}", clipped(&outermost.join(", "), 200)),
+            |(_, state)| format!("did you mean `{}`?", state.name),
+        );
+        miette!(help = help, "`{}` has no state `{name}`", table.name())
+    })
 }
 
 /// The machine and the run to mark on it, unless the source has errors.

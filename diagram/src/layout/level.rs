@@ -1,7 +1,7 @@
 //! The inside of one frame, as rows of cells with wires from each row to the next.
 
-use super::{Block, Layout, Point, Rect, Role, TooLarge};
-use std::collections::BTreeMap;
+use super::{Block, Layout, Point, Rect, Role, TooLarge, wrap};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The room between a frame's sides and what is in it.
 const PADDING: f64 = 18.0;
@@ -81,7 +81,7 @@ impl Level {
         budget: &mut usize,
     ) -> Result<Self, TooLarge> {
         let mut level = Self::default();
-        for (&block, row) in members.iter().zip(rows_of(blocks, members, pieces)) {
+        for (&block, row) in members.iter().zip(rows_of(blocks, members, pieces, layout)) {
             let Rect { width, height, .. } = layout.rects[block];
             level.cells.push(Cell { block: Some((block, blocks[block].role)), width, height, row, ..Cell::default() });
         }
@@ -222,7 +222,7 @@ fn cell_of(members: &[usize], block: usize) -> usize {
 }
 
 /// Each member's row: as high as its links allow, or as low if that brings it nearer to where it belongs.
-fn rows_of(blocks: &[Block], members: &[usize], pieces: &[Piece]) -> Vec<usize> {
+fn rows_of(blocks: &[Block], members: &[usize], pieces: &[Piece], layout: &Layout) -> Vec<usize> {
     let mut below = vec![Vec::new(); members.len()];
     for piece in pieces {
         if let (Stop::Block(upper), Stop::Block(lower)) = (piece.upper, piece.lower) {
@@ -232,6 +232,12 @@ fn rows_of(blocks: &[Block], members: &[usize], pieces: &[Piece]) -> Vec<usize> 
     let mut downwards: Vec<usize> = (0..members.len()).collect();
     downwards.sort_by_key(|&cell| blocks[members[cell]].order);
     let mut rows = vec![1; members.len()];
+    let columns = downwards.iter().filter(|&&cell| blocks[members[cell]].role == Role::Column);
+    let sizes: Vec<Rect> = columns.clone().map(|&cell| layout.rects[members[cell]]).collect();
+    if let Some(shelves) = wrap::shelves(&sizes) {
+        // The rows between are for labels. Those that stay empty are dropped below.
+        columns.zip(shelves).for_each(|(&cell, shelf)| rows[cell] = 3 * (shelf + 1));
+    }
     for &cell in &downwards {
         below[cell].iter().for_each(|&lower| rows[lower] = rows[lower].max(rows[cell] + 1));
     }
@@ -242,5 +248,6 @@ fn rows_of(blocks: &[Block], members: &[usize], pieces: &[Piece]) -> Vec<usize> 
             rows[cell] = below[cell].iter().map(|&lower| rows[lower] - 1).min().unwrap_or(rows[cell].max(first_row));
         }
     }
-    rows
+    let used: Vec<usize> = BTreeSet::from_iter(rows.iter().copied()).into_iter().collect();
+    rows.iter().map(|row| 1 + used.partition_point(|other| other < row)).collect()
 }

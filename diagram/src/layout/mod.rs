@@ -8,6 +8,7 @@ mod columns;
 mod level;
 mod order;
 mod ports;
+mod wrap;
 
 use level::{Level, Piece, Stop};
 use std::collections::BTreeMap;

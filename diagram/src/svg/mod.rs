@@ -7,6 +7,7 @@ use crate::layout::{Layout, Point, Rect, TooLarge};
 use crate::text::xml;
 use crate::theme::{DARK, LIGHT, Theme};
 use crate::trail::Visit;
+use afsmc_runtime::{HandlerId, Id};
 use scene::{LABEL_INSET, LINE_HEIGHT, STATE_INSET, Scene, TITLE_HEIGHT, text_size};
 
 const TONES: [Tone; 5] = [Tone::Plain, Tone::Detail, Tone::Timer, Tone::Model, Tone::Trail];
@@ -15,6 +16,21 @@ const FONTS: &str = "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', 'Liberat
 impl Diagram {
     /// The text of `afsmc graph --format svg`.
     pub fn svg(&self) -> Result<String, TooLarge> {
+        self.draw(false)
+    }
+
+    /// The picture as a part of a page, which brings the [`stylesheet`]. Each state's group has its id as
+    /// `data-state`, and each label and line has the ids of its handlers as `data-handlers`.
+    pub fn inline_svg(&self) -> Result<String, TooLarge> {
+        self.draw(true)
+    }
+
+    fn draw(&self, is_inline: bool) -> Result<String, TooLarge> {
+        let ids = |attribute: &str, ids: &mut dyn Iterator<Item = usize>| {
+            let ids: Vec<_> = ids.filter(|_| is_inline).map(|id| id.to_string()).collect();
+            if ids.is_empty() { String::new() } else { format!(" data-{attribute}=\"{}\"", ids.join(" ")) }
+        };
+        let handler_ids = |handlers: &[HandlerId]| ids("handlers", &mut handlers.iter().map(|id| id.index()));
         let mut scene = Scene::new(self);
         let (caption_width, caption_height) = text_size(&self.caption);
         scene.blocks[0].width = scene.blocks[0].width.max(caption_width + 2.0 * STATE_INSET);
@@ -32,20 +48,25 @@ impl Diagram {
             height + 1.0,
             xml(&self.nodes[0].title),
         );
-        let (light, dark) = (colours(&LIGHT), colours(&DARK));
-        svg += &format!("<style>\n{SHAPES}\n{light}@media (prefers-color-scheme: dark) {{\n{dark}}}\n</style>\n");
+        if !is_inline {
+            let (light, dark) = (stylesheet(false), colours(&DARK));
+            svg += &format!("<style>\n{light}@media (prefers-color-scheme: dark) {{\n{dark}}}\n</style>\n");
+        }
         for ((node, &rect), block) in self.nodes.iter().zip(&rects).zip(&scene.blocks) {
-            svg += &state(node, rect, block.height);
+            svg += &state(node, rect, block.height, &ids("state", &mut node.state.iter().map(|id| id.index())));
         }
         // A run's lines lie on top.
-        let mut links: Vec<_> = scene.links.iter().zip(&scene.tones).zip(&routes).collect();
-        links.sort_by_key(|((_, tone), _)| **tone);
-        for ((link, &tone), route) in links {
-            svg += &line(route, tone, link.to < self.nodes.len());
+        let mut links: Vec<_> = scene.links.iter().zip(&scene.arrows).zip(&routes).collect();
+        links.sort_by_key(|((_, arrow), _)| arrow.tone);
+        for ((link, arrow), route) in links {
+            let shared = link.from.checked_sub(self.nodes.len()).map(|label| &scene.handlers[label]);
+            svg +=
+                &line(route, arrow.tone, link.to < self.nodes.len(), &handler_ids(shared.unwrap_or(&arrow.handlers)));
         }
-        for (arrow, &rect) in scene.labels.iter().zip(&rects[self.nodes.len()..]) {
+        for ((arrow, handlers), &rect) in scene.labels.iter().zip(&scene.handlers).zip(&rects[self.nodes.len()..]) {
             let text = rows(&arrow.lines, rect.x + LABEL_INSET.0, rect.y + LABEL_INSET.1);
-            svg += &format!("<g>{}{text}</g>\n", outline(&format!("label {}", class(arrow.tone)), rect, 11.0));
+            let border = outline(&format!("label {}", class(arrow.tone)), rect, 11.0);
+            svg += &format!("<g{}>{border}{text}</g>\n", handler_ids(handlers));
         }
         if !self.caption.is_empty() {
             svg += &format!(
@@ -66,6 +87,11 @@ const SHAPES: &str = "text { white-space: pre; font-variant-ligatures: none }
 .label { stroke-opacity: 0.5 }
 .region { stroke-dasharray: 6 4 }
 rect.trail, .line.trail { stroke-width: 2.2; stroke-opacity: 1 }";
+
+/// The CSS that a picture needs, in light or dark colours.
+pub fn stylesheet(is_dark: bool) -> String {
+    format!("{SHAPES}\n{}", colours(if is_dark { &DARK } else { &LIGHT }))
+}
 
 fn colours(theme: &Theme) -> String {
     let Theme { paper, panel, border, ink, last, .. } = theme;
@@ -91,7 +117,7 @@ fn class(tone: Tone) -> &'static str {
     }
 }
 
-fn state(node: &Node, rect: Rect, heading_height: f64) -> String {
+fn state(node: &Node, rect: Rect, heading_height: f64, attributes: &str) -> String {
     if node.shape == Shape::Start {
         let radius = rect.width / 2.0;
         return format!("<circle cx=\"{}\" cy=\"{}\" r=\"{radius}\"/>\n", rect.x + radius, rect.y + radius);
@@ -120,7 +146,7 @@ fn state(node: &Node, rect: Rect, heading_height: f64) -> String {
         false => (rect.x + STATE_INSET, ""),
     };
     svg += &format!("<text class=\"title\" x=\"{x}\" y=\"{}\"{anchor}>{}</text>", rect.y + 21.0, xml(&node.title));
-    format!("<g>{svg}{}</g>\n", rows(&node.lines, rect.x + STATE_INSET, rect.y + TITLE_HEIGHT - 3.0))
+    format!("<g{attributes}>{svg}{}</g>\n", rows(&node.lines, rect.x + STATE_INSET, rect.y + TITLE_HEIGHT - 3.0))
 }
 
 fn outline(class: &str, Rect { x, y, width, height }: Rect, radius: f64) -> String {
@@ -141,7 +167,7 @@ fn rows(lines: &[Line], x: f64, top: f64) -> String {
 }
 
 /// A route runs straight up or down, and swings sideways between two points that are not in line.
-fn line(route: &[Point], tone: Tone, has_head: bool) -> String {
+fn line(route: &[Point], tone: Tone, has_head: bool, attributes: &str) -> String {
     const HEAD: f64 = 8.0;
     let tidy = |value: f64| (value * 10.0).round() / 10.0;
     let mut route: Vec<Point> = route.iter().map(|point| Point { x: tidy(point.x), y: tidy(point.y) }).collect();
@@ -149,7 +175,7 @@ fn line(route: &[Point], tone: Tone, has_head: bool) -> String {
     let back = HEAD.copysign(first.y - tip.y);
     let mut head = String::new();
     if has_head {
-        head = format!("<path class=\"head {}\" d=\"M{} {}l-4 {back}h8z\"/>", class(tone), tip.x, tip.y);
+        head = format!("<path class=\"head {}\"{attributes} d=\"M{} {}l-4 {back}h8z\"/>", class(tone), tip.x, tip.y);
         // The line ends inside the arrowhead, so that the tip stays sharp.
         route.iter_mut().filter(|point| (point.y - tip.y).abs() < HEAD).for_each(|point| point.y = tip.y + back * 0.75);
     }
@@ -160,5 +186,5 @@ fn line(route: &[Point], tone: Tone, has_head: bool) -> String {
         pen = to.y;
     }
     route.last().filter(|last| last.y != pen).into_iter().for_each(|last| path += &format!("V{}", last.y));
-    format!("<path class=\"line {}\" d=\"{path}\"/>{head}\n", class(tone))
+    format!("<path class=\"line {}\"{attributes} d=\"{path}\"/>{head}\n", class(tone))
 }

@@ -1,8 +1,9 @@
 //! A diagram as the layout wants it: every label is a box, and it is settled which arrows point down.
 
-use crate::diagram::{Arrow, Diagram, Line, Node, Shape, Tone};
+use crate::diagram::{Arrow, Diagram, Line, Node, Shape};
 use crate::layout::{Block, Link, Role, path_to, shared_length};
 use crate::text::columns;
+use afsmc_runtime::HandlerId;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
@@ -21,14 +22,17 @@ pub(super) struct Scene<'a> {
     pub(super) blocks: Vec<Block>,
     pub(super) labels: Vec<&'a Arrow>,
     pub(super) links: Vec<Link>,
-    /// By link.
-    pub(super) tones: Vec<Tone>,
+    /// By label, the handlers of all the arrows that share it.
+    pub(super) handlers: Vec<Vec<HandlerId>>,
+    /// By link, the arrow that it is a part of.
+    pub(super) arrows: Vec<&'a Arrow>,
 }
 
 impl<'a> Scene<'a> {
     pub(super) fn new(diagram: &'a Diagram) -> Self {
         let blocks = diagram.nodes.iter().map(node_block).collect();
-        let mut scene = Self { blocks, labels: Vec::new(), links: Vec::new(), tones: Vec::new() };
+        let (labels, links, handlers, arrows) = Default::default();
+        let mut scene = Self { blocks, labels, links, handlers, arrows };
         scene.order_by_flow(diagram);
         // Siblings that answer the same thing in the same way share one label.
         let mut labels = BTreeMap::new();
@@ -44,14 +48,15 @@ impl<'a> Scene<'a> {
             let label = *labels.entry(key).or_insert_with(|| scene.add_label(arrow, frame, order, heading));
             let known = &mut scene.blocks[label].order;
             *known = if heading == Heading::Up { order.min(*known) } else { order.max(*known) };
+            scene.handlers[label - diagram.nodes.len()].extend(&arrow.handlers);
             scene.link(arrow.source, label, arrow);
         }
         scene
     }
 
-    fn link(&mut self, from: usize, to: usize, arrow: &Arrow) {
+    fn link(&mut self, from: usize, to: usize, arrow: &'a Arrow) {
         self.links.push(Link { from, to });
-        self.tones.push(arrow.tone);
+        self.arrows.push(arrow);
     }
 
     /// The two siblings that hold the ends of an arrow, unless one end holds the other.
@@ -106,6 +111,7 @@ impl<'a> Scene<'a> {
         let (width, height) = (width + 2.0 * LABEL_INSET.0, height + 2.0 * LABEL_INSET.1);
         self.blocks.push(Block { parent: Some(frame), width, height, role, order });
         self.labels.push(arrow);
+        self.handlers.push(Vec::new());
         let label = self.blocks.len() - 1;
         arrow.targets.iter().for_each(|&target| self.link(label, target, arrow));
         label

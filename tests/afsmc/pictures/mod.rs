@@ -2,6 +2,7 @@
 
 mod drawing;
 mod outside_tools;
+mod parts;
 mod runs;
 
 use crate::support::{Folder, afsmc_in, assert_fresh, files, read, root, table};
