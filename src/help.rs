@@ -92,7 +92,15 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
             ("Draw it", "afsmc graph shop.afsm --format svg > shop.svg"),
             ("Mark the run that breaks a rule", "afsmc graph shop.afsm --format svg --counterexample > bug.svg"),
             ("Mark where a stored run has been", "afsmc graph shop.afsm --format svg --store shop.run > run.svg"),
+            ("Draw one state, two levels deep", "afsmc graph shop.afsm --format svg --state busy --depth 2 > busy.svg"),
             ("Let Graphviz lay it out", "afsmc graph shop.afsm --format dot | dot -Tpdf > shop.pdf"),
+        ],
+    ),
+    (
+        "import",
+        &[
+            ("Bring in SCXML", "afsmc import door.scxml > door.afsm"),
+            ("Bring in an XState machine's configuration", "afsmc import door.json > door.afsm"),
         ],
     ),
     ("fmt", &[("Format a file", "afsmc fmt shop.afsm"), ("In CI", "afsmc fmt --check *.afsm")]),

@@ -11,6 +11,7 @@ mod fmt;
 mod graph;
 mod help;
 mod host;
+mod import;
 mod log;
 mod lsp;
 mod migrate;
@@ -53,6 +54,7 @@ enum Command {
     Test(test::Args),
     Build(build::Args),
     Graph(graph::Args),
+    Import(import::Args),
     Fmt(fmt::Args),
     Lsp(lsp::Args),
     Eval(eval::Args),
@@ -80,6 +82,7 @@ fn main() -> ExitCode {
         Command::Test(args) => test::run(&args),
         Command::Build(args) => build::run(&args),
         Command::Graph(args) => graph::run(&args),
+        Command::Import(args) => import::run(&args),
         Command::Fmt(args) => fmt::run(&args),
         Command::Lsp(_) => lsp::run(),
         Command::Eval(args) => eval::run(&args),

@@ -3,6 +3,7 @@
 mod chart;
 mod chat;
 mod output;
+mod prompt;
 mod trace;
 mod voice;
 
@@ -15,6 +16,7 @@ use afsmc_host::{Clock, Definition, HostError, Run, Source, Store};
 use afsmc_runtime::{OpId, Table};
 use chat::Chat;
 use output::{Output, View};
+use prompt::Prompt;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -96,7 +98,12 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
         let what = what.unwrap_or("JSON or test lines, such as `send EVENT(..)` and `wait 5s`".into());
         warn(&format!("Type {what}. Ctrl-D ends the run.\n"));
     }
-    let mut output = Output::new(view, args.store.is_some());
+    // A conversation streams its words onto an open line, which an editor would draw over.
+    let is_edited = is_typed && !matches!(view, View::Chat(_));
+    let commands = (args.text.is_none() && args.key.is_none()).then(|| definition.table().clone());
+    let (prompt, typed) = is_edited.then(|| Prompt::start(commands, run.stop())).flatten().unzip();
+    let input = typed.map_or(input, |typed| starting_at(typed, args.from_line));
+    let mut output = Output::new(view, args.store.is_some(), prompt);
     let stop = run.stop();
     stop_on_signals(move || stop.request());
     let (summary, outcome) = run.execute_on(models, input, &mut output);

@@ -1,6 +1,7 @@
 //! A run's standard output.
 
 use super::chat::Chat;
+use super::prompt::Prompt;
 use super::trace::Trace;
 use crate::terminal::{printable, warn};
 use afsmc_host::{Sink, Speech, StoredStep};
@@ -15,6 +16,7 @@ pub(super) struct Output {
     buffer: Vec<u8>,
     /// Nothing may be written before the next flush, because it is not on disk yet.
     awaits_store: bool,
+    prompt: Option<Prompt>,
 }
 
 pub(super) enum View {
@@ -24,8 +26,8 @@ pub(super) enum View {
 }
 
 impl Output {
-    pub(super) fn new(view: View, awaits_store: bool) -> Self {
-        Self { view, buffer: Vec::new(), awaits_store }
+    pub(super) fn new(view: View, awaits_store: bool, prompt: Option<Prompt>) -> Self {
+        Self { view, buffer: Vec::new(), awaits_store, prompt }
     }
 
     /// Ends a line that is still open. What no flush has let out stays unwritten.
@@ -47,6 +49,7 @@ impl Output {
 
 impl Sink for Output {
     fn record(&mut self, record: &Record<'_>) -> io::Result<()> {
+        self.prompt.iter().for_each(|prompt| prompt.follow(record));
         match &mut self.view {
             View::Json => self.write_json(record)?,
             View::Trace(trace) => trace.write(record, &mut self.buffer)?,
@@ -90,7 +93,11 @@ impl Sink for Output {
 
     fn flush(&mut self) -> io::Result<()> {
         let mut out = io::stdout().lock();
-        out.write_all(self.buffer.drain(..).as_slice())?;
+        match &mut self.prompt {
+            Some(prompt) => prompt.write(&self.buffer, &mut out)?,
+            None => out.write_all(&self.buffer)?,
+        }
+        self.buffer.clear();
         out.flush()
     }
 }

@@ -4,7 +4,9 @@ use crate::support::{read, root};
 
 #[test]
 fn no_crate_depends_on_what_it_must_not_know() {
-    let rules: [(&str, &[&str]); 6] = [
+    let rules: [(&str, &[&str]); 8] = [
+        ("bindings/c", &["afsmc-compiler", "afsmc-grammar", "afsmc-engine", "afsmc-host"]),
+        ("import", &["afsmc-runtime", "afsmc-compiler", "afsmc-engine", "afsmc-host"]),
         ("runtime", &["afsmc-", "pest", "wgpu"]),
         ("grammar", &["afsmc-"]),
         ("compiler", &["afsmc-engine", "afsmc-host", "miette"]),

@@ -1,6 +1,6 @@
 //! Outside test sets, which lie in `../shared/cases` beside the repository.
 
-use crate::support::{afsmc_in, files, read, root};
+use crate::support::{Folder, afsmc_in, files, read, root};
 use serde_json::Value as Json;
 use std::path::Path;
 
@@ -30,16 +30,34 @@ fn the_robot_reproduces_every_trace() {
     }
 }
 
-#[test]
-#[ignore = "needs ../shared/cases"]
-fn every_scxml_case_passes() {
+fn assert_states(machine: &Path, trace: &Path) {
     let sorted = |record: &Json| {
         record["states"].as_array().unwrap().iter().map(Json::to_string).collect::<std::collections::BTreeSet<_>>()
     };
+    for (expected, record) in follow(machine, trace) {
+        assert_eq!(sorted(&record), sorted(&expected), "{trace:?}: {record}");
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared/cases"]
+fn every_scxml_case_passes() {
     for machine in files("../shared/cases/scxml", "afsm") {
-        for (expected, record) in follow(&machine, &machine.with_extension("jsonl")) {
-            assert_eq!(sorted(&record), sorted(&expected), "{machine:?}: {record}");
-        }
+        assert_states(&machine, &machine.with_extension("jsonl"));
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared/cases"]
+fn every_scxml_source_imports_and_passes_its_case() {
+    let folder = Folder::with(&[]);
+    for source in files("../shared/cases/scxml-sources", "scxml") {
+        let name = source.file_name().unwrap();
+        let imported = afsmc_in(source.parent().unwrap(), &format!("import {}", name.display()), "");
+        assert_eq!(imported.status, 0, "{}", imported.err);
+        folder.write("imported.afsm", imported.out);
+        let trace = root().join("../shared/cases/scxml").join(name).with_extension("jsonl");
+        assert_states(&folder.0.path().join("imported.afsm"), &trace);
     }
 }
 

@@ -15,8 +15,9 @@ impl Level {
     pub(super) fn choose_columns(&mut self) {
         let is_region = |&cell: &usize| matches!(self.cells[cell].block, Some((_, Role::Column)));
         // Rows of regions stay under each other, and lines bend around them.
-        let is_wrapped = self.rows.iter().filter(|row| row.iter().any(is_region)).count() > 1;
-        let pinned = Vec::from_iter((0..self.cells.len()).filter(|cell| is_wrapped && is_region(cell)));
+        let shelves = Vec::from_iter(self.rows.iter().filter(|row| row.iter().any(is_region)));
+        let is_wrapped = shelves.len() > 1;
+        let pinned = Vec::from_iter(shelves.into_iter().flatten().copied().filter(|_| is_wrapped));
         let column = if is_wrapped { (0..self.cells.len()).collect() } else { self.columns() };
         let neighbours = self.rows.iter().flat_map(|row| row.windows(2));
         let apart = neighbours
@@ -37,7 +38,7 @@ impl Level {
                 }
             }
             xs.iter_mut().zip(forces).for_each(|(x, (sum, count))| *x += (sum - GRAVITY * *x) / (count + 1.0));
-            pinned.iter().for_each(|&region| xs[region] = 0.0);
+            pinned.iter().for_each(|&cell| xs[cell] = 0.0);
             separate(&mut xs, &apart);
         }
         self.cells.iter_mut().zip(column).for_each(|(cell, column)| cell.x = xs[column].round());
