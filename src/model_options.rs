@@ -20,6 +20,9 @@ pub(crate) struct ModelChoices {
     pub(crate) choices: Vec<ModelChoice>,
 
     #[command(flatten)]
+    encoders: Encoders,
+
+    #[command(flatten)]
     built_in: ModelOptions,
 
     /// How long a server may take over one answer
@@ -30,7 +33,24 @@ pub(crate) struct ModelChoices {
 impl ModelChoices {
     pub(crate) fn load_options(&self) -> LoadOptions {
         let server = ServerOptions { timeout: Duration::from_secs_f64(self.timeout), ..ServerOptions::default() };
-        LoadOptions { server, ..self.built_in.load_options() }
+        LoadOptions { server, ..self.encoders.add_to(self.built_in.load_options()) }
+    }
+}
+
+/// `--encoder`.
+#[derive(clap::Args)]
+pub(crate) struct Encoders {
+    /// A sentence encoder for probes with examples: a Hugging Face name, a folder or `none`; again for a larger one that takes the hard texts
+    ///
+    /// [default: sentence-transformers/all-MiniLM-L6-v2, then sentence-transformers/all-mpnet-base-v2]
+    #[arg(long = "encoder", value_name = "SPEC")]
+    specs: Vec<String>,
+}
+
+impl Encoders {
+    pub(crate) fn add_to(&self, options: LoadOptions) -> LoadOptions {
+        let named = self.specs.iter().filter(|spec| *spec != "none").cloned().collect();
+        LoadOptions { encoders: (!self.specs.is_empty()).then_some(named), ..options }
     }
 }
 
@@ -62,7 +82,7 @@ enum DeviceName {
 }
 
 impl ModelOptions {
-    fn load_options(&self) -> LoadOptions {
+    pub(crate) fn load_options(&self) -> LoadOptions {
         let device = match self.device {
             DeviceName::Auto => Device::Auto,
             DeviceName::Cpu => Device::Cpu,

@@ -113,6 +113,7 @@ fn answer(probe: &mut BareProbe, line: &InputLine) -> Result<Response, EngineErr
         Answer::Choice { index, confidence, entropy, probabilities, .. } => {
             Response::Choice { index, token, confidence, entropy, probabilities, new_tokens, ms }
         }
+        Answer::Value { .. } => unreachable!("a bare probe chooses or writes"),
         Answer::Text(text) => Response::Text { text, new_tokens, ms },
     })
 }

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use afsmc_engine::DEFAULT_MODEL;
+use afsmc_engine::{DEFAULT_MODEL, Engine, EngineError};
 use afsmc_host::HostError;
 use afsmc_wire::{Ending, Service};
 use miette::IntoDiagnostic;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::model_options::ModelOptions;
+use crate::model_options::{Encoders, ModelOptions, show_progress};
 use crate::terminal::{printable, warn};
 
 /// Serve a model's conversations and probes to other programs, in Channel's binary protocol
@@ -29,6 +29,8 @@ pub(crate) struct Args {
     /// A Hugging Face name or a folder
     #[arg(long, value_name = "SPEC", default_value = DEFAULT_MODEL)]
     model: String,
+    #[command(flatten)]
+    encoders: Encoders,
     #[command(flatten)]
     options: ModelOptions,
     /// Keep snapshots below this folder [default: none are saved or loaded]
@@ -72,7 +74,13 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
 
 impl Args {
     fn service(&self) -> miette::Result<Service> {
-        Ok(Service::new(self.options.load(&self.model)?, self.root.as_deref(), self.seed)?)
+        let engine = Engine::open(&self.model, &self.encoders.add_to(self.options.load_options()))?;
+        if engine.is_remote() {
+            return Err(EngineError::UnknownModel(self.model.clone()).into());
+        }
+        let mut hear = show_progress(&self.model);
+        engine.model(&mut |_, progress| hear(progress))?;
+        Ok(Service::new(engine.into(), self.root.as_deref(), self.seed)?)
     }
 }
 

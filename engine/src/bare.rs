@@ -42,7 +42,7 @@ impl<'a> BareProbe<'a> {
         let answer = Answer::best_of(&scores, temperature);
         let token = match answer {
             Answer::Choice { index, .. } => Some(spellings[index][0]),
-            Answer::Text(_) => None,
+            _ => None,
         };
         Ok(BareAnswer { answer, token, new_tokens })
     }

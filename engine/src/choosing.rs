@@ -48,6 +48,10 @@ pub(crate) struct Trainer<'a> {
 pub(crate) type Extracted = (Vec<f32>, TrainingFeatures);
 
 impl Chooser {
+    pub(crate) fn accuracy(&self) -> Option<f64> {
+        self.learned.cascade.as_ref().map(|cascade| cascade.accuracy)
+    }
+
     /// Answers for each text's arguments and seed. One that seems unlike the examples is marked so only if
     /// `is_unlike_alone` agrees.
     pub(crate) fn choose(

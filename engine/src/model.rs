@@ -32,6 +32,8 @@ pub struct LoadOptions {
     pub instructions: Option<InstructionSet>,
     /// The folder for packed weights and fitted probes. By default `AFSMC_CACHE`, or else `~/.cache/afsmc`.
     pub cache: Option<PathBuf>,
+    /// The sentence encoders, the cheapest first. By default [`DEFAULT_ENCODERS`](crate::DEFAULT_ENCODERS).
+    pub encoders: Option<Vec<String>>,
     /// Where named models come from.
     pub hub: Hub,
     /// How models on servers are reached.
@@ -53,9 +55,17 @@ impl LoadOptions {
 impl Model {
     /// Loads the model in the folder `spec`, or else the one with that Hugging Face name.
     pub fn load(spec: &str, options: &LoadOptions, mut progress: impl FnMut(Progress)) -> Result<Self> {
-        let pool = Arc::new(CpuPool::new(options.threads, options.instructions)?);
+        Self::load_on(&Arc::new(CpuPool::new(options.threads, options.instructions)?), spec, options, &mut progress)
+    }
+
+    pub(crate) fn load_on(
+        pool: &Arc<CpuPool>,
+        spec: &str,
+        options: &LoadOptions,
+        mut progress: &mut dyn FnMut(Progress),
+    ) -> Result<Self> {
         let (folder, cache) = (options.hub.locate(spec, &LANGUAGE_MODEL, &mut progress)?, options.cache_folder());
-        Ok(Self { language: LanguageModel::load(&folder, &cache, options.device, &pool, &mut progress)?, cache })
+        Ok(Self { language: LanguageModel::load(&folder, &cache, options.device, pool, &mut progress)?, cache })
     }
 }
 

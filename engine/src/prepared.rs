@@ -31,8 +31,12 @@ impl Model {
     /// As [`Self::prepare`]. A fit to examples is reported as it goes, and is kept on disk for the next time.
     pub fn prepare_with_progress(&self, question: &Question, mut progress: impl FnMut(Progress)) -> Result<Prepared> {
         let (task, wording) = self.wording(question)?;
-        if let Reply::Text { max_tokens } = question.reply {
-            return Prepared::new(wording, Job::Write { max_tokens }, self.new_sequence());
+        match question.reply {
+            Reply::Choices(_) => {}
+            Reply::Text { max_tokens } => {
+                return Prepared::new(wording, Job::Write { max_tokens }, self.new_sequence());
+            }
+            _ => return Err(EngineError::BadRequest("a value is found by an `Engine`".into())),
         }
         let mut trainer = Trainer::new(self, question, task, wording)?;
         let job = Job::Choose(trainer.chooser(&mut progress)?.into());
@@ -116,6 +120,11 @@ impl Model {
 }
 
 impl Prepared {
+    /// The share of its examples that it gets right when each is left out.
+    pub(crate) fn accuracy(&self) -> Option<f64> {
+        if let Job::Choose(chooser) = &self.job { chooser.accuracy() } else { None }
+    }
+
     fn new(wording: Arc<Wording>, job: Job, mut sequence: Sequence) -> Result<Self> {
         let prompt = wording.with_all("")?;
         if sequence.shared(&prompt) + 1 < wording.margins[0] {

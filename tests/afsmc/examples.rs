@@ -92,7 +92,7 @@ fn the_robot_needs_no_model() {
 /// Downloads the smallest model on first use.
 #[test]
 fn triage_routes_its_inbox_on_a_real_model() {
-    let arguments = "run examples/triage.afsm --text message --input examples/inbox.txt --format json --model HuggingFaceTB/SmolLM2-135M-Instruct";
+    let arguments = "run examples/triage.afsm --text message --input examples/inbox.txt --format json --model HuggingFaceTB/SmolLM2-135M-Instruct --encoder sentence-transformers/all-MiniLM-L6-v2";
     let output = afsmc_in(root(), arguments, "");
     assert_eq!(output.status, 0, "{}", output.err);
     let answers: Vec<_> = output.json().into_iter().filter(|record| record["input"]["answer"] == "topic").collect();

@@ -3,7 +3,7 @@
 use crate::support::{Folder, afsmc_in, read, root};
 use serde_json::{Value as Json, json};
 
-const SMALL: &str = "--model HuggingFaceTB/SmolLM2-135M-Instruct";
+const SMALL: &str = "--model HuggingFaceTB/SmolLM2-135M-Instruct --encoder sentence-transformers/all-MiniLM-L6-v2";
 
 fn triage(files: &[(&str, &str)]) -> Folder {
     Folder::with(&[&[("m.afsm", read("examples/triage.afsm").as_str())], files].concat())
@@ -15,7 +15,7 @@ fn a_fitted_answer_names_its_reading_and_replays() {
     let message = json!({"event": "message", "body": "My chain snapped"});
     let run = |model, input: String| folder.afsmc(&format!("run m.afsm --clock virtual --format json {model}"), &input);
     let live = run(SMALL, message.to_string()).answers();
-    assert_eq!([&live[0]["input"]["choice"], &live[0]["input"]["reading"]], ["repair", "deep"]);
+    assert_eq!([&live[0]["input"]["choice"], &live[0]["input"]["reading"]], ["repair", "encoder"]);
     assert_eq!(run("--model none", format!("{message}\n{}", live[0]["input"])).answers()[0]["input"], live[0]["input"]);
 }
 
@@ -34,7 +34,7 @@ fn a_model_that_waits_for_input_uses_no_cpu() {
     use std::io::{BufRead, BufReader, Write};
     use std::process::Stdio;
 
-    let mut command = crate::support::command(root(), &format!("probe --device cpu {SMALL}"));
+    let mut command = crate::support::command(root(), "probe --device cpu --model HuggingFaceTB/SmolLM2-135M-Instruct");
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     writeln!(child.stdin.as_ref().unwrap(), "{}", json!({"prompt": "One, two,", "max_tokens": 2})).unwrap();
     let reply = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();

@@ -9,7 +9,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::ops::ControlFlow;
 use std::process::{Child, Command, Stdio};
 
-const SMALL: &str = "--model HuggingFaceTB/SmolLM2-135M-Instruct";
+const SMALL: &str = "--model HuggingFaceTB/SmolLM2-135M-Instruct --encoder sentence-transformers/all-MiniLM-L6-v2";
 const SERVED: &str = "--model unix:engine.sock";
 
 /// A server at `engine.sock`.
@@ -71,7 +71,7 @@ fn a_machine_gets_the_same_answers_from_the_server_as_from_the_engine() {
     let _server = Server::start(&folder);
     let run = |model| inputs(&folder, &format!("m.afsm --text message {model}"), "My chain snapped\nWhat is pi?");
     let served = run(SERVED);
-    assert_eq!([&served[2]["choice"], &served[2]["reading"]], ["repair", "deep"]);
+    assert_eq!([&served[2]["choice"], &served[2]["reading"]], ["repair", "encoder"]);
     assert_eq!(served, run(SMALL));
 }
 
@@ -102,7 +102,7 @@ fn a_conversation_on_the_server_goes_as_it_does_on_the_engine() {
     let (served, mut models) = converse(&format!("unix:{}", folder.0.path().join("engine.sock").display()));
     let has_paused = served.iter().any(|reply| matches!(reply, Some(Some(Spoken::Paused { .. }))));
     assert!(has_paused && served[0].is_none() && served[7].is_some(), "{served:?}");
-    assert_eq!(served, converse(SMALL.trim_start_matches("--model ")).0);
+    assert_eq!(served, converse("HuggingFaceTB/SmolLM2-135M-Instruct").0);
 
     assert!(matches!(models.converse(&reflect("Count to 99.", false), &mut |_| ControlFlow::Break(())), Ok(None)));
     drop(server);

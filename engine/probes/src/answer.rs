@@ -26,6 +26,29 @@ pub enum Answer {
     },
     /// A generated text.
     Text(String),
+    /// What the text holds.
+    Value {
+        /// The likeliest value, however unsure. `None` if it is likelier that the text holds none of the right type.
+        value: Option<Value>,
+        /// The probability that all of it is right.
+        confidence: f64,
+        /// How it was found.
+        reading: Reading,
+    },
+}
+
+/// What a question can find in a text.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Value {
+    /// The places of all the labels that apply, ascending.
+    Labels(Vec<usize>),
+    /// A whole number.
+    Int(i64),
+    /// Any number.
+    Float(f64),
+    /// A piece of the text.
+    Span(String),
 }
 
 /// A way to read a choice from a model.
@@ -44,6 +67,12 @@ pub enum Reading {
     Server,
     /// Those, calibrated on examples.
     Calibrated,
+    /// A head on one sentence encoder.
+    Encoder,
+    /// A head on several.
+    Ensemble,
+    /// The form of the text alone. No model runs.
+    Pattern,
 }
 
 impl Reading {
@@ -56,6 +85,9 @@ impl Reading {
             Self::Deep => "deep",
             Self::Server => "server",
             Self::Calibrated => "calibrated",
+            Self::Encoder => "encoder",
+            Self::Ensemble => "ensemble",
+            Self::Pattern => "pattern",
         }
     }
 }
@@ -121,7 +153,7 @@ mod tests {
     fn choose(temperature: f64, seed: Option<u64>) -> (usize, f64, f64) {
         match Answer::choose(&[0.0, 3f64.ln()], &[1, 0], temperature, seed) {
             Answer::Choice { index, confidence, entropy, .. } => (index, confidence, entropy),
-            Answer::Text(_) => unreachable!(),
+            _ => unreachable!(),
         }
     }
 

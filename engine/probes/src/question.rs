@@ -3,7 +3,7 @@
 use afsmc_engine_base::{EngineError, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::answer::{Answer, check_temperature};
+use crate::answer::{Answer, Value, check_temperature};
 
 const MAX_CHOICES: usize = 255;
 
@@ -43,6 +43,14 @@ pub enum Reply {
         /// The most tokens to generate.
         max_tokens: usize,
     },
+    /// All of these that apply.
+    Labels(Vec<Choice>),
+    /// A whole number that the text names, within these bounds.
+    Int(i64, i64),
+    /// A number that the text names, within these bounds.
+    Float(f64, f64),
+    /// A piece of the text.
+    Span,
 }
 
 /// One possible answer.
@@ -55,12 +63,15 @@ pub struct Choice {
 }
 
 /// Arguments with their right answer.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Example {
     /// One for each parameter.
     pub args: Vec<String>,
     /// The right choice's place, or `None` for "none of these".
     pub choice: Option<usize>,
+    /// For a question that wants a value: the right one, or `None` if the text holds none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<Value>,
 }
 
 /// An example's class and arguments.
@@ -100,7 +111,7 @@ impl Task {
         }
         sorted.sort_by(|a, b| a.1.name.cmp(&b.1.name));
         let (order, choices): (Vec<usize>, Vec<Choice>) = sorted.into_iter().unzip();
-        let label = |Example { args, choice }: &Example| {
+        let label = |Example { args, choice, .. }: &Example| {
             let class = choice.map_or(Some(order.len()), |choice| order.iter().position(|&other| other == choice));
             let class = class.filter(|_| args.len() == question.params.len());
             let misfit =

@@ -1,6 +1,5 @@
 //! A text as a bag of words, word pairs and pieces of words, and an index that compares such bags.
 
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
@@ -53,44 +52,58 @@ fn hash(place: usize, letters: impl Iterator<Item = char>) -> u32 {
     codes.fold(0x811c_9dc5, |hash, code| (hash ^ code).wrapping_mul(0x0100_0193))
 }
 
-/// Some texts, by the terms that they hold.
+/// Some texts, by the terms that they hold. It is flat, since it is read when the caches hold a model's weights.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct TermIndex {
     texts: usize,
-    /// For each term, the texts that hold it and its TF-IDF weight in each.
-    postings: BTreeMap<u32, Vec<(u32, f32)>>,
+    /// Each term, ascending, with its rarity and the end of its postings.
+    terms: Vec<(u32, f32, u32)>,
+    /// Where the terms begin whose hashes have each value in their top [`BUCKET_BITS`].
+    buckets: Vec<u32>,
+    /// For each term in turn, the texts that hold it and its TF-IDF weight in each.
+    postings: Vec<(u32, f32)>,
 }
+
+const BUCKET_BITS: u32 = 12;
 
 impl TermIndex {
     pub(crate) fn new(texts: &[&Terms]) -> Self {
-        let mut index = Self { texts: texts.len(), postings: BTreeMap::new() };
-        for (text, terms) in (0..).zip(texts) {
-            for &(term, weight) in &terms.weights {
-                index.postings.entry(term).or_default().push((text, weight));
-            }
-        }
-        let mut squares = vec![0.0; texts.len()];
-        for holders in index.postings.values_mut() {
+        let held = (0..)
+            .zip(texts)
+            .flat_map(|(text, terms)| terms.weights.iter().map(move |&(term, weight)| (term, text, weight)));
+        let mut held: Vec<(u32, u32, f32)> = held.collect();
+        held.sort_unstable_by_key(|&(term, text, _)| (term, text));
+        let (mut terms, mut postings, mut squares) = (Vec::new(), Vec::new(), vec![0.0; texts.len()]);
+        for holders in held.chunk_by(|a, b| a.0 == b.0) {
             let rarity = rarity(holders.len(), texts.len());
-            for (text, weight) in holders {
-                *weight *= rarity;
-                squares[*text as usize] += *weight * *weight;
-            }
+            postings.extend(holders.iter().map(|&(_, text, weight)| (text, weight * rarity)));
+            terms.push((holders[0].0, rarity, postings.len() as u32));
         }
-        index.postings.values_mut().flatten().for_each(|(text, weight)| *weight /= squares[*text as usize].sqrt());
-        index
+        postings.iter().for_each(|&(text, weight)| squares[text as usize] += weight * weight);
+        postings.iter_mut().for_each(|(text, weight)| *weight /= squares[*text as usize].sqrt());
+        let start = |bucket| terms.partition_point(|(term, ..)| term >> (32 - BUCKET_BITS) < bucket) as u32;
+        Self { texts: texts.len(), buckets: (0..=1 << BUCKET_BITS).map(start).collect(), terms, postings }
     }
 
     /// The cosine of `terms` with each text. Terms that no text holds count against all of them.
     pub(crate) fn cosines(&self, terms: &Terms) -> Vec<f32> {
-        let (mut cosines, mut square) = (vec![0.0; self.texts], f32::MIN_POSITIVE);
-        for (term, weight) in &terms.weights {
-            let holders = self.postings.get(term).map_or(&[][..], Vec::as_slice);
-            let weight = weight * rarity(holders.len(), self.texts);
-            square += weight * weight;
+        let unknown = rarity(0, self.texts);
+        let look_up = |&(term, weight): &(u32, f32)| {
+            let bucket = (term >> (32 - BUCKET_BITS)) as usize;
+            let found = (self.buckets[bucket] as usize..self.buckets[bucket + 1] as usize)
+                .find(|&place| self.terms[place].0 == term);
+            found.map_or((weight * unknown, &[][..]), |place| {
+                let start = place.checked_sub(1).map_or(0, |before| self.terms[before].2);
+                (weight * self.terms[place].1, &self.postings[start as usize..self.terms[place].2 as usize])
+            })
+        };
+        let found: Vec<_> = terms.weights.iter().map(look_up).collect();
+        let length = found.iter().fold(f32::MIN_POSITIVE, |sum, (weight, _)| sum + weight * weight).sqrt();
+        let mut cosines = vec![0.0; self.texts];
+        for (weight, holders) in found {
+            let weight = weight / length;
             holders.iter().for_each(|&(text, other)| cosines[text as usize] += weight * other);
         }
-        cosines.iter_mut().for_each(|cosine| *cosine /= square.sqrt());
         cosines
     }
 }

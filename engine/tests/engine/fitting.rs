@@ -12,7 +12,8 @@ use crate::questions::{ask, question};
 use crate::tiny::{CONTEXT, Tiny, choice, on, smol, strings};
 
 fn taught(choices: &[(&str, &str)], examples: &[(&str, Option<usize>)]) -> Question {
-    let examples = examples.iter().map(|&(text, choice)| Example { args: strings(&[text]), choice }).collect();
+    let examples =
+        examples.iter().map(|&(text, choice)| Example { args: strings(&[text]), choice, value: None }).collect();
     Question { examples, ..question("What is it about?", choices) }
 }
 
@@ -20,7 +21,8 @@ fn taught(choices: &[(&str, &str)], examples: &[(&str, Option<usize>)]) -> Quest
 pub(crate) fn keywords(count: usize) -> Question {
     let mut question = question("?", &[("fruit", "apple"), ("tool", "hammer"), ("beast", "zebra")]);
     for (choice, keyword) in ["apple", "hammer", "zebra"].into_iter().enumerate() {
-        let example = |number| Example { args: vec![format!("{keyword} {}", number * 37)], choice: Some(choice) };
+        let example =
+            |number| Example { args: vec![format!("{keyword} {}", number * 37)], choice: Some(choice), value: None };
         question.examples.extend((0..count).map(example));
     }
     question
@@ -30,7 +32,7 @@ pub(crate) fn keywords(count: usize) -> Question {
 fn verdict(model: &Model, prepared: &Prepared, args: &[&str]) -> (usize, bool, Reading) {
     match model.ask(prepared, &strings(args), 0).unwrap() {
         Answer::Choice { index, unlike, reading, .. } => (index, unlike, reading),
-        Answer::Text(text) => panic!("{text}"),
+        other => panic!("{other:?}"),
     }
 }
 
@@ -124,9 +126,11 @@ fn a_fit_is_kept_until_what_it_rests_on_changes_or_it_is_damaged() {
 fn null_examples_teach_none_of_these() {
     let (model, _files) = tiny();
     let mut question = keywords(10);
-    question
-        .examples
-        .extend((0..10).map(|number| Example { args: vec![format!("apple juice {number}")], choice: None }));
+    question.examples.extend((0..10).map(|number| Example {
+        args: vec![format!("apple juice {number}")],
+        choice: None,
+        value: None,
+    }));
     let prepared = model.prepare(&question).unwrap();
     assert!(verdict(&model, &prepared, &["apple juice 3"]).1);
     assert!(ask(&model, &prepared, "apple juice 3").1.iter().sum::<f64>() < 0.5);
@@ -138,8 +142,8 @@ fn arguments_keep_their_places() {
     let (model, _files) = tiny();
     let mut question = Question { params: strings(&["from", "to"]), ..question("?", &[("out", ""), ("back", "")]) };
     for place in ["Rome", "Oslo", "Lima", "Kyiv"] {
-        question.examples.push(Example { args: strings(&["home", place]), choice: Some(0) });
-        question.examples.push(Example { args: strings(&[place, "home"]), choice: Some(1) });
+        question.examples.push(Example { args: strings(&["home", place]), choice: Some(0), value: None });
+        question.examples.push(Example { args: strings(&[place, "home"]), choice: Some(1), value: None });
     }
     let prepared = model.prepare(&question).unwrap();
     assert_eq!([["home", "Bern"], ["Bern", "home"]].map(|args| verdict(&model, &prepared, &args).0), [0, 1]);
@@ -149,9 +153,11 @@ fn arguments_keep_their_places() {
 fn more_examples_than_one_fit_holds_are_all_used() {
     let (model, _files) = tiny();
     let mut question = keywords(700);
-    question
-        .examples
-        .extend(["xylophone", "xylophones"].map(|text| Example { args: strings(&[text]), choice: Some(1) }));
+    question.examples.extend(["xylophone", "xylophones"].map(|text| Example {
+        args: strings(&[text]),
+        choice: Some(1),
+        value: None,
+    }));
     let prepared = model.prepare(&question).unwrap();
     assert_eq!(["apple 5", "xylophone", "zebra 5"].map(|text| verdict(&model, &prepared, &[text]).0), [0, 1, 2]);
 }
@@ -195,8 +201,11 @@ fn word_order_is_read_at_the_shallow_depth() {
     };
     let mut question = question("What comes first?", &[("beast", ""), ("number", "")]);
     for (place, beast) in beasts.into_iter().enumerate() {
-        let example =
-            |nth| Example { args: vec![text(beast, nth, (place + nth) % 2)], choice: Some((place + nth) % 2) };
+        let example = |nth| Example {
+            args: vec![text(beast, nth, (place + nth) % 2)],
+            choice: Some((place + nth) % 2),
+            value: None,
+        };
         question.examples.extend((0..8).map(example));
     }
     let prepared = model.prepare(&question).unwrap();

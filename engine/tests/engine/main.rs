@@ -4,13 +4,16 @@ mod batches;
 mod conversation;
 mod downloads;
 mod encoder_devices;
+mod encoders;
 mod families;
 mod fitting;
 mod forward;
+mod intents;
 mod layers;
 mod loading;
 mod outside;
 mod questions;
 mod tiny;
+mod values;
 #[cfg(unix)]
 mod wire;

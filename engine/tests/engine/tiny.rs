@@ -219,7 +219,7 @@ pub(crate) fn strings(items: &[&str]) -> Vec<String> {
 pub(crate) fn choice(answer: Answer) -> (usize, Vec<f64>) {
     match answer {
         Answer::Choice { index, probabilities, .. } => (index, probabilities),
-        Answer::Text(text) => panic!("a text where a choice was due: {text}"),
+        other => panic!("no choice: {other:?}"),
     }
 }
 

@@ -142,7 +142,7 @@ impl Evaluation {
                     picks.extend(Some(pick).filter(|_| winner.is_some() && !unlike));
                 }
                 Content::Error(reason) => *errors.entry(reason.clone()).or_default() += 1,
-                Content::Text(_) => {}
+                _ => {}
             }
             confusion[label][winner.unwrap_or(none)] += 1;
         }
@@ -154,7 +154,7 @@ impl Evaluation {
         let calibration = bands(&picks);
         let gaps: f64 = calibration.iter().map(|band| band.count as f64 * (band.confidence - band.right).abs()).sum();
         let fitted: HashSet<_> = probe.examples.iter().filter(|_| folds.is_none()).map(|own| &own.args).collect();
-        let mut times: Vec<f64> = trials.iter().map(|trial| trial.ms).collect();
+        let mut times: Vec<f64> = trials.iter().filter_map(|trial| trial.ms).collect();
         times.sort_by(f64::total_cmp);
         let percentile = |percent: usize| times.get(times.len() * percent / 100).copied().unwrap_or(0.0);
         Self {

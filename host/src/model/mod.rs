@@ -57,6 +57,11 @@ pub trait Model: Send {
     /// Answers one question.
     fn answer(&mut self, question: &Question<'_>) -> Result<Content, ModelFailure>;
 
+    /// Answers questions that wait together, each as it would alone.
+    fn answer_all(&mut self, questions: &[Question<'_>]) -> Vec<Result<Content, ModelFailure>> {
+        questions.iter().map(|question| self.answer(question)).collect()
+    }
+
     /// The conversation, if this model holds it.
     fn speaker(&mut self) -> Option<&mut dyn Speaker> {
         None

@@ -57,14 +57,18 @@ impl Default for Hub {
 }
 
 impl Hub {
+    /// Refuses a spec that is neither a folder nor of the form of a name.
+    pub fn check_spec(spec: &str) -> Result<()> {
+        let is_name = spec.split('/').count() <= 2 && spec.split('/').all(is_plain_name);
+        if is_name || Path::new(spec).is_dir() { Ok(()) } else { Err(EngineError::UnknownModel(spec.into())) }
+    }
+
     /// The folder of the model `spec`, which is downloaded if it must be.
     pub fn locate(&self, spec: &str, kind: &ModelKind, progress: &mut dyn FnMut(Progress)) -> Result<PathBuf> {
         if Path::new(spec).is_dir() {
             return Ok(spec.into());
         }
-        if spec.split('/').count() > 2 || !spec.split('/').all(is_plain_name) {
-            return Err(EngineError::UnknownModel(spec.into()));
-        }
+        Self::check_spec(spec)?;
         let name = format!("models--{}", spec.replace('/', "--"));
         let root = self.cache.join(&name);
         let whole =

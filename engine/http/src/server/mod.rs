@@ -144,7 +144,7 @@ impl Server {
             prompt,
             max_tokens: match question.reply {
                 Reply::Text { max_tokens } => max_tokens,
-                Reply::Choices(_) => names.iter().map(String::len).max().unwrap_or(0) + SPARE_TOKENS,
+                _ => names.iter().map(String::len).max().unwrap_or(0) + SPARE_TOKENS,
             },
             task,
             names: ChoiceNames::new(&names),
@@ -302,7 +302,7 @@ impl ServerQuestion {
         let reading = if self.calibration.is_some() { Reading::Calibrated } else { Reading::Server };
         let ceiling = match answer(scores(&|class| if Some(class) == leader { masses.possible[class] } else { 0.0 })) {
             Answer::Choice { confidence, .. } => confidence,
-            Answer::Text(_) => 0.0,
+            _ => 0.0,
         };
         // What the leader may have had a part of goes to its rivals as well.
         let rivals = classes.clone().filter(|&class| Some(class) != leader && masses.shared[class] > 0.0).count();

@@ -69,7 +69,11 @@ impl Encoder {
         let (tokenizer, weights) = (tokenizer?, Arc::new(EncoderWeights::new(packed?, &config)));
         let backend = place(&weights, device, pool, cache, progress)?;
         tracing::info!(folder = %folder.display(), device = backend.describe(), "loaded an encoder");
-        Ok(Self { brackets: tokenizer.brackets()?, tokenizer, weights, backend })
+        let brackets = tokenizer.brackets()?;
+        if brackets.iter().any(|tokens| !(1..=4).contains(&tokens.len())) {
+            return Err(EngineError::UnsupportedEncoder("its tokenizer does not mark a text's start and end".into()));
+        }
+        Ok(Self { brackets, tokenizer, weights, backend })
     }
 
     /// Names the device that it runs on.
@@ -97,9 +101,9 @@ impl Encoder {
         self.config().window().saturating_sub(self.brackets.iter().map(Vec::len).sum())
     }
 
-    /// How many states come before those of a text's own tokens.
-    pub fn lead(&self) -> usize {
-        self.brackets[0].len()
+    /// How many states come before those of a text's own tokens, and how many after.
+    pub fn bracket_lengths(&self) -> [usize; 2] {
+        self.brackets.each_ref().map(Vec::len)
     }
 
     /// Each text's states after so many `layers`, as `[token][hidden]`, its brackets' included.

@@ -18,54 +18,66 @@ const NEWTON_STEPS: usize = 40;
 
 /// A weight for each signal.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Calibration {
+pub(crate) struct Calibration {
     weights: Vec<f32>,
 }
 
 /// What is expected of a signal's weight before any example is seen.
 #[derive(Clone, Copy)]
-pub(super) struct Prior {
+pub(crate) struct Prior {
     pub mean: f32,
     pub deviation: f32,
 }
 
 /// A left-out example.
-pub(super) struct HeldOut {
+pub(crate) struct HeldOut {
     /// `[class][signal]`
     pub signals: Vec<Vec<f32>>,
     pub class: usize,
+    /// How much it counts.
+    pub weight: f32,
 }
 
 impl Calibration {
-    /// Every class counts the same, however many cases it has. No weight is negative.
-    pub(super) fn fit(cases: &[HeldOut], priors: &[Prior]) -> Self {
+    /// No weight is negative.
+    pub(crate) fn fit(cases: &[HeldOut], priors: &[Prior]) -> Self {
         let mut fitted = Self { weights: priors.iter().map(|prior| prior.mean / 2.0).collect() };
-        let shares = balanced_shares(cases);
         let mut information = 0.0;
         for _ in 0..NEWTON_STEPS {
-            let (slope, curvature) = fitted.derivatives(cases, &shares, priors);
+            let (slope, mut curvature) = fitted.derivatives(cases, priors);
             let diagonal = curvature.iter().zip(&fitted.weights).enumerate();
             information = diagonal.map(|(index, (row, weight))| row[index] * weight * weight).sum();
+            // A weight that is held at 0 must not lead the others to count on its moving.
+            for index in (0..slope.len()).filter(|&index| fitted.weights[index] == 0.0 && slope[index] > 0.0) {
+                curvature[index][index] *= 1e6;
+            }
             let step = InverseRoot::new(curvature, 1e-3).solve(&slope);
+            if step.iter().zip(priors).all(|(step, prior)| step.abs() < 1e-3 * prior.deviation) {
+                break;
+            }
             // Short steps cannot overshoot where the likelihood is nearly flat.
             for ((weight, step), prior) in fitted.weights.iter_mut().zip(step).zip(priors) {
                 *weight = (*weight - (step / 2.0).clamp(-prior.deviation, prior.deviation)).max(0.0);
             }
         }
-        let shrinkage = 1.0 + CAUTION / (information + PRIOR_INFORMATION).sqrt();
-        fitted.weights.iter_mut().for_each(|weight| *weight /= shrinkage);
-        fitted
+        fitted.softened(1.0 + CAUTION / (information + PRIOR_INFORMATION).sqrt())
+    }
+
+    /// With its logits divided by `factor`.
+    pub(crate) fn softened(mut self, factor: f32) -> Self {
+        self.weights.iter_mut().for_each(|weight| *weight /= factor);
+        self
     }
 
     /// Each class's log-probability, from its signals.
-    pub(super) fn apply(&self, signals: &[Vec<f32>]) -> Vec<f64> {
+    pub(crate) fn apply(&self, signals: &[Vec<f32>]) -> Vec<f64> {
         let logits = signals.iter().map(|signals| f64::from(dot(signals, &self.weights)));
         let total = log_sum_exp(logits.clone());
         logits.map(|logit| logit - total).collect()
     }
 
     /// The loss's gradient, and its Hessian up to the diagonal.
-    fn derivatives(&self, cases: &[HeldOut], shares: &[f32], priors: &[Prior]) -> (Vec<f32>, Vec<Vec<f32>>) {
+    fn derivatives(&self, cases: &[HeldOut], priors: &[Prior]) -> (Vec<f32>, Vec<Vec<f32>>) {
         let (mut slope, mut curvature) = (Vec::new(), Vec::new());
         for (index, (prior, weight)) in priors.iter().zip(&self.weights).enumerate() {
             slope.push((weight - prior.mean) / prior.deviation.powi(2));
@@ -73,13 +85,14 @@ impl Calibration {
         }
         // By the rule of succession, a run of right answers leaves this chance of a wrong one.
         let doubt = 1.0 / (cases.len() + 2) as f32;
-        for (case, share) in cases.iter().zip(shares) {
+        for case in cases {
+            let share = case.weight;
             let chances: Vec<f32> = self.apply(&case.signals).into_iter().map(|log| log.exp() as f32).collect();
             let mut expected = vec![0.0; priors.len()];
             case.signals.iter().zip(&chances).for_each(|(signals, &chance)| add_scaled(&mut expected, chance, signals));
             let mut apart = expected.clone();
             for (class, (signals, chance)) in case.signals.iter().zip(&chances).enumerate() {
-                let wanted = if class == case.class { 1.0 - doubt } else { doubt / (chances.len() - 1) as f32 };
+                let wanted = if class == case.class { 1.0 - doubt } else { doubt / (chances.len() - 1).max(1) as f32 };
                 add_scaled(&mut slope, share * (chance - wanted), signals);
                 (0..apart.len()).for_each(|signal| apart[signal] = signals[signal] - expected[signal]);
                 curvature.iter_mut().zip(&apart).for_each(|(row, far)| add_scaled(row, share * chance * far, &apart));
@@ -89,12 +102,13 @@ impl Calibration {
     }
 }
 
-/// A weight for each case: 1 on average, and the same in sum for each class.
-fn balanced_shares(cases: &[HeldOut]) -> Vec<f32> {
+/// Weighs the cases so that they average 1, and every class counts the same however many it has.
+pub(crate) fn balanced(mut cases: Vec<HeldOut>) -> Vec<HeldOut> {
     let mut counts = vec![0usize; cases.first().map_or(0, |case| case.signals.len())];
     cases.iter().for_each(|case| counts[case.class] += 1);
-    let classes = counts.iter().filter(|&&count| count > 0).count();
-    cases.iter().map(|case| cases.len() as f32 / (classes * counts[case.class]) as f32).collect()
+    let each = cases.len() as f32 / counts.iter().filter(|&&count| count > 0).count() as f32;
+    cases.iter_mut().for_each(|case| case.weight = each / counts[case.class] as f32);
+    cases
 }
 
 #[cfg(test)]
@@ -104,8 +118,11 @@ mod tests {
     /// The confidence given to a signal that pointed to the right class in `right` of `count` cases.
     fn confidence(right: usize, count: usize) -> f64 {
         let pointing = |class| (0..2).map(|other| vec![f32::from(other == class)]).collect::<Vec<_>>();
-        let case =
-            |index: usize| HeldOut { signals: pointing((index + usize::from(index >= right)) % 2), class: index % 2 };
+        let case = |index: usize| HeldOut {
+            signals: pointing((index + usize::from(index >= right)) % 2),
+            class: index % 2,
+            weight: 1.0,
+        };
         let cases: Vec<_> = (0..count).map(case).collect();
         Calibration::fit(&cases, &[Prior { mean: 3.0, deviation: 3.0 }]).apply(&pointing(0))[0].exp()
     }

@@ -23,6 +23,8 @@ pub struct Cascade {
     /// Each with the confidence that it needs.
     early: Vec<(Stage, Head, f64)>,
     last: (Stage, Head),
+    /// The share of the examples that the last head gets right when each is left out.
+    pub accuracy: f64,
 }
 
 impl Cascade {
@@ -54,7 +56,8 @@ impl Cascade {
                 early.push((stage.clone(), head, bar));
             }
         }
-        Self { early, last: (last.clone(), deep) }
+        let accuracy = deep_is_wrong.iter().filter(|&&is_wrong| !is_wrong).count() as f64 / deep_is_wrong.len() as f64;
+        Self { early, last: (last.clone(), deep), accuracy }
     }
 
     /// Takes each text ever further, until a head settles it. Those that reach a stage go through it together.

@@ -64,6 +64,13 @@ impl InverseRoot {
         solution
     }
 
+    /// The rows of `M⁻¹` at `places`, at those columns up to the diagonal.
+    pub(super) fn inverse_among(&self, places: &[usize]) -> Vec<Vec<f32>> {
+        let column = |&place: &usize| self.rows.iter().map(|row| row.get(place).copied().unwrap_or(0.0)).collect();
+        let columns: Vec<Vec<f32>> = places.iter().map(column).collect();
+        (0..places.len()).map(|row| columns[..=row].iter().map(|other| dot(other, &columns[row])).collect()).collect()
+    }
+
     /// The diagonal of `M⁻¹`.
     pub(super) fn diagonal(&self) -> Vec<f32> {
         let mut diagonal = vec![0.0; self.rows.len()];

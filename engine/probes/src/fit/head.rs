@@ -4,15 +4,11 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::calibration::{Calibration, HeldOut, Prior};
-use super::ridge::{Estimate, Ridge};
-use super::vectors::add_scaled;
+use super::calibration::{Calibration, HeldOut, Prior, balanced};
+use super::kernel::Kernel;
+use super::ridge::{Bagging, Estimate};
 use super::{Sample, TrainingSet};
 use crate::features::Features;
-
-/// The most examples in one fit, whose time is cubic in them. More are dealt out to several fits
-/// whose estimates are averaged, so from here on time and memory grow in proportion.
-const GROUP: usize = 2048;
 
 /// A text is unlike the examples if it is more novel than this share of them, each left out.
 const USUAL: f32 = 0.96;
@@ -34,7 +30,7 @@ const LEAST_WORDS: f32 = -12.0;
 /// A fitted classifier.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Head {
-    fits: Vec<Ridge>,
+    fits: Bagging,
     /// Less the logarithm of each class's count.
     rarities: Vec<f32>,
     reads_words: bool,
@@ -60,25 +56,26 @@ impl Head {
         states: Range<usize>,
         reads_words: bool,
     ) -> (Self, Vec<(Sample<'a>, Prediction)>) {
-        let groups = training.examples.len().div_ceil(GROUP);
-        let group = |first| training.examples.iter().skip(first).step_by(groups);
-        let fit = |first| {
-            let texts: Vec<_> = group(first).chain(&training.meanings).copied().collect();
-            Ridge::fit(&texts, training.classes, states.clone())
+        let target = |&(text, class): &Sample<'a>| {
+            (
+                text,
+                (0..training.classes).map(|other| f32::from(other == class) - 1.0 / training.classes as f32).collect(),
+            )
         };
-        let (first, left_out) = fit(0);
-        let fits: Vec<Ridge> = [first].into_iter().chain((1..groups).map(|first| fit(first).0)).collect();
-        let texts: Vec<_> = group(0).map(|&(text, _)| text).collect();
-        let sample: Vec<_> = group(0).copied().zip(means(left_out, &fits[1..], &texts)).collect();
+        let [examples, meanings] =
+            [&training.examples, &training.meanings].map(|texts| texts.iter().map(target).collect::<Vec<_>>());
+        let (fits, sample) = Bagging::fit(&Kernel::linear(states.clone()), &examples, &meanings);
+        let sample: Vec<_> = sample.into_iter().map(|(place, estimate)| (training.examples[place], estimate)).collect();
 
         let mut counts = vec![1.0f32; training.classes];
-        training.examples.iter().for_each(|&(_, class)| counts[class] += 1.0 / groups as f32);
+        training.examples.iter().for_each(|&(_, class)| counts[class] += 1.0 / fits.0.len() as f32);
         let rarities: Vec<f32> = counts.iter().map(|count| -count.ln()).collect();
         let case = |&((text, class), ref estimate): &((_, _), _)| HeldOut {
             signals: signals(estimate, reads_words.then_some(text), &rarities),
             class,
+            weight: 1.0,
         };
-        let calibration = Calibration::fit(&sample.iter().map(case).collect::<Vec<_>>(), &PRIORS);
+        let calibration = Calibration::fit(&balanced(sample.iter().map(case).collect()), &PRIORS);
 
         let of_choices = sample.iter().filter(|((_, class), _)| *class < training.choices);
         let mut novelties: Vec<f32> = of_choices.map(|(_, estimate)| estimate.novelty).collect();
@@ -95,7 +92,7 @@ impl Head {
     }
 
     pub(super) fn predict(&self, text: &Features) -> Prediction {
-        self.prediction(text, &means(self.fits[0].estimates(&[text]), &self.fits[1..], &[text])[0])
+        self.prediction(text, &self.fits.estimates(&[text], f32::MAX)[0])
     }
 
     fn prediction(&self, text: &Features, estimate: &Estimate) -> Prediction {
@@ -122,20 +119,4 @@ fn signals(estimate: &Estimate, text: Option<&Features>, rarities: &[f32]) -> Ve
     let even = -(words.len().max(1) as f32).ln();
     let word = |class| words.get(class).map_or(even, |&log: &f64| LEAST_WORDS.max(log as f32));
     estimate.scores.iter().enumerate().map(|(class, &score)| vec![score, word(class), rarities[class]]).collect()
-}
-
-/// For each of `texts`, the mean of its estimate in `sums` and of those that the `others` make.
-fn means(mut sums: Vec<Estimate>, others: &[Ridge], texts: &[&Features]) -> Vec<Estimate> {
-    for fit in others {
-        for (sum, other) in sums.iter_mut().zip(fit.estimates(texts)) {
-            add_scaled(&mut sum.scores, 1.0, &other.scores);
-            sum.novelty += other.novelty;
-        }
-    }
-    let count = (1 + others.len()) as f32;
-    let mean = |sum: Estimate| Estimate {
-        scores: sum.scores.iter().map(|score| score / count).collect(),
-        novelty: sum.novelty / count,
-    };
-    sums.into_iter().map(mean).collect()
 }

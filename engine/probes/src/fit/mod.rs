@@ -8,16 +8,20 @@ mod calibration;
 mod cascade;
 mod cholesky;
 mod head;
+mod kernel;
 mod ridge;
 mod scores;
 mod vectors;
 
 use afsmc_engine_base::{EngineError, Progress, Result};
 
+pub(crate) use self::calibration::{Calibration, HeldOut, Prior, balanced};
 pub use self::cascade::Cascade;
 pub use self::head::Prediction;
+pub(crate) use self::kernel::{Kernel, Scaling};
+pub(crate) use self::ridge::{Bagging, Estimate, GROUP, Ridge, Target};
 pub use self::scores::ScoreCalibration;
-pub use self::vectors::{add_scaled, unit};
+pub use self::vectors::{add_scaled, dot, unit};
 use crate::features::{FeatureExtractor, Features, Stage};
 use crate::question::{Labelled, Task};
 

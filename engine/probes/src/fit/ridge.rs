@@ -1,154 +1,171 @@
-//! Kernel ridge regression from what was observed of some texts to their classes.
-//!
-//! Two texts are as alike as the mean cosine of their terms and of some of their states. The fit is
-//! in closed form, and so is what it would say of each text had that text been left out.
-
-use std::ops::Range;
+//! Kernel ridge regression. The fit is in closed form, and so is what it would say of any texts had they been left out.
 
 use serde::{Deserialize, Serialize};
 
-use super::Sample;
 use super::cholesky::InverseRoot;
-use super::vectors::{BLOCK, add_scaled, dot, unit, whole_dot};
+use super::kernel::{Kernel, KernelIndex};
+use super::vectors::{BLOCK, add_scaled, dot};
 use crate::features::Features;
-use crate::terms::TermIndex;
 
-/// How much of a text is taken for noise.
-const PENALTY: f32 = 0.05;
-/// Added to every likeness, which gives the fit an intercept. Without one, centred states would
-/// give a left-out text's class away.
-const INTERCEPT: f32 = 0.1;
-/// The share of the mean variance that is added to each dimension's before it is scaled.
-const VARIANCE_FLOOR: f32 = 0.1;
-/// A unit vector's length in fixed point. Products of two stay within 32 bits.
-const UNIT: f32 = 16384.0;
+/// The most texts in one fit, whose time is cubic in them. More are dealt out to several fits
+/// whose estimates are averaged, so from here on time and memory grow in proportion.
+pub(crate) const GROUP: usize = 2048;
+
+/// A text with what is wanted of each output.
+pub(crate) type Target<'a> = (&'a Features, Vec<f32>);
 
 /// One fit.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Ridge {
-    /// Which of an observation's states count.
-    states: Range<usize>,
-    scalers: Vec<Scaler>,
-    /// Each text's scaled states, end to end.
-    points: Vec<Vec<i16>>,
-    terms: TermIndex,
+pub(crate) struct Ridge {
+    index: KernelIndex,
     root: InverseRoot,
-    /// `[class][text]`
+    /// `[output][text]`
     weights: Vec<Vec<f32>>,
 }
 
+/// Fits to parts of the texts, whose estimates are averaged.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Bagging(pub Vec<Ridge>);
+
 /// What a fit makes of a text.
 #[derive(Clone, Debug)]
-pub(super) struct Estimate {
-    /// One for each class; about 1 higher for the right one, where that is clear.
+pub(crate) struct Estimate {
+    /// One for each output.
     pub scores: Vec<f32>,
     /// The share of the text that no mix of the fitted ones accounts for, from 0 to about 1.
     pub novelty: f32,
 }
 
-/// Centres a state, and gives its dimensions about the same spread.
-#[derive(Serialize, Deserialize)]
-struct Scaler {
-    mean: Vec<f32>,
-    factors: Vec<f32>,
-}
-
 impl Ridge {
-    /// Fits `texts`, each with its class, and estimates each from all the others.
-    pub(super) fn fit(texts: &[Sample], classes: usize, states: Range<usize>) -> (Self, Vec<Estimate>) {
-        let scaler = |state| Scaler::new(&texts.iter().map(|(text, _)| &text.states[state]).collect::<Vec<_>>());
-        let scalers: Vec<Scaler> = states.clone().map(scaler).collect();
-        let points: Vec<_> = texts.iter().map(|(text, _)| point(&scalers, &text.states[states.clone()])).collect();
-        let terms = TermIndex::new(&texts.iter().map(|(text, _)| &text.terms).collect::<Vec<_>>());
-        let mut lower = Vec::new();
-        for (own, texts) in points.chunks(BLOCK).zip(texts.chunks(BLOCK)) {
-            let cosines = texts.iter().map(|(text, _)| terms.cosines(&text.terms)).collect();
-            for row in kernel_rows(own, &points[..lower.len() + own.len()], cosines, states.len()) {
-                lower.push([&row[..lower.len()], &[1.0 + INTERCEPT + PENALTY]].concat());
+    /// There must be some `texts`.
+    pub(crate) fn fit(kernel: Kernel, texts: &[&Target]) -> Self {
+        let features: Vec<&Features> = texts.iter().map(|(text, _)| *text).collect();
+        let (diagonal, penalty) = (kernel.diagonal(), kernel.penalty);
+        let (index, mut lower) = (KernelIndex::new(kernel, &features), Vec::new());
+        for block in features.chunks(BLOCK) {
+            for row in index.rows(block, lower.len() + block.len()) {
+                lower.push([&row[..lower.len()], &[diagonal + penalty]].concat());
             }
         }
-        let root = InverseRoot::new(lower, PENALTY);
-
-        let target = |class, text: usize| f32::from(texts[text].1 == class) - 1.0 / classes as f32;
-        let targets = |class| (0..texts.len()).map(|text| target(class, text)).collect::<Vec<_>>();
-        let weights: Vec<_> = (0..classes).map(|class| root.solve(&targets(class))).collect();
-        let left_out = |(text, precision): (usize, f32)| Estimate {
-            scores: (0..classes).map(|class| target(class, text) - weights[class][text] / precision).collect(),
-            novelty: precision.recip() - PENALTY,
-        };
-        let estimates = root.diagonal().into_iter().enumerate().map(left_out).collect();
-        (Self { states, scalers, points, terms, root, weights }, estimates)
+        let root = InverseRoot::new(lower, penalty);
+        let solve = |output: usize| root.solve(&texts.iter().map(|(_, wanted)| wanted[output]).collect::<Vec<_>>());
+        Self { weights: (0..texts[0].1.len()).map(solve).collect(), index, root }
     }
 
-    pub(super) fn estimates(&self, texts: &[&Features]) -> Vec<Estimate> {
+    /// Estimates each of the fitted `texts` from all the others.
+    pub(crate) fn leave_one_out(&self, texts: &[&Target]) -> Vec<Estimate> {
+        let left_out = |(place, precision): (usize, f32)| Estimate {
+            scores: texts[place]
+                .1
+                .iter()
+                .zip(&self.weights)
+                .map(|(wanted, all)| wanted - all[place] / precision)
+                .collect(),
+            novelty: precision.recip() - self.index.kernel.penalty,
+        };
+        self.root.diagonal().into_iter().enumerate().map(left_out).collect()
+    }
+
+    /// Estimates the fitted `texts` at these `places` from those at all others.
+    pub(crate) fn leave_out(&self, texts: &[&Target], places: &[usize]) -> Vec<Estimate> {
+        let block = InverseRoot::new(self.root.inverse_among(places), 1e-4);
+        let error = |all: &Vec<f32>| block.solve(&places.iter().map(|&place| all[place]).collect::<Vec<_>>());
+        let errors: Vec<_> = self.weights.iter().map(error).collect();
+        let left_out = |(nth, variance): (usize, f32)| Estimate {
+            scores: texts[places[nth]].1.iter().zip(&errors).map(|(wanted, errors)| wanted - errors[nth]).collect(),
+            novelty: variance - self.index.kernel.penalty,
+        };
+        block.diagonal().into_iter().enumerate().map(left_out).collect()
+    }
+
+    /// Novelty takes most of the time, so it is 0 unless all of a text's scores are below `novelty_below`.
+    pub(crate) fn estimates(&self, texts: &[&Features], novelty_below: f32) -> Vec<Estimate> {
         let mut estimates = Vec::new();
         for texts in texts.chunks(BLOCK) {
-            let own: Vec<_> =
-                texts.iter().map(|text| point(&self.scalers, &text.states[self.states.clone()])).collect();
-            let cosines = texts.iter().map(|text| self.terms.cosines(&text.terms)).collect();
-            let rows = kernel_rows(&own, &self.points, cosines, self.states.len());
-            estimates.extend(rows.iter().zip(self.root.quadratics(&rows)).map(|(row, explained)| Estimate {
-                scores: self.weights.iter().map(|weights| dot(weights, row)).collect(),
-                novelty: 1.0 + INTERCEPT - explained,
-            }));
+            let (first, rows) = (estimates.len(), self.index.rows(texts, self.index.len()));
+            let scores = |row: &Vec<f32>| self.weights.iter().map(|weights| dot(weights, row)).collect();
+            estimates.extend(rows.iter().map(|row| Estimate { scores: scores(row), novelty: 0.0 }));
+            let is_wanted =
+                |(estimate, _): &(&mut Estimate, _)| estimate.scores.iter().all(|&score| score < novelty_below);
+            let (wanted, rows): (Vec<_>, Vec<_>) = estimates[first..].iter_mut().zip(rows).filter(is_wanted).unzip();
+            for (estimate, explained) in wanted.into_iter().zip(self.root.quadratics(&rows)) {
+                estimate.novelty = self.index.kernel.diagonal() - explained;
+            }
         }
         estimates
     }
 }
 
-/// The states as one vector of length [`UNIT`], in which each weighs the same.
-fn point(scalers: &[Scaler], states: &[Vec<f32>]) -> Vec<i16> {
-    let length = UNIT / (scalers.len() as f32).sqrt();
-    let scaled = scalers.iter().zip(states).flat_map(|(scaler, state)| scaler.apply(state));
-    scaled.map(|value| (value * length).round() as i16).collect()
+impl Bagging {
+    /// Every fit has all of `shared`. Also gives a sample of the `examples`, those of the first fit: each one's place,
+    /// and its estimate had it been left out.
+    pub(crate) fn fit(kernel: &Kernel, examples: &[Target], shared: &[Target]) -> (Self, Vec<(usize, Estimate)>) {
+        let groups = examples.len().div_ceil(GROUP).max(1);
+        let group = |first| examples.iter().skip(first).step_by(groups).chain(shared).collect::<Vec<_>>();
+        let fits: Vec<_> = (0..groups).map(|first| Ridge::fit(kernel.clone(), &group(first))).collect();
+        let places = (0..examples.len()).step_by(groups);
+        let sample: Vec<_> = places.clone().map(|place| examples[place].0).collect();
+        let left_out = means(fits[0].leave_one_out(&group(0)), &fits[1..], &sample, f32::MAX);
+        (Self(fits), places.zip(left_out).collect())
+    }
+
+    pub(crate) fn estimates(&self, texts: &[&Features], novelty_below: f32) -> Vec<Estimate> {
+        means(self.0[0].estimates(texts, novelty_below), &self.0[1..], texts, novelty_below)
+    }
 }
 
-/// Turns the cosines of the terms of each of `points` with each of `others` into how alike the two are.
-fn kernel_rows(points: &[Vec<i16>], others: &[Vec<i16>], mut cosines: Vec<Vec<f32>>, states: usize) -> Vec<Vec<f32>> {
-    for (index, other) in others.iter().enumerate() {
-        for (point, row) in points.iter().zip(&mut cosines) {
-            let of_states = whole_dot(point, other) as f32 / (UNIT * UNIT) * states as f32;
-            row[index] = (of_states + row[index]) / (states + 1) as f32 + INTERCEPT;
+/// For each of `texts`, the mean of its estimate in `sums` and of those that the `others` make.
+fn means(mut sums: Vec<Estimate>, others: &[Ridge], texts: &[&Features], novelty_below: f32) -> Vec<Estimate> {
+    for fit in others {
+        for (sum, other) in sums.iter_mut().zip(fit.estimates(texts, novelty_below)) {
+            add_scaled(&mut sum.scores, 1.0, &other.scores);
+            sum.novelty += other.novelty;
         }
     }
-    cosines
-}
-
-impl Scaler {
-    fn new(states: &[&Vec<f32>]) -> Self {
-        let (share, width) = ((states.len() as f32).recip(), states[0].len());
-        let (mut mean, mut variances) = (vec![0.0; width], vec![0.0; width]);
-        states.iter().for_each(|state| add_scaled(&mut mean, share, state));
-        for state in states {
-            for ((variance, value), mean) in variances.iter_mut().zip(*state).zip(&mean) {
-                *variance += share * (value - mean).powi(2);
-            }
-        }
-        let floor = VARIANCE_FLOOR * variances.iter().sum::<f32>() / width as f32 + 1e-12;
-        Self { mean, factors: variances.iter().map(|variance| (variance + floor).sqrt().recip()).collect() }
-    }
-
-    fn apply(&self, state: &[f32]) -> Vec<f32> {
-        let parts = state.iter().zip(&self.mean).zip(&self.factors);
-        unit(&parts.map(|((value, mean), factor)| (value - mean) * factor).collect::<Vec<_>>())
-    }
+    let count = (1 + others.len()) as f32;
+    let mean = |sum: Estimate| Estimate {
+        scores: sum.scores.iter().map(|score| score / count).collect(),
+        novelty: sum.novelty / count,
+    };
+    sums.into_iter().map(mean).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::terms::Terms;
+    use crate::fit::Scaling;
 
     #[test]
     fn a_left_out_estimate_is_that_of_a_fit_without_the_text() {
         // Every word is in two texts or one, so leaving one out barely moves the terms' weights.
         let texts = ["red apple", "green apple", "red pear", "fast train", "slow train", "fast bus", "apple bus"];
-        let observed = texts.map(|text| Features { terms: Terms::of(&[text.into()]), ..Features::default() });
-        let labelled: Vec<_> = observed.iter().zip([0, 0, 0, 1, 1, 1, 1]).collect();
-        let (whole, left_out) = Ridge::fit(&labelled, 2, 0..0);
-        let without = Ridge::fit(&labelled[1..], 2, 0..0).0.estimates(&[&observed[0]]).remove(0);
+        let features = texts.map(|text| Features::lexical(&[text.into()]));
+        let targets: Vec<Target> =
+            features.iter().zip([0.5, 0.5, 0.5, -0.5, -0.5, -0.5, -0.5].map(|one| vec![one])).collect();
+        let targets = Vec::from_iter(&targets);
+        let whole = Ridge::fit(Kernel::linear(0..0), &targets);
+        let left_out = whole.leave_one_out(&targets);
+        let without = Ridge::fit(Kernel::linear(0..0), &targets[1..]).estimates(&[&features[0]], f32::MAX).remove(0);
         assert!((without.scores[0] - left_out[0].scores[0]).abs() < 0.05, "{without:?} {:?}", left_out[0]);
         assert!((without.novelty - left_out[0].novelty).abs() < 0.05);
-        assert!(whole.estimates(&[&observed[0]])[0].novelty < PENALTY && without.novelty > 0.3);
+        assert!(whole.estimates(&[&features[0]], f32::MAX)[0].novelty < 0.05 && without.novelty > 0.3);
+    }
+
+    #[test]
+    fn so_are_the_estimates_of_several_that_are_left_out_together() {
+        let point = |nth: u8| Features {
+            states: vec![[1.0, 2.3, 3.7].map(|rate| (rate * f32::from(nth)).sin()).into()],
+            ..Features::default()
+        };
+        let features: Vec<_> = (1..10).map(point).collect();
+        let targets: Vec<Target> = features.iter().map(|text| (text, vec![text.states[0][0]])).collect();
+        let kernel =
+            Kernel { states: vec![(0, 1.0)], scaling: Scaling::None, gamma: Some(2.0), terms: 0.0, penalty: 0.1 };
+        let targets = Vec::from_iter(&targets);
+        let left_out = Ridge::fit(kernel.clone(), &targets).leave_out(&targets, &[0, 1, 2]);
+        let without = Ridge::fit(kernel, &targets[3..]).estimates(&Vec::from_iter(&features[..3]), f32::MAX);
+        for (one, other) in left_out.iter().zip(without) {
+            assert!((one.scores[0] - other.scores[0]).abs() + (one.novelty - other.novelty).abs() < 1e-3);
+        }
     }
 }

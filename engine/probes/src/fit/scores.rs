@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::TrainingFeatures;
-use super::calibration::{Calibration, HeldOut, Prior};
+use super::calibration::{Calibration, HeldOut, Prior, balanced};
 use super::head::Head;
 use crate::features::Features;
 use crate::question::Task;
@@ -26,10 +26,12 @@ impl ScoreCalibration {
     pub fn fit(task: &Task, replies: &[(usize, Vec<f32>)]) -> Self {
         let bias = |class: usize| replies.iter().map(|(_, logs)| logs[class] / replies.len() as f32).sum();
         let biases: Vec<f32> = (0..task.classes()).map(bias).collect();
-        let cases: Vec<_> =
-            replies.iter().map(|(class, logs)| HeldOut { signals: signals(logs, &biases), class: *class }).collect();
+        let cases: Vec<_> = replies
+            .iter()
+            .map(|(class, logs)| HeldOut { signals: signals(logs, &biases), class: *class, weight: 1.0 })
+            .collect();
         let vocabulary = Head::fit(&TrainingFeatures::lexical(task).training_set(task), 0..0, false).0;
-        Self { calibration: Calibration::fit(&cases, &PRIORS), biases, vocabulary }
+        Self { calibration: Calibration::fit(&balanced(cases), &PRIORS), biases, vocabulary }
     }
 
     /// The classes' log-probabilities, from the model's own.

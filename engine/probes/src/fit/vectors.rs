@@ -6,7 +6,7 @@ use afsmc_simd::{InstructionSet, Simd, with_simd};
 pub(super) const BLOCK: usize = 32;
 
 /// Keeps sixteen sums, so that the compiler may use vector instructions.
-pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
     let rest = a_rest.iter().zip(b_rest).map(|(a, b)| a * b);
     if a.is_empty() {

@@ -8,9 +8,11 @@ mod sockets;
 
 use std::io::Write;
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use afsmc_engine::{Engine, LoadOptions};
 use afsmc_engine::{Model, Stop};
 use afsmc_wire::{Activity, Frame, GenerationConfig, Probe, ProbeResult, Request, Response, Service, Status};
 use tempfile::TempDir;
@@ -35,6 +37,7 @@ const SHIPPED: GenerationConfig = GenerationConfig {
 
 /// A service whose root is `folder/root`. Its model never ends a turn by itself.
 struct Bench {
+    engine: Arc<Engine>,
     model: Model,
     service: Service,
     folder: TempDir,
@@ -46,9 +49,11 @@ impl Bench {
         let (tiny, folder) = (chatty(), TempDir::new().unwrap());
         tiny.set("config.json", "eos_token_id", serde_json::json!([]));
         std::fs::create_dir(folder.path().join("root")).unwrap();
-        let model = tiny.load(&tiny.options()).unwrap();
-        let service = Service::new(model.clone(), Some(&folder.path().join("root")), 0).unwrap();
-        Self { model, service, folder, _tiny: tiny }
+        let options = LoadOptions { encoders: Some(Vec::new()), ..tiny.options() };
+        let engine = Arc::new(Engine::open(tiny.folder().to_str().unwrap(), &options).unwrap());
+        let model = engine.model(&mut |_, _| {}).unwrap();
+        let service = Service::new(engine.clone(), Some(&folder.path().join("root")), 0).unwrap();
+        Self { engine, model, service, folder, _tiny: tiny }
     }
 
     fn client(&self) -> Client {

@@ -14,7 +14,8 @@ use crate::tiny::{choice, strings};
 
 fn question(ask: &str, examples: &[(&str, usize)]) -> Question {
     let choices = ["yes", "no", "maybe"].map(|name| Choice { name: name.into(), meaning: String::new() });
-    let examples = examples.iter().map(|&(text, choice)| Example { args: strings(&[text]), choice: Some(choice) });
+    let examples =
+        examples.iter().map(|&(text, choice)| Example { args: strings(&[text]), choice: Some(choice), value: None });
     let (params, reply) = (strings(&["text"]), Reply::Choices(choices.into()));
     Question { ask: ask.into(), params, reply, temperature: 1.0, sample: false, examples: examples.collect() }
 }

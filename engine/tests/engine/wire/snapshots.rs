@@ -75,7 +75,7 @@ fn nothing_outside_the_root_and_nothing_but_a_snapshot_is_touched() {
     assert_eq!(outline(&client.ask(&save("in"))), "S");
     assert!(at("root/in").is_symlink() && fs::read(at("root/inside")).unwrap() != before);
 
-    let mut rootless = Client::of(&Service::new(bench.model.clone(), None, 0).unwrap());
+    let mut rootless = Client::of(&Service::new(bench.engine.clone(), None, 0).unwrap());
     for request in [save(&outside), Request::LoadSnapshot(outside)] {
         assert!(complaint(&rootless.ask(&request)).contains("without `--root`"));
     }

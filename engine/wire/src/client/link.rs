@@ -78,7 +78,7 @@ impl Link {
         let id = self.send_call(call)?;
         loop {
             match self.reply_to(id)? {
-                Response::Status(status) => {
+                Response::Status(status) if status.total > 0 => {
                     progress(Progress::Fitting { done: status.current.into(), total: status.total.into() });
                 }
                 Response::Return(json) => {

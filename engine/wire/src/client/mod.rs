@@ -17,7 +17,7 @@ use super::{Request, Response, Token};
 use afsmc_engine::Answer;
 use afsmc_engine::{EngineError, Result};
 use afsmc_engine::{LoadOptions, Progress};
-use afsmc_engine::{Question, Reply};
+use afsmc_engine::{Question, Reply, Value};
 use afsmc_engine::{Sampling, Stop};
 
 /// A server at a Unix socket. If it goes away, the next question tries it again.
@@ -138,7 +138,13 @@ fn fits(answer: &Answer, reply: &Reply) -> bool {
         (Answer::Choice { index, probabilities, .. }, Reply::Choices(choices)) => {
             *index < choices.len() && probabilities.len() == choices.len()
         }
-        (Answer::Text(_), Reply::Text { .. }) => true,
+        (Answer::Value { value: Some(Value::Labels(found)), .. }, Reply::Labels(all)) => {
+            found.iter().all(|&label| label < all.len())
+        }
+        (Answer::Text(_), Reply::Text { .. })
+        | (Answer::Value { value: None | Some(Value::Int(_)), .. }, Reply::Int(..))
+        | (Answer::Value { value: None | Some(Value::Float(_)), .. }, Reply::Float(..))
+        | (Answer::Value { value: None | Some(Value::Span(_)), .. }, Reply::Span) => true,
         _ => false,
     }
 }

@@ -22,6 +22,9 @@ pub(super) struct PlainQuestion {
 
 impl PlainQuestion {
     pub(super) fn new(question: &Question) -> Result<Self> {
+        if !matches!(question.reply, Reply::Choices(_) | Reply::Text { .. }) {
+            return Err(EngineError::BadRequest("only `afsmc serve` can find a value".into()));
+        }
         let task = Task::new(question)?;
         let (classes, Task { choices, examples, order, .. }) = (task.classes(), task);
         if classes > MARKS.len() || !choices.is_empty() && (question.sample || question.temperature != 1.0) {

@@ -9,6 +9,7 @@ mod socket;
 
 use std::io::{self, Read, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use self::connection::Connection;
 use self::inbox::Inbox;
@@ -17,7 +18,7 @@ use self::snapshots::SnapshotFolder;
 #[cfg(unix)]
 pub use self::socket::Socket;
 use super::FrameError;
-use afsmc_engine::Model;
+use afsmc_engine::{Engine, Model};
 use afsmc_engine::{EngineError, Result};
 
 /// The longest input, system prompt or argument. Tokenising takes many times as much memory, and cannot be aborted.
@@ -26,6 +27,7 @@ const MAX_TEXT: usize = 1 << 20;
 /// Serves a model. Each connection has a conversation of its own over the same weights.
 #[derive(Clone)]
 pub struct Service {
+    engine: Arc<Engine>,
     model: Model,
     snapshots: SnapshotFolder,
     seed: u64,
@@ -46,10 +48,11 @@ pub enum Ending {
 
 impl Service {
     /// Snapshots are kept below `root`, and refused without one. Each conversation draws by `seed`.
-    pub fn new(model: Model, root: Option<&Path>, seed: u64) -> Result<Self> {
+    pub fn new(engine: Arc<Engine>, root: Option<&Path>, seed: u64) -> Result<Self> {
+        let model = engine.model(&mut |_, _| {})?;
         // A server outlives changes to its model's folder.
         model.read_template()?;
-        Ok(Self { model, snapshots: SnapshotFolder::new(root)?, seed })
+        Ok(Self { engine, model, snapshots: SnapshotFolder::new(root)?, seed })
     }
 
     /// Serves one client until it ends. The thread that reads `input` ends when that stream does.

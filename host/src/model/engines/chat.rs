@@ -1,10 +1,9 @@
 //! The built-in engine when it also holds the conversation.
 
 use super::prepared::Ready;
-use super::translate::content;
 use crate::HostError;
 use crate::model::{Memory, Model, ModelFailure, Piece, Question, Speaker, Spoken, Turn};
-use afsmc_engine::{self as engine, Conversation, LoadOptions, Stop};
+use afsmc_engine::{Conversation, Engine, LoadOptions, Model as LanguageModel, Stop};
 use afsmc_runtime::Content;
 use std::ops::ControlFlow;
 
@@ -12,7 +11,8 @@ use std::ops::ControlFlow;
 const TOKENS_BETWEEN_CHECKPOINTS: u64 = 2048;
 
 pub(super) struct LocalChat {
-    ready: Ready<engine::Model>,
+    ready: Ready<Engine>,
+    model: LanguageModel,
     conversation: Conversation,
     system: Option<String>,
     /// The conversation's clock at the last checkpoint.
@@ -22,12 +22,19 @@ pub(super) struct LocalChat {
 }
 
 impl LocalChat {
-    pub(super) fn new(ready: Ready<engine::Model>, options: &LoadOptions) -> Result<Self, HostError> {
+    pub(super) fn new(ready: Ready<Engine>, model: LanguageModel, options: &LoadOptions) -> Result<Self, HostError> {
         options.sampling.check()?;
-        let mut conversation = ready.engine.conversation(0)?;
+        let mut conversation = model.conversation(0)?;
         conversation.sampling = options.sampling;
-        let mut chat =
-            Self { ready, conversation, system: options.system.clone(), checkpoint: 0, has_changed: false, seed: 0 };
+        let mut chat = Self {
+            ready,
+            model,
+            conversation,
+            system: options.system.clone(),
+            checkpoint: 0,
+            has_changed: false,
+            seed: 0,
+        };
         chat.anchor().map(|()| chat)
     }
 
@@ -41,11 +48,8 @@ impl Model for LocalChat {
         if !question.probe.in_conversation {
             return self.ready.answer(question);
         }
-        let prepared = self.ready.prepared(question)?;
-        Ok(content(
-            question.probe,
-            self.ready.engine.ask_in(&mut self.conversation, prepared, question.args, question.seed)?,
-        ))
+        let fitted = self.ready.prepared(question)?;
+        fitted.content(question, self.ready.engine.ask(fitted.asked(question), Some(&mut self.conversation)))
     }
 
     fn speaker(&mut self) -> Option<&mut dyn Speaker> {
@@ -109,7 +113,7 @@ impl Speaker for LocalChat {
         // Without a checkpoint to replace it, what was said must go.
         if !matches!(parts.first(), Some(Memory::Checkpoint(_))) {
             let sampling = self.conversation.sampling;
-            self.conversation = self.ready.engine.conversation(self.seed)?;
+            self.conversation = self.model.conversation(self.seed)?;
             self.conversation.sampling = sampling;
             self.checkpoint = 0;
         }

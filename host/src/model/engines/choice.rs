@@ -1,12 +1,12 @@
 //! Which model answers which probe.
 
 use super::chat::LocalChat;
-use super::prepared::{Exam, Ready, Trial, examine};
+use super::prepared::{Exam, Ready, Trial, examine, hearing};
 use super::socket::SocketChat;
 use crate::HostError;
 use crate::model::Models;
 use afsmc_compiler::{Needs, needs};
-use afsmc_engine::{DEFAULT_MODEL, LoadOptions, Model as BuiltIn, Progress, Server};
+use afsmc_engine::{DEFAULT_MODEL, Engine, LoadOptions, Progress};
 use afsmc_runtime::{ProbeId, Table};
 use afsmc_wire::Peer;
 use std::collections::{BTreeMap, BTreeSet};
@@ -65,26 +65,26 @@ impl Models {
         }
         let mut models = Self::default();
         for (spec, probes) in needed.into_iter().filter(|&(spec, _)| spec != NO_MODEL) {
-            if let Some(server) = Server::open(spec, &options.server, options.cache_folder())? {
-                if speaker == Some(spec) {
-                    return Err(HostError::Conversation(format!("`{spec}` cannot hold the machine's conversation")));
-                }
-                models.attach(&probes, Ready::new(server, table, &probes, &mut progress)?);
-            } else if let Some(peer) = Peer::open(spec, options)? {
+            if let Some(peer) = Peer::open(spec, options)? {
                 let ready = Ready::new(peer, table, &probes, &mut progress)?;
                 if speaker == Some(spec) {
                     models.attach(&probes, SocketChat::new(ready, options)?);
                 } else {
                     models.attach(&probes, ready);
                 }
+                continue;
+            }
+            let engine = Engine::open(spec, options)?;
+            if speaker != Some(spec) {
+                models.attach(&probes, Ready::new(engine, table, &probes, &mut progress)?);
+            } else if engine.is_remote() {
+                return Err(HostError::Conversation(format!("`{spec}` cannot hold the machine's conversation")));
             } else {
-                let engine = BuiltIn::load(spec, options, progress(spec))?;
-                let ready = Ready::new(engine, table, &probes, &mut progress)?;
-                if speaker == Some(spec) {
-                    models.attach(&probes, LocalChat::new(ready, options)?);
-                } else {
-                    models.attach(&probes, ready);
-                }
+                let model = engine.model(&mut hearing(spec, &mut progress))?;
+                models.attach(
+                    &probes,
+                    LocalChat::new(Ready::new(engine, table, &probes, &mut progress)?, model, options)?,
+                );
             }
         }
         Ok(models)
@@ -96,7 +96,7 @@ pub(crate) fn examine_with<Hear: FnMut(Progress)>(
     (choices, options): (&[ModelChoice], &LoadOptions),
     (table, id): (&Table, ProbeId),
     exam: Exam<'_>,
-    mut progress: impl FnMut(&str) -> Hear,
+    progress: impl FnMut(&str) -> Hear,
     answered: &mut dyn FnMut(Trial),
 ) -> Result<String, HostError> {
     check_roles(table, choices)?;
@@ -105,13 +105,10 @@ pub(crate) fn examine_with<Hear: FnMut(Progress)>(
         let flaw = format!("`{name}` cannot be measured without a model");
         return Err(HostError::Evaluation { flaw, advice: "leave out `--model none`".into() });
     }
-    if let Some(server) = Server::open(spec, &options.server, options.cache_folder())? {
-        examine(&server, (table, id), exam, progress(name), answered)?;
-    } else if let Some(peer) = Peer::open(spec, options)? {
-        examine(&peer, (table, id), exam, progress(name), answered)?;
-    } else {
-        let engine = BuiltIn::load(spec, options, progress(spec))?;
-        examine(&engine, (table, id), exam, progress(name), answered)?;
+    let hear = &mut hearing(name, progress);
+    match Peer::open(spec, options)? {
+        Some(peer) => examine(&peer, (table, id), exam, hear, answered)?,
+        None => examine(&Engine::open(spec, options)?, (table, id), exam, hear, answered)?,
     }
     Ok(spec.into())
 }

@@ -4,7 +4,6 @@ mod built_in;
 mod chat;
 mod choice;
 mod prepared;
-mod server;
 mod socket;
 mod translate;
 

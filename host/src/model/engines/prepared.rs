@@ -3,42 +3,57 @@
 use crate::HostError;
 use crate::model::{Model, ModelFailure, Question};
 use afsmc_engine::Progress;
-use afsmc_runtime::table::{Example, Probe};
+use afsmc_runtime::table::Example;
 use afsmc_runtime::{Content, ProbeId, Table};
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-/// Something that prepares probes and answers them: the built-in engine, or a server.
-pub(super) trait Engine: Send + 'static {
+/// How many of an exam's texts are asked alone, and how many of the rest at once.
+const TIMED: usize = 100;
+const BATCH: usize = 64;
+
+/// Hears of slow work: with a model's spec of its download and packing, and without one of a fit.
+pub(super) type Hearing<'a> = afsmc_engine::Listener<'a>;
+
+/// Something that prepares probes and answers them: the built-in engine, or a server at a socket.
+pub(super) trait Answerer: Send + 'static {
     /// A probe that is ready to be asked.
     type Prepared: Send;
 
-    fn prepare(
-        &self,
-        table: &Table,
-        probe: ProbeId,
-        progress: impl FnMut(Progress),
-    ) -> Result<Self::Prepared, HostError>;
+    fn prepare(&self, table: &Table, probe: ProbeId, hear: Hearing) -> Result<Self::Prepared, HostError>;
 
     /// Prepares the probe without the examples of each fold in turn, and hands it to `test` with that fold.
     fn prepare_folds(
         &self,
-        probe: &Probe,
+        probe: (&Table, ProbeId),
         folds: &[Vec<usize>],
-        progress: impl FnMut(Progress),
+        hear: Hearing,
         test: impl FnMut(Self::Prepared, &[usize]) -> Result<(), HostError>,
     ) -> Result<(), HostError>;
 
-    fn answer(&self, prepared: &Self::Prepared, question: &Question<'_>) -> Result<Content, ModelFailure>;
+    fn answer_all(&self, all: &[(&Self::Prepared, &Question<'_>)]) -> Vec<Result<Content, ModelFailure>>;
+}
+
+/// Reports to a listener of each subject's own: a model, or else the probe `name`.
+pub(super) fn hearing<Hear: FnMut(Progress)>(
+    name: &str,
+    mut progress: impl FnMut(&str) -> Hear,
+) -> impl FnMut(Option<&str>, Progress) {
+    let mut current: Option<(String, Hear)> = None;
+    move |subject, step| {
+        let subject = subject.unwrap_or(name);
+        current.take_if(|(shown, _)| shown != subject);
+        current.get_or_insert_with(|| (subject.into(), progress(subject))).1(step);
+    }
 }
 
 /// An engine with its probes.
-pub(super) struct Ready<E: Engine> {
+pub(super) struct Ready<E: Answerer> {
     pub(super) engine: E,
     prepared: BTreeMap<ProbeId, E::Prepared>,
 }
 
-impl<E: Engine> Ready<E> {
+impl<E: Answerer> Ready<E> {
     /// Prepares every probe now, so that no answer's time includes it.
     pub(super) fn new<Hear: FnMut(Progress)>(
         engine: E,
@@ -46,7 +61,9 @@ impl<E: Engine> Ready<E> {
         probes: &[ProbeId],
         mut progress: impl FnMut(&str) -> Hear,
     ) -> Result<Self, HostError> {
-        let prepare = |&id: &ProbeId| Ok((id, engine.prepare(table, id, progress(&table.probes[id].signature.name))?));
+        let prepare = |&id: &ProbeId| {
+            Ok((id, engine.prepare(table, id, &mut hearing(&table.probes[id].signature.name, &mut progress))?))
+        };
         Ok(Self { prepared: probes.iter().map(prepare).collect::<Result<_, HostError>>()?, engine })
     }
 
@@ -55,9 +72,20 @@ impl<E: Engine> Ready<E> {
     }
 }
 
-impl<E: Engine> Model for Ready<E> {
+impl<E: Answerer> Model for Ready<E> {
     fn answer(&mut self, question: &Question<'_>) -> Result<Content, ModelFailure> {
-        self.engine.answer(self.prepared(question)?, question)
+        self.engine.answer_all(&[(self.prepared(question)?, question)]).remove(0)
+    }
+
+    fn answer_all(&mut self, questions: &[Question<'_>]) -> Vec<Result<Content, ModelFailure>> {
+        match questions
+            .iter()
+            .map(|question| Ok((self.prepared(question)?, question)))
+            .collect::<Result<Vec<_>, ModelFailure>>()
+        {
+            Ok(all) => self.engine.answer_all(&all),
+            Err(_) => questions.iter().map(|question| self.answer(question)).collect(),
+        }
     }
 }
 
@@ -74,35 +102,48 @@ pub(crate) enum Exam<'a> {
 pub(crate) struct Trial {
     pub(crate) example: Example,
     pub(crate) content: Content,
-    pub(crate) ms: f64,
+    /// Its time, if it was asked alone.
+    pub(crate) ms: Option<f64>,
 }
 
 /// Asks a probe about labelled examples. `answered` hears of each trial.
 pub(super) fn examine(
-    engine: &impl Engine,
+    engine: &impl Answerer,
     (table, id): (&Table, ProbeId),
     exam: Exam<'_>,
-    progress: impl FnMut(Progress),
+    hear: Hearing,
     answered: &mut dyn FnMut(Trial),
 ) -> Result<(), HostError> {
     let probe = &table.probes[id];
-    let mut ask = |prepared: &_, place: usize, example: &Example| {
-        let started = Instant::now();
-        let content = match engine.answer(prepared, &Question { id, probe, args: &example.args, seed: place as u64 }) {
-            Ok(content) => content,
-            Err(ModelFailure::Question(reason)) => Content::Error(reason),
-            Err(ModelFailure::Lasting(failure)) => return Err(failure),
-        };
-        answered(Trial { example: example.clone(), content, ms: started.elapsed().as_secs_f64() * 1e3 });
+    let mut ask = |prepared: &_, examples: Vec<(usize, &Example)>| {
+        // The first are asked one by one, for their times.
+        let (timed, rest) = examples.split_at(examples.len().min(TIMED));
+        for batch in timed.chunks(1).chain(rest.chunks(BATCH)) {
+            let questions =
+                batch.iter().map(|&(place, example)| Question { id, probe, args: &example.args, seed: place as u64 });
+            let (questions, started) = (Vec::from_iter(questions), Instant::now());
+            let answers = engine.answer_all(&Vec::from_iter(questions.iter().map(|question| (prepared, question))));
+            let ms = (batch.len() == 1).then(|| started.elapsed().as_secs_f64() * 1e3);
+            for (&(_, example), answer) in batch.iter().zip(answers) {
+                let content = match answer {
+                    Ok(content) => content,
+                    Err(ModelFailure::Question(reason)) => Content::Error(reason),
+                    Err(ModelFailure::Lasting(failure)) => return Err(failure),
+                };
+                answered(Trial { example: example.clone(), content, ms });
+            }
+        }
         Ok(())
     };
     match exam {
         Exam::Data(data) => {
-            let prepared = engine.prepare(table, id, progress)?;
-            data.iter().enumerate().try_for_each(|(place, example)| ask(&prepared, place, example))
+            // In strides, so that the timed ones come from all over the data.
+            let mut examples = Vec::from_iter(data.iter().enumerate());
+            examples.sort_by_key(|(place, _)| place % data.len().div_ceil(TIMED));
+            ask(&engine.prepare(table, id, hear)?, examples)
         }
-        Exam::Folds(folds) => engine.prepare_folds(probe, folds, progress, |prepared, fold| {
-            fold.iter().try_for_each(|&place| ask(&prepared, place, &probe.examples[place]))
+        Exam::Folds(folds) => engine.prepare_folds((table, id), folds, hear, |prepared, fold| {
+            ask(&prepared, fold.iter().map(|&place| (place, &probe.examples[place])).collect())
         }),
     }
 }

@@ -1,37 +1,41 @@
 //! Lets a server at a Unix socket answer probes, and hold the conversation.
 
-use super::prepared::{Engine, Ready};
-use super::translate::{content, question, unprepared, without_each_fold};
+use super::prepared::{Answerer, Hearing, Ready};
+use super::translate::{content, question, unprepared};
 use crate::HostError;
 use crate::model::{Memory, Model, ModelFailure, Piece, Question, Speaker, Spoken, Turn};
-use afsmc_engine::{LoadOptions, Progress, Sampling, Stop};
-use afsmc_runtime::table::Probe;
+use afsmc_engine::{LoadOptions, Sampling, Stop};
 use afsmc_runtime::{Content, ProbeId, Table};
 use afsmc_wire::{Peer, PeerQuestion, Request};
 use std::ops::ControlFlow;
 
-impl Engine for Peer {
+impl Answerer for Peer {
     type Prepared = PeerQuestion;
 
-    fn prepare(&self, table: &Table, id: ProbeId, progress: impl FnMut(Progress)) -> Result<PeerQuestion, HostError> {
-        let probe = &table.probes[id];
-        self.prepare(question(probe), progress).map_err(|source| unprepared(probe, source))
+    fn prepare(&self, table: &Table, id: ProbeId, hear: Hearing) -> Result<PeerQuestion, HostError> {
+        self.prepare(question(table, id), |step| hear(None, step))
+            .map_err(|source| unprepared(&table.probes[id], source))
     }
 
     fn prepare_folds(
         &self,
-        probe: &Probe,
+        (table, id): (&Table, ProbeId),
         folds: &[Vec<usize>],
-        mut progress: impl FnMut(Progress),
+        hear: Hearing,
         mut test: impl FnMut(PeerQuestion, &[usize]) -> Result<(), HostError>,
     ) -> Result<(), HostError> {
-        without_each_fold(probe, folds).try_for_each(|(part, fold)| {
-            test(self.prepare(part, &mut progress).map_err(|source| unprepared(probe, source))?, fold)
+        let whole = question(table, id);
+        folds.iter().try_for_each(|fold| {
+            let prepared = self.prepare(whole.without(fold), |step| hear(None, step));
+            test(prepared.map_err(|source| unprepared(&table.probes[id], source))?, fold)
         })
     }
 
-    fn answer(&self, prepared: &PeerQuestion, question: &Question<'_>) -> Result<Content, ModelFailure> {
-        Ok(content(question.probe, self.ask(prepared, question.args, question.seed, question.probe.in_conversation)?))
+    fn answer_all(&self, all: &[(&PeerQuestion, &Question<'_>)]) -> Vec<Result<Content, ModelFailure>> {
+        let answer = |&(prepared, Question { probe, args, seed, .. }): &(_, &Question<'_>)| {
+            Ok(content(probe, self.ask(prepared, args, *seed, probe.in_conversation)?))
+        };
+        all.iter().map(answer).collect()
     }
 }
 

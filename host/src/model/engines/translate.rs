@@ -3,14 +3,16 @@
 use crate::HostError;
 use crate::model::ModelFailure;
 use afsmc_engine::{self as engine, EngineError};
-use afsmc_runtime::Content;
 use afsmc_runtime::table::{Choice, Example, Probe};
+use afsmc_runtime::{Content, ProbeId, Table};
 
-pub(super) fn question(probe: &Probe) -> engine::Question {
+pub(super) fn question(table: &Table, id: ProbeId) -> engine::Question {
+    let probe = &table.probes[id];
     let choice = |Choice { name, meaning }: &Choice| engine::Choice { name: name.clone(), meaning: meaning.clone() };
     let example = |Example { args, choice }: &Example| engine::Example {
         args: args.clone(),
         choice: choice.map(|position| position as usize),
+        value: None,
     };
     engine::Question {
         ask: probe.ask.clone(),
@@ -25,18 +27,10 @@ pub(super) fn question(probe: &Probe) -> engine::Question {
     }
 }
 
-/// For each fold, the probe's question without the examples at those places.
-pub(super) fn without_each_fold<'a>(
-    probe: &Probe,
-    folds: &'a [Vec<usize>],
-) -> impl Iterator<Item = (engine::Question, &'a [usize])> {
-    let whole = question(probe);
-    folds.iter().map(move |fold| (whole.without(fold), &fold[..]))
-}
-
 pub(super) fn content(probe: &Probe, answer: engine::Answer) -> Content {
     match answer {
         engine::Answer::Text(text) => Content::Text(text),
+        engine::Answer::Value { .. } => Content::Error("the probe takes no value".into()),
         engine::Answer::Choice { index, confidence, entropy, probabilities, unlike, reading } => Content::Choice {
             name: probe.choices[index].name.clone(),
             confidence,

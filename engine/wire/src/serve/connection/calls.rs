@@ -6,8 +6,8 @@ use crate::call::{Call, Return, SLOTS};
 use crate::serve::check_length;
 use crate::serve::outbox::Outbox;
 use afsmc_engine::Progress;
+use afsmc_engine::{Asked, Question, Reply, Served};
 use afsmc_engine::{EngineError, Result};
-use afsmc_engine::{Question, Reply};
 
 /// A fit keeps some states of every example in memory.
 const MOST_EXAMPLES: usize = 100_000;
@@ -22,7 +22,7 @@ impl Connection<'_> {
     }
 
     fn carry_out(&mut self, call: Call, out: &mut Outbox) -> Result<Return> {
-        let model = &self.service.model;
+        let engine = &self.service.engine;
         match call {
             Call::Hello => {}
             Call::Begin { sampling, seed, system } => {
@@ -37,10 +37,10 @@ impl Connection<'_> {
             Call::Prepare { slot, question } => {
                 self.questions.remove(&slot);
                 check_size(slot, &question)?;
-                let prepared = model.prepare_with_progress(&question, |progress| {
-                    if let Progress::Fitting { done, total } = progress {
-                        out.encoding(done as usize, total as usize);
-                    }
+                // Any report shows the client that the server is still at work.
+                let prepared = engine.prepare(&question, &mut |_, progress| match progress {
+                    Progress::Fitting { done, total } => out.encoding(done as usize, total as usize),
+                    _ => out.encoding(0, 0),
                 })?;
                 self.questions.insert(slot, prepared);
             }
@@ -48,14 +48,14 @@ impl Connection<'_> {
                 check_length(&args)?;
                 let unknown = || EngineError::BadRequest(format!("slot {slot} holds no question"));
                 let question = self.questions.remove(&slot).ok_or_else(unknown)?;
-                let answer = match in_conversation {
-                    true => {
-                        self.conversation().and_then(|conversation| model.ask_in(conversation, &question, &args, seed))
-                    }
-                    false => model.ask(&question, &args, seed),
-                };
+                let conversation = in_conversation.then(|| self.conversation()).transpose();
+                let reply =
+                    conversation.and_then(|within| engine.ask(Asked { probe: &question, args: &args, seed }, within));
                 self.questions.insert(slot, question);
-                return answer.map(Return::Answer);
+                return match reply? {
+                    Served::Answer { answer, .. } => Ok(Return::Answer(answer)),
+                    _ => Err(EngineError::BadRequest("the model named no choice".into())),
+                };
             }
         }
         Ok(Return::Done)
@@ -67,7 +67,8 @@ fn check_size(slot: usize, question: &Question) -> Result<()> {
         let limits = format!("a connection has {SLOTS} slots, for questions of at most {MOST_EXAMPLES} examples");
         return Err(EngineError::BadRequest(limits));
     }
-    let choices = if let Reply::Choices(choices) = &question.reply { &choices[..] } else { &[] };
+    let choices =
+        if let Reply::Choices(choices) | Reply::Labels(choices) = &question.reply { &choices[..] } else { &[] };
     let words = choices.iter().flat_map(|choice| [&choice.name, &choice.meaning]);
     check_length(words.chain(&question.params).chain([&question.ask]))?;
     question.examples.iter().try_for_each(|example| check_length(&example.args))

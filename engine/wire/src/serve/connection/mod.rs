@@ -12,7 +12,7 @@ use super::{Ending, Service, check_length};
 use crate::request::{PROBE, RESUME, SET_SYSTEM, STREAM_INPUT};
 use crate::{Activity, FrameError, GenerationConfig, NO_WINNER, Probe, ProbeResult, Request, Response, Status, Token};
 use afsmc_engine::Answer;
-use afsmc_engine::Prepared;
+use afsmc_engine::PreparedProbe;
 use afsmc_engine::{Conversation, Sampling, Stop};
 use afsmc_engine::{EngineError, Result};
 
@@ -23,7 +23,7 @@ const MOST_PROBE_TOKENS: u16 = 256;
 
 pub(super) struct Connection<'a> {
     pub service: &'a Service,
-    pub questions: BTreeMap<usize, Prepared>,
+    pub questions: BTreeMap<usize, PreparedProbe>,
     /// Refuses an input whose start would have faded before the reply.
     pub is_strict: bool,
     /// Begun when it is first needed.
@@ -240,6 +240,6 @@ fn judge(conversation: &mut Conversation, Probe { max_tokens, prompt, candidates
             entropy: entropy as f32,
             ..ProbeResult::default()
         },
-        Answer::Text(text) => ProbeResult { text, ..ProbeResult::default() },
+        _ => ProbeResult::default(),
     })
 }

@@ -1,0 +1,144 @@
+//! English negation: finding it in a clause, and what the clause would say without it.
+
+use super::{plain, words};
+
+/// Each with what stands for it in the opposite clause.
+const CONTRACTIONS: [(&str, &str); 12] = [
+    ("dont", ""),
+    ("doesnt", ""),
+    ("didnt", ""),
+    ("isnt", "is"),
+    ("arent", "are"),
+    ("wasnt", "was"),
+    ("havent", "have"),
+    ("hasnt", "has"),
+    ("shouldnt", "should"),
+    ("mustnt", "must"),
+    ("neednt", "must"),
+    ("wouldnt", "would"),
+];
+/// After a negation these leave the request standing, as in "I don't know how to pay".
+const HARMLESS: [&str; 23] = [
+    "know",
+    "understand",
+    "sure",
+    "remember",
+    "recall",
+    "recognise",
+    "recognize",
+    "see",
+    "seen",
+    "find",
+    "think",
+    "mind",
+    "able",
+    "work",
+    "working",
+    "seem",
+    "only",
+    "happy",
+    "like",
+    "have",
+    "get",
+    "received",
+    "idea",
+];
+/// Next to a negation these make it a refusal.
+const WISHES: [&str; 16] = [
+    "want",
+    "wanna",
+    "need",
+    "wish",
+    "asking",
+    "ask",
+    "looking",
+    "trying",
+    "interested",
+    "require",
+    "rather",
+    "please",
+    "must",
+    "should",
+    "lets",
+    "longer",
+];
+
+/// A clause with a negation.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Negation {
+    /// The clause without it.
+    pub affirmative: String,
+    /// It forbids or declines, as "don't skip it" does. "It hasn't come" only describes.
+    pub is_refusal: bool,
+}
+
+/// The first negation in `clause` that may turn a request round.
+pub(crate) fn negation(clause: &str) -> Option<Negation> {
+    let spans = words(clause);
+    let words: Vec<String> = spans.iter().map(|span| plain(&clause[span.clone()])).collect();
+    let word = |index: usize| words.get(index).map_or("", String::as_str);
+    (0..words.len()).find_map(|index| {
+        let [before, own, next] = [index.wrapping_sub(1), index, index + 1].map(word);
+        // The words to take out, and what to put in their place.
+        let (first, last, kept) = match (before, own, next, word(index + 2)) {
+            ("can" | "could" | "will" | "why" | "or" | "if", "not", ..) => return None,
+            (_, "no", "need" | "reason", "to" | "for") | (_, "under", "no", "circumstances") => (index, index + 2, ""),
+            (_, "no", "longer" | "more", _) | (_, "refrain", "from", _) | (_, "hold", "off", _) => {
+                (index, index + 1, "")
+            }
+            ("do" | "does" | "did", "not", ..) => (index - 1, index, ""),
+            // A "no" with a mark after it is an answer.
+            (_, "no", ..)
+                if !clause[spans[index].end..].starts_with(' ') || ["i", "you", "it", "thanks"].contains(&next) =>
+            {
+                return None;
+            }
+            (_, "not" | "never" | "no" | "avoid", ..) => (index, index, ""),
+            _ => (index, index, CONTRACTIONS.iter().find(|(short, _)| *short == own)?.1),
+        };
+        let following = (last + 1..).map(word).find(|word| !["really", "even", "ever", "quite"].contains(word))?;
+        if following.is_empty()
+            || following == "forget" && word(last + 2) == "to"
+            || HARMLESS.contains(&following) && (first > 0 || following != "get")
+        {
+            return None;
+        }
+        let opens = first == 0
+            || clause[..spans[first].start].trim_end().ends_with([',', '-', ':'])
+            || ["just", "and", "but", "so", "ok"].contains(&word(first - 1));
+        let is_order = opens && !["didnt", "doesnt", "did", "does", "havent", "hasnt", "isnt"].contains(&word(first))
+            || ["shouldnt", "mustnt", "neednt"].contains(&own);
+        let is_refusal =
+            is_order || [word(first.wrapping_sub(1)), next, following].iter().any(|word| WISHES.contains(word));
+        let parts = [clause[..spans[first].start].trim_end(), kept, clause[spans[last].end..].trim_start()];
+        Some(Negation {
+            affirmative: parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "),
+            is_refusal,
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_negation_is_taken_out() {
+        for (clause, affirmative, is_refusal) in [
+            ("Don’t skip this one", "skip this one", true),
+            ("please do NOT stop", "please stop", true),
+            ("no need to recharge", "recharge", true),
+            ("I dont want a refund", "I want a refund", true),
+            ("you mustn't go", "you must go", true),
+            ("I no longer need it", "I need it", true),
+            ("I haven't lost it", "I have lost it", false),
+        ] {
+            assert_eq!(negation(clause), Some(Negation { affirmative: affirmative.into(), is_refusal }));
+        }
+        for clause in
+            ["don't forget to stop", "I do not know my PIN", "I can't pay", "No, stop", "why not stop", "a note", "not"]
+        {
+            assert_eq!(negation(clause), None, "{clause}");
+        }
+    }
+}
