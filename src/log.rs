@@ -1,8 +1,9 @@
 //! `afsmc log`.
 
 use crate::step_printer::StepPrinter;
-use crate::terminal::Palette;
-use afsmc_host::{HostError, StoreReader};
+use crate::terminal::{Palette, say};
+use afsmc_host::{Definition, HostError, StoreReader};
+use miette::IntoDiagnostic;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -23,6 +24,12 @@ pub(crate) struct Args {
     /// Print only the last N steps
     #[arg(long, value_name = "N", conflicts_with = "from")]
     last: Option<u64>,
+    /// Print what this probe was asked, as an examples file to correct: the least sure first
+    #[arg(long, value_name = "PROBE", conflicts_with_all = ["from", "last", "format"])]
+    examples: Option<String>,
+    /// For `--examples`, the machine that ran, where the store is too old to hold it
+    #[arg(long, value_name = "FILE", requires = "examples")]
+    machine: Option<PathBuf>,
 }
 
 /// `--key`.
@@ -50,6 +57,13 @@ pub(crate) enum Format {
 
 pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
     let store = args.key.open(&args.store)?;
+    if let Some(probe) = &args.examples {
+        let definition = args.machine.as_ref().map(|path| Definition::open(path, &[])).transpose()?;
+        let examples = store.examples(probe, definition.as_ref())?;
+        let line = |example| serde_json::to_string(example).map(|line| line + "\n");
+        say(&examples.iter().map(line).collect::<Result<String, _>>().into_diagnostic()?)?;
+        return Ok(ExitCode::SUCCESS);
+    }
     if args.from > 0 && store.has_keys() && args.key.key.is_none() {
         miette::bail!(
             help = "add `--key`, or use `--last`",

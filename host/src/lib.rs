@@ -90,7 +90,7 @@ pub use clock::Clock;
 pub use definition::Definition;
 pub use error::{HostError, StoreError};
 #[cfg(feature = "models")]
-pub use eval::{Advice, Band, Evaluation, Evaluator, Mistake, Threshold};
+pub use eval::{Advice, Band, Baseline, Change, Comparison, Evaluation, Evaluator, Mistake, Threshold};
 pub use feed::Source;
 pub use files::{Opened, open, open_examples, read_file, write_whole};
 pub use findings::Findings;
@@ -109,6 +109,6 @@ pub use service::{Host, HostBuilder, Metrics, Pending, Rejection};
 pub use session::{Response, Session, Setup};
 pub use sink::{Sink, Speech, StoredStep};
 #[cfg(feature = "store")]
-pub use store::{Difference, Erasure, OpenQuestion, Replay, RunFilter, RunInfo, Store, StoreReader};
+pub use store::{Difference, Erasure, Labelled, OpenQuestion, Replay, RunFilter, RunInfo, Store, StoreReader};
 pub use stream::Stream;
 pub use summary::{ProbeSummary, Summary, Unread};

@@ -5,8 +5,8 @@ mod text;
 
 use crate::findings::{Settings, exit_code, warn_of};
 use crate::model_options::{ModelChoices, show_progress};
-use crate::terminal::{Palette, say};
-use afsmc_host::{Evaluator, open_examples, write_whole};
+use crate::terminal::{Palette, say, warn};
+use afsmc_host::{Baseline, Evaluator, open_examples, write_whole};
 use miette::IntoDiagnostic;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -31,6 +31,12 @@ pub(crate) struct Args {
     /// Also write the plot to this file, as SVG
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
+    /// Show what has changed since this report, which `--format json` printed
+    #[arg(long, value_name = "REPORT")]
+    compare: Option<PathBuf>,
+    /// Exit with 1 if the accuracy, or for a value the F1 score, is below this share
+    #[arg(long, value_name = "P", value_parser = share)]
+    fail_under: Option<f64>,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -56,6 +62,10 @@ fn precision(text: &str) -> Result<f64, &'static str> {
         .ok_or("give a share above 0 and below 1, such as 0.98")
 }
 
+fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("give a share from 0 to 1, such as 0.9")
+}
+
 pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
     let Some(definition) = args.settings.definition(&args.file)? else { return Ok(exit_code(false)) };
     let table = definition.table();
@@ -66,7 +76,10 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
         return Ok(exit_code(false));
     }
     let (data, options) = (data.as_ref().map(|data| data.examples.as_slice()), args.models.load_options());
-    let report = evaluator.run(data, args.precision, (&args.models.choices, &options), show_progress)?;
+    let baseline =
+        args.compare.as_ref().map(|path| Baseline::read(path, &evaluator.probe().signature.name)).transpose()?;
+    let mut report = evaluator.run(data, args.precision, (&args.models.choices, &options), show_progress)?;
+    report.compared = baseline.map(|baseline| baseline.compare(&report));
     say(&match args.format {
         Format::Human => text::report(&report, Palette::for_stdout()),
         Format::Json => serde_json::to_string(&report).into_diagnostic()? + "\n",
@@ -76,5 +89,16 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
         write_whole(path, &plot::svg(&report))?;
     }
     // Figures that only count failures say nothing about the probe.
-    Ok(if report.errors.values().sum::<usize>() == report.examples { ExitCode::from(2) } else { ExitCode::SUCCESS })
+    if report.errors.values().sum::<usize>() == report.examples {
+        return Ok(ExitCode::from(2));
+    }
+    let (name, score) = report.f1.map_or(("accuracy", report.accuracy), |f1| ("F1 score", Some(f1)));
+    let shortfall = args.fail_under.filter(|&least| score.is_none_or(|score| score < least));
+    if let Some(least) = shortfall {
+        warn(&format!(
+            "The {name} is {}, and must be at least {least}.\n",
+            score.map_or("unknown".into(), |score| format!("{score:.4}"))
+        ));
+    }
+    Ok(exit_code(shortfall.is_none()))
 }

@@ -20,6 +20,7 @@ pub(super) fn report(report: &Evaluation, palette: Palette) -> String {
         ("Surest mistakes".into(), mistakes(report)),
         (format!("Calibration{error}"), calibration(report)),
         ("Thresholds".into(), thresholds(report)),
+        ("Since the earlier report".into(), comparison(report)),
     ];
     for (heading, body) in sections.into_iter().filter(|(_, body)| !body.is_empty()) {
         text += &format!("\n{}\n{body}", palette.paint(STRONG, heading));
@@ -104,6 +105,17 @@ fn thresholds(report: &Evaluation) -> String {
     header.extend((report.out_of_scope > 0).then_some("(none) accepted"));
     header.push("");
     table(&header, rows, header.len() - 1..header.len())
+}
+
+fn comparison(report: &Evaluation) -> String {
+    let Some(compared) = &report.compared else { return String::new() };
+    let rows = compared.changes.iter().take(2 * MOST_COLUMNS).map(|change| {
+        let points = format!("{:+.1}", 100.0 * (change.after - change.before));
+        vec![change.figure.clone(), percent(Some(change.before)), percent(Some(change.after)), points]
+    });
+    let other_data = format!("  it was on {}, so these may not be alike\n", counted(compared.examples, "example"));
+    table(&["", "before", "now", "points"], rows, 0..1)
+        + if compared.examples == report.examples { "" } else { &other_data }
 }
 
 fn advice(report: &Evaluation) -> String {

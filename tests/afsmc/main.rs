@@ -1,5 +1,6 @@
 //! The tests of the whole product, in one binary so that it is linked once.
 
+mod accuracy;
 mod built_tables;
 mod commands;
 mod conversation;

@@ -1,6 +1,6 @@
 //! Probes with examples, and `afsmc eval`, on real models.
 
-use crate::support::{Folder, afsmc_in, read, root};
+use crate::support::{Folder, read, root};
 use serde_json::{Value as Json, json};
 
 const SMALL: &str = "--model HuggingFaceTB/SmolLM2-135M-Instruct --encoder sentence-transformers/all-MiniLM-L6-v2";
@@ -92,57 +92,32 @@ fn eval_names_what_is_wrong_before_it_loads_a_model() {
     }
 }
 
-/// What the default model makes of a task's test messages, through `afsmc run`.
-#[derive(Debug, Default)]
-struct Score {
-    messages: f64,
-    right: f64,
-    accepted: f64,
-    accepted_right: f64,
-    by_embedding: f64,
-}
-
-impl Score {
-    fn add(&mut self, task: &str, tests: &str) {
-        let tests: Vec<Json> = read(tests).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        let line = |test: &Json| format!("{}\n", json!({"event": "message", "body": test["message"]}));
-        let arguments = format!("run {task}/route.afsm --clock virtual --format json");
-        let answers = afsmc_in(root(), &arguments, &tests.iter().map(line).collect::<String>()).answers();
-        assert_eq!(answers.len(), tests.len());
-        for (answer, test) in answers.iter().zip(&tests) {
-            let (is_right, is_accepted) = (answer["input"]["choice"] == test["label"], answer["fallback"].is_null());
-            self.messages += 1.0;
-            self.right += f64::from(is_right);
-            self.accepted += f64::from(is_accepted);
-            self.accepted_right += f64::from(is_right && is_accepted);
-            self.by_embedding += f64::from(answer["input"]["reading"] == "embedding");
-        }
-        println!("after {task}: {self:?}");
-    }
-}
-
-const PUBLIC: &str = "../shared/cases/probes";
-
 #[test]
-#[ignore = "needs ../shared"]
-fn public_tasks_are_answered_rightly_and_strays_are_refused() {
-    let (mut tests, mut strays) = (Score::default(), Score::default());
-    for task in ["assistant", "banking", "gate"].map(|task| format!("{PUBLIC}/{task}")) {
-        tests.add(&task, &format!("{task}/test.jsonl"));
-    }
-    assert!(tests.right >= 0.96 * tests.messages && tests.accepted >= 0.85 * tests.messages);
-    assert!(tests.accepted_right >= 0.98 * tests.accepted && tests.by_embedding > 0.5 * tests.messages);
-    for task in ["assistant", "banking"] {
-        strays.add(&format!("{PUBLIC}/{task}"), &format!("{PUBLIC}/out_of_scope.jsonl"));
-    }
-    assert!(strays.accepted <= 0.05 * strays.messages);
-}
+fn a_stores_texts_become_examples_and_eval_shows_what_they_changed() {
+    let source = read("examples/triage.afsm");
+    let folder = triage(&[]);
+    let lines = "My chain snapped\nIntegrate x squared from zero to pi\nPlease refund my order\nMy chain snapped\nDo you rent out tandems?";
+    folder.afsmc(&format!("run m.afsm --text message --clock virtual --store s {SMALL}"), lines);
+    let written = folder.afsmc("log s --examples topic", "");
+    let (rows, texts) =
+        (written.json(), ["Integrate x squared from zero to pi", "Do you rent out tandems?", "My chain snapped"]);
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| row["message"].clone())), texts, "once each, and no example");
+    assert_eq!([&rows[0]["label"], &rows[2]["label"]], [&Json::Null, &json!("repair")]);
+    assert!(folder.afsmc("log s --examples tonic", "").err.contains("are: topic"));
 
-#[test]
-#[ignore = "needs the default model"]
-fn negation_is_read_deeply() {
-    let mut score = Score::default();
-    score.add("bench/tasks/negation", "bench/tasks/negation/test.jsonl");
-    assert!(score.right >= 0.9 * score.messages && score.by_embedding == 0.0);
-    assert!(score.accepted > 0.0 && score.accepted_right >= 0.93 * score.accepted);
+    let corrected: String = rows
+        .iter()
+        .map(|row| format!("{}\n", json!({"message": row["message"], "label": "refund", "confidence": 1})))
+        .collect();
+    folder.write("seen.jsonl", corrected);
+    let eval = |options| folder.afsmc(&format!("eval m.afsm --data seen.jsonl {SMALL} {options}"), "");
+    let before = eval("--format json --fail-under 0.9");
+    assert!(before.status == 1 && before.err.contains("at least 0.9"), "{before:?}");
+    folder.write("before.json", before.out);
+    folder.write("m.afsm", source.replacen("  choice repair", "  examples \"seen.jsonl\"\n  choice repair", 1));
+    let after = eval("--format json --compare before.json --fail-under 0.9");
+    let change = &after.json()[0]["compared"]["changes"][0];
+    assert!(after.status == 0 && change["after"] == 1.0 && change["before"].as_f64() < Some(0.5), "{after:?}");
+    assert!(eval("--compare before.json").out.contains("choice refund"));
+    assert!(eval("--compare m.afsm").err.contains("is no report"));
 }

@@ -19,6 +19,8 @@ const MOST_FILES: usize = 200;
 pub type CacheKind = (&'static str, &'static str);
 /// Probes that are fitted to their examples.
 pub const FITS: CacheKind = ("probes", "fit");
+/// Those that only screen messages for a server.
+pub const SCREENS: CacheKind = ("screens", "fit");
 /// A server's replies so far in a calibration.
 pub const REPLIES: CacheKind = ("probes", "replies");
 /// How long a model's pass takes on a device.

@@ -90,6 +90,12 @@ impl Engine {
         texts: &[(&[String], u64)],
         mut conversation: Option<&mut Conversation>,
     ) -> Vec<Result<Served>> {
+        // If a text fails, each is asked alone below.
+        if let (Judge::Local(local), None, [_, _, ..]) = (judge, &conversation, texts)
+            && let Ok(answers) = local.0.ask_all(&local.1, texts)
+        {
+            return answers.into_iter().map(served).collect();
+        }
         let ask = |&(args, seed): &(&[String], u64)| match (judge, &self.server, &mut conversation) {
             (Judge::Local(local), _, Some(conversation)) => {
                 served(local.0.ask_in(conversation, &local.1, args, seed)?)

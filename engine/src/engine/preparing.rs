@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use afsmc_engine_base::cache::{FITS, cached};
+use afsmc_engine_base::cache::{FITS, SCREENS, cached};
 use afsmc_engine_base::{Progress, Result};
 use afsmc_probes::{Example, IntentClassifier, Question, Reply, Task, TextEncoder, ValueFinder};
 
@@ -28,7 +28,8 @@ impl Engine {
             Reply::Choices(_) if !encoders.is_empty() => {
                 let key = ("intents", identities, &task);
                 let fit = || IntentClassifier::fit(&task, &borrowed(&encoders), &mut |step| progress(None, step));
-                let classifier: IntentClassifier = cached(&cache, FITS, &key, fit)?;
+                let classifier: IntentClassifier =
+                    cached(&cache, if self.is_remote() { SCREENS } else { FITS }, &key, fit)?;
                 let mut judge = None;
                 if self.is_remote() || self.may_need_model(&task, &classifier) {
                     let question = requests_only(question, &classifier);

@@ -1,8 +1,10 @@
 //! How good a probe is on labelled examples.
 
 mod bound;
+mod comparison;
 mod report;
 
+pub use comparison::{Baseline, Change, Comparison};
 pub use report::{Advice, Band, Evaluation, Mistake, Threshold};
 
 use crate::model::{Exam, Trial, examine_with};

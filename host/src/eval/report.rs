@@ -1,7 +1,7 @@
 //! The figures of an evaluation.
 
-use super::Trial;
 use super::bound::{answers_to_show, at_least};
+use super::{Comparison, Trial};
 use afsmc_runtime::table::{Probe, Trigger};
 use afsmc_runtime::{Content, ProbeId, Table};
 use serde::Serialize;
@@ -28,6 +28,9 @@ pub struct Evaluation {
     pub seen: usize,
     /// Of those labelled with a choice, the share for which it won, however unsure.
     pub accuracy: Option<f64>,
+    /// For a probe that gives a value: the F1 score of the values, or of a list's items.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub f1: Option<f64>,
     /// The choices' names.
     pub choices: Vec<String>,
     /// Counts by label, then by winner. The last row is for "none of these", and the last column
@@ -53,6 +56,9 @@ pub struct Evaluation {
     pub median_ms: f64,
     /// The 95th percentile of the same.
     pub p95_ms: f64,
+    /// What has changed since an earlier report, if one was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compared: Option<Comparison>,
 }
 
 /// A wrong answer.
@@ -186,6 +192,8 @@ impl Evaluation {
             readings,
             median_ms: percentile(50),
             p95_ms: percentile(95),
+            f1: None,
+            compared: None,
         }
     }
 }

@@ -125,27 +125,46 @@ impl Models {
         self.position_for(probe).is_some()
     }
 
-    /// Asks questions that wait together. The answers are in their order.
-    pub(crate) fn ask_all(&mut self, table: &Table, requests: &[&Request]) -> Vec<(Answer, Option<HostError>)> {
-        requests.iter().map(|request| self.ask(table, request)).collect()
+    /// Asks the probe's model, and times it. A failure is an answer too; one that lasts also gives its error.
+    pub fn ask(&mut self, table: &Table, request: &Request) -> (Answer, Option<HostError>) {
+        self.ask_all(table, &[request]).remove(0)
     }
 
-    /// Asks the probe's model, and times it. A failure is an answer too; one that lasts also gives its error.
-    pub(crate) fn ask(&mut self, table: &Table, request: &Request) -> (Answer, Option<HostError>) {
+    /// The same for questions that wait together. Each has its share of their time.
+    pub(crate) fn ask_all(&mut self, table: &Table, requests: &[&Request]) -> Vec<(Answer, Option<HostError>)> {
         let started = Instant::now();
-        let probe = &table.probes[request.probe];
-        let args = probe.signature.fields.iter().zip(&request.args);
-        let args: Vec<String> = args.map(|(field, arg)| table.show(arg, &field.ty).plain().to_string()).collect();
-        // An odd multiplier keeps the requests of neighbouring seeds apart.
-        let seed = self.seed.wrapping_mul(0x9E37_79B9_7F4A_7C15).wrapping_add(request.id.0);
-        let question = Question { id: request.probe, probe, args: &args, seed };
-        let (content, failure) =
-            match self.position_for(request.probe).map(|position| self.models[position].answer(&question)) {
-                Some(Ok(content)) => (content, None),
-                Some(Err(ModelFailure::Question(reason))) => (Content::Error(reason), None),
-                Some(Err(ModelFailure::Lasting(failure))) => (Content::Error(failure.to_string()), Some(failure)),
-                None => (Content::Error("no model answers this probe".into()), None),
+        let args = Vec::from_iter(requests.iter().map(|request| plain_args(table, request)));
+        let unanswered = |_| Err(ModelFailure::Question("no model answers this probe".into()));
+        let mut replies = Vec::from_iter(requests.iter().map(unanswered));
+        for position in 0..self.models.len() {
+            let own = (0..requests.len()).filter(|&place| self.position_for(requests[place].probe) == Some(position));
+            let places = Vec::from_iter(own);
+            let question = |&place: &usize| {
+                let &Request { id, probe, .. } = requests[place];
+                // An odd multiplier keeps the requests of neighbouring seeds apart.
+                let seed = self.seed.wrapping_mul(0x9E37_79B9_7F4A_7C15).wrapping_add(id.0);
+                Question { id: probe, probe: &table.probes[probe], args: &args[place], seed }
             };
-        (Answer { content, ms: Some(started.elapsed().as_micros() as f64 / 1e3) }, failure)
+            let questions = Vec::from_iter(places.iter().map(question));
+            places
+                .iter()
+                .zip(self.models[position].answer_all(&questions))
+                .for_each(|(&place, reply)| replies[place] = reply);
+        }
+        let ms = Some((started.elapsed().as_micros() / requests.len().max(1) as u128) as f64 / 1e3);
+        let answer = |reply| match reply {
+            Ok(content) => (Answer { content, ms }, None),
+            Err(ModelFailure::Question(reason)) => (Answer { content: Content::Error(reason), ms }, None),
+            Err(ModelFailure::Lasting(failure)) => {
+                (Answer { content: Content::Error(failure.to_string()), ms }, Some(failure))
+            }
+        };
+        replies.into_iter().map(answer).collect()
     }
+}
+
+/// A request's arguments as a model is shown them.
+pub(crate) fn plain_args(table: &Table, request: &Request) -> Vec<String> {
+    let args = table.probes[request.probe].signature.fields.iter().zip(&request.args);
+    args.map(|(field, arg)| table.show(arg, &field.ty).plain().to_string()).collect()
 }

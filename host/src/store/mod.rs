@@ -2,6 +2,7 @@
 
 mod edit;
 mod erase;
+mod examples;
 mod file;
 mod json;
 mod listing;
@@ -12,6 +13,7 @@ mod schema;
 mod version;
 
 pub use erase::Erasure;
+pub use examples::Labelled;
 pub use listing::{OpenQuestion, RunFilter, RunInfo};
 pub use reader::StoreReader;
 pub use replay::{Difference, Replay};

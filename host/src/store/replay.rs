@@ -45,11 +45,14 @@ pub struct Difference {
 }
 
 /// The records that have not been compared yet.
-#[derive(Default)]
-struct Replayed(VecDeque<String>);
+struct Replayed<'a>(VecDeque<String>, Watcher<'a>);
 
-impl Listener for &mut Replayed {
+/// Sees each record of a replay.
+pub(super) type Watcher<'a> = &'a mut dyn FnMut(&Record<'_>);
+
+impl Listener for &mut Replayed<'_> {
     fn record(&mut self, record: &Record<'_>) {
+        self.1(record);
         self.0.push_back(serde_json::to_string(record).unwrap_or_default());
     }
 }
@@ -93,15 +96,29 @@ impl StoreReader {
     ///
     /// The machine stands in for the latest that ran. Steps from before the last edit are taken by the machines of then.
     pub fn replay(&self, definition: &Definition) -> Result<Replay, HostError> {
+        self.replay_watched(Some(definition), &mut |_| {})
+    }
+
+    /// Without a `definition`, each step is taken by the machine that the store has for it.
+    pub(super) fn replay_watched(
+        &self,
+        definition: Option<&Definition>,
+        watcher: Watcher,
+    ) -> Result<Replay, HostError> {
         let versions = self.versions(-1)?;
         let Some(latest) = versions.last() else { return Ok(Replay::default()) };
-        let definition = latest.keep_params(definition, &[]).map_err(|flaws| self.misfit(flaws))?;
+        let definition =
+            definition.map(|given| latest.keep_params(given, &[])).transpose().map_err(|flaws| self.misfit(flaws))?;
         let stands_in = |version: &Version| std::ptr::eq(version, latest) || version.table.is_none();
-        let eras =
-            versions.iter().filter_map(|version| Era::new(version, stands_in(version).then(|| definition.table())));
+        let eras = versions.iter().filter_map(|version| {
+            Era::new(version, definition.as_ref().filter(|_| stands_in(version)).map(Definition::table))
+        });
         let eras = Vec::from_iter(eras);
+        if eras.is_empty() {
+            return Ok(Replay::default());
+        }
         if !self.has_keys() {
-            return Ok(self.replay_run(&eras, None, 0, self.rows(0))?);
+            return Ok(self.replay_run(&eras, None, 0, self.rows(0), watcher)?);
         }
         let select = "SELECT key, born FROM runs WHERE ?1 IS NULL OR key = ?1 ORDER BY id";
         let only = self.only.as_ref().map(|(key, _)| key);
@@ -110,7 +127,7 @@ impl StoreReader {
             .attempt(|connection| connection.prepare(select)?.query_map([only], |row| row.try_into())?.collect())?;
         let mut all = Replay { same_runs: Some(0), ..Replay::default() };
         for (key, born) in runs {
-            let replay = self.replay_run(&eras, Some(&key), born, self.rows_at(&self.numbers_of(&key, 0)?))?;
+            let replay = self.replay_run(&eras, Some(&key), born, self.rows_at(&self.numbers_of(&key, 0)?), watcher)?;
             if replay.difference.is_some() {
                 return Ok(Replay { key: Some(key), same_runs: all.same_runs, ..replay });
             }
@@ -125,13 +142,14 @@ impl StoreReader {
         key: Option<&str>,
         born: i64,
         rows: impl Iterator<Item = Result<Row, StoreError>>,
+        watcher: Watcher,
     ) -> Result<Replay, StoreError> {
         let mut rows = rows.peekable();
         let Some(first) = rows.peek().map(|row| row.as_ref().map_or(0, |row| row.seq)) else {
             return Ok(Replay::default());
         };
         let era_of = |seq| eras.partition_point(|era| era.version.first_seq <= seq).saturating_sub(1);
-        let (mut era, mut replayed) = (era_of(first), Replayed::default());
+        let (mut era, mut replayed) = (era_of(first), Replayed(VecDeque::new(), watcher));
         let mut instance = Some(Instance::start(&eras[era].policy, key.map(Into::into), born, &mut replayed));
         let (mut before, mut same_steps) = (None::<Row>, 0);
         loop {

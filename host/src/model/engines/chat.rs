@@ -52,6 +52,13 @@ impl Model for LocalChat {
         fitted.content(question, self.ready.engine.ask(fitted.asked(question), Some(&mut self.conversation)))
     }
 
+    fn answer_all(&mut self, questions: &[Question<'_>]) -> Vec<Result<Content, ModelFailure>> {
+        match questions.iter().any(|question| question.probe.in_conversation) {
+            true => questions.iter().map(|question| self.answer(question)).collect(),
+            false => self.ready.answer_all(questions),
+        }
+    }
+
     fn speaker(&mut self) -> Option<&mut dyn Speaker> {
         Some(self)
     }
