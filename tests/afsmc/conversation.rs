@@ -91,5 +91,6 @@ fn the_reader_answers_from_the_start_of_a_file() {
     let output =
         folder.afsmc("run m.afsm --text user --root . --clock virtual --format json", "story.txt\nWhere is the key?");
     assert_eq!(args_of(&output, "note").len(), 3);
+    assert_eq!(output.answers().iter().filter(|record| record["input"]["answer"] == "gist").count(), 1);
     assert!(args_of(&output, "emit")[0]["text"].as_str().unwrap().contains("flowerpot"), "{}", output.out);
 }

@@ -105,10 +105,7 @@ fn a_stores_texts_become_examples_and_eval_shows_what_they_changed() {
     assert_eq!([&rows[0]["label"], &rows[2]["label"]], [&Json::Null, &json!("repair")]);
     assert!(folder.afsmc("log s --examples tonic", "").err.contains("are: topic"));
 
-    let corrected: String = rows
-        .iter()
-        .map(|row| format!("{}\n", json!({"message": row["message"], "label": "refund", "confidence": 1})))
-        .collect();
+    let corrected = written.out.replace("\"label\":null", "\"label\":\"refund\"").replace("\"other\"", "\"refund\"");
     folder.write("seen.jsonl", corrected);
     let eval = |options| folder.afsmc(&format!("eval m.afsm --data seen.jsonl {SMALL} {options}"), "");
     let before = eval("--format json --fail-under 0.9");

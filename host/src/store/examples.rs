@@ -54,7 +54,7 @@ impl StoreReader {
                 found.insert(text, is_new.then_some(Labelled { args, label, confidence }));
             }
             for request in record.requests() {
-                let asker = record.state.requests().iter().find(|open| open.id == request.id);
+                let asker = record.state.requests.iter().find(|open| open.id == request.id);
                 open.extend(asker.map(|open| (open.state, request)));
             }
         })?;

@@ -181,7 +181,7 @@ fn the_reader_s_cursor_survives_a_restart() {
     let folder = machine(&read("examples/reader.afsm"));
     folder.write("story", "It rained all day.\n\nBlue won the race.\n\nAll went home.");
     let run = format!("{} --root . --set piece_bytes=24", super::STORED);
-    let noted = "send finished(\"x\")\nanswer check_in no 0.9\n";
+    let noted = "answer check_in no 0.9\n";
     succeed(&folder, &run, &format!("send user(\"story\")\nsend user(\"Who won?\")\n{noted}"));
     let records = succeed(&folder, &run, &noted.repeat(2));
     assert_eq!(records[0]["values"]["cursor"], 40);
