@@ -70,8 +70,8 @@ impl Encoder {
         let backend = place(&weights, device, pool, cache, progress)?;
         tracing::info!(folder = %folder.display(), device = backend.describe(), "loaded an encoder");
         let brackets = tokenizer.brackets()?;
-        if brackets.iter().any(|tokens| !(1..=4).contains(&tokens.len())) {
-            return Err(EngineError::UnsupportedEncoder("its tokenizer does not mark a text's start and end".into()));
+        if brackets[0].is_empty() || brackets.concat().len() > 8 {
+            return Err(EngineError::UnsupportedEncoder("its tokenizer does not mark a text's start".into()));
         }
         Ok(Self { brackets, tokenizer, weights, backend })
     }
