@@ -89,6 +89,7 @@ codes! {
     Unused = "unused", Warning;
     NoExample = "no-example", Warning;
     ConflictingExamples = "conflicting-examples", Warning;
+    UnknownChild = "unknown-child", Warning;
     RegionRestart = "region-restart", Warning;
     UnreachableState = "unreachable-state", Warning;
     DeadTransition = "dead-transition", Warning;

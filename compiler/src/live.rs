@@ -193,6 +193,7 @@ impl<'a> Live<'a> {
             | Expr::Active(_)
             | Expr::Local(_)
             | Expr::Field(..)
+            | Expr::OpField(..)
             | Expr::Confidence
             | Expr::Entropy => false,
             other => other.operands().all(|operand| self.is_fixed(operand)),

@@ -4,7 +4,7 @@
 //! expressions. What had a mistake is `None` or left out; the rest is lowered all the same, to find further mistakes.
 
 use afsmc_grammar::ast::{self, Name, Span, ValueKind};
-use afsmc_runtime::table::{self, Comparison, Enum, Logic, PropertyKind, StateKind};
+use afsmc_runtime::table::{self, Comparison, Enum, Logic, StateKind};
 use afsmc_runtime::{Arena, Binary, EnumId, EventId, Id, OpId, ProbeId, Type, Unary};
 use std::ops::BitOr;
 use std::rc::Rc;
@@ -47,6 +47,15 @@ pub(crate) struct Machine<'a> {
     pub(crate) states: Arena<StateKey, State>,
     pub(crate) properties: Vec<Property>,
     pub(crate) tests: Vec<Test>,
+}
+
+impl Machine<'_> {
+    pub(crate) fn signature(&self, message: Message) -> &Signature {
+        match message {
+            Message::Event(event) => &self.events[event].signature,
+            Message::Op(op) => &self.ops[op],
+        }
+    }
 }
 
 /// A type as it is declared.
@@ -112,8 +121,15 @@ pub(crate) struct Value {
     pub(crate) value: Option<Expr>,
     /// What reading it reads.
     pub(crate) reads: Reads,
-    /// The events' fields that must be readable wherever it is read.
-    pub(crate) fields: Vec<(EventId, u32)>,
+    /// The fields that must be readable wherever it is read.
+    pub(crate) fields: Vec<(Message, u32)>,
+}
+
+/// Something with fields that a step takes in or sends out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Message {
+    Event(EventId),
+    Op(OpId),
 }
 
 pub(crate) struct State {
@@ -179,8 +195,10 @@ pub(crate) enum Statement {
 
 pub(crate) struct Property {
     pub(crate) name: Name,
-    pub(crate) kind: PropertyKind,
+    pub(crate) kind: ast::PropertyKind,
     pub(crate) condition: Expr,
+    pub(crate) premise: Option<Expr>,
+    pub(crate) within: Option<Expr>,
 }
 
 pub(crate) struct Test {
@@ -235,8 +253,8 @@ pub(crate) enum StateQuery {
 /// Each is described at its namesake in [`table::Expr`].
 #[derive(Clone, Copy)]
 pub(crate) enum Operation {
-    ForEach(EventId),
-    ForSome(EventId),
+    ForEach(Message),
+    ForSome(Message),
     Not,
     Logic(Logic),
     Compare(Comparison),
@@ -285,13 +303,16 @@ impl Reads {
     pub(crate) const RUN: Self = Self(2);
     /// `was` and `got`.
     pub(crate) const STEP: Self = Self(4);
+    /// `did`.
+    pub(crate) const OPS: Self = Self(8);
 
     pub(crate) fn by(expr: &table::Expr) -> Self {
         use table::Expr::*;
         match expr {
             Var(_) | Now => Self::CONTEXT,
-            Local(_) | Field(..) | Confidence | Entropy | In(_) | Active(_) => Self::RUN,
+            Local(_) | Field(..) | OpField(..) | Confidence | Entropy | In(_) | Active(_) => Self::RUN,
             Was(_) | Got(_) => Self::STEP,
+            Did(_) => Self::OPS,
             _ => Self::NOTHING,
         }
     }

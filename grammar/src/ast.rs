@@ -54,7 +54,7 @@ pub struct File {
     pub ops: Vec<Signature>,
     /// `probe`.
     pub probes: Vec<Probe>,
-    /// `invariant`, `reachable` and `recoverable`.
+    /// `invariant`, `reachable`, `recoverable` and `leadsto`.
     pub properties: Vec<Property>,
     /// `test`.
     pub tests: Vec<Test>,
@@ -213,8 +213,12 @@ pub struct Property {
     pub kind: PropertyKind,
     /// Its name.
     pub name: Name,
-    /// Its condition.
+    /// Its condition; for `leadsto`, what follows the arrow.
     pub condition: Expr,
+    /// For `leadsto`, what comes before the arrow.
+    pub premise: Option<Expr>,
+    /// `within`.
+    pub within: Option<Expr>,
 }
 
 /// The keyword that declares a property.
@@ -226,12 +230,14 @@ pub enum PropertyKind {
     Reachable,
     /// `recoverable`.
     Recoverable,
+    /// `leadsto`.
+    LeadsTo,
 }
 
 impl PropertyKind {
     /// How it is written.
     pub fn keyword(self) -> &'static str {
-        ["invariant", "reachable", "recoverable"][self as usize]
+        ["invariant", "reachable", "recoverable", "leadsto"][self as usize]
     }
 }
 
@@ -414,6 +420,8 @@ pub enum ExprKind {
     Was(Name),
     /// `got EVENT`.
     Got(Name),
+    /// `did OP`.
+    Did(Name),
     /// `not`.
     Not(Box<Expr>),
     /// Unary `-`.

@@ -15,12 +15,13 @@ const STOP: &str = "§";
 /// How many lines back a half-typed one may begin.
 const MOST_LINES: usize = 300;
 /// What may bring a line nearer to its end, in the order of trying.
-const ENDINGS: [&str; 13] =
-    [")", "]", "}\"", "}", " { }", " { 0 }", " else", " = 0", " 0", ", \"\"", ">", ": 0", " \"\""];
+const ENDINGS: &[&str] =
+    &[")", "]", "}\"", "}", " { }", " { 0 }", " else", " = 0", " 0", ", \"\"", ">", ": 0", " \"\"", " -> 0"];
 const MOST_ENDINGS: usize = 24;
 
 /// The keywords that may stand inside a line, by the rule that pest expects.
-const INNER_KEYWORDS: [(Rule, &[&str]); 17] = [
+const INNER_KEYWORDS: &[(Rule, &[&str])] = &[
+    (Rule::deadline, &["within"]),
     (Rule::guard, &["if"]),
     (Rule::kw_if, &["if"]),
     (Rule::kw_else, &["else"]),

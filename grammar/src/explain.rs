@@ -34,6 +34,7 @@ const FORMS: &[(&str, Context, &str)] = &[
     ("invariant", Context::File, "invariant NAME: CONDITION"),
     ("reachable", Context::File, "reachable NAME: CONDITION"),
     ("recoverable", Context::File, "recoverable NAME: CONDITION"),
+    ("leadsto", Context::File, "leadsto NAME: CONDITION -> CONDITION within DURATION"),
     ("test", Context::File, "test \"name\" { .. }"),
     ("state", Context::State, "state NAME { .. }"),
     ("parallel", Context::State, "parallel NAME { .. }"),
@@ -233,7 +234,13 @@ fn slip(before: &str, token: &str, expected: &[Rule]) -> Option<String> {
             format!("write the unit right after the number, as in `5{token}`")
         }
         _ => {
-            let words = [(Rule::guard, "if"), (Rule::kw_if, "if"), (Rule::kw_like, "like"), (Rule::kw_else, "else")];
+            let words = [
+                (Rule::guard, "if"),
+                (Rule::kw_if, "if"),
+                (Rule::kw_like, "like"),
+                (Rule::kw_else, "else"),
+                (Rule::deadline, "within"),
+            ];
             let operators = ["and", "or", "implies"].into_iter().filter(|_| expects(Rule::operator));
             let words = words.into_iter().filter(|&(rule, _)| expects(rule)).map(|(_, word)| word);
             format!("did you mean `{}`?", closest(token, words.chain(operators)).filter(|&word| word != token)?)
@@ -291,6 +298,7 @@ fn phrase(rule: Rule) -> Option<(u8, &'static str)> {
         Rule::kw_conversation => (1, "`conversation`"),
         Rule::kw_std => (1, "`std`"),
         Rule::kw_label | Rule::label_column => (1, "`label`"),
+        Rule::kw_within | Rule::deadline => (1, "`within`"),
         Rule::kw_like => (1, "`like`"),
         Rule::kw_else => (1, "`else`"),
         Rule::colon => (2, "`:`"),
@@ -300,7 +308,7 @@ fn phrase(rule: Rule) -> Option<(u8, &'static str)> {
         Rule::equals => (3, "`=`"),
         Rule::comma => (3, "`,`"),
         Rule::guard | Rule::kw_if => (4, "`if`"),
-        Rule::arrow | Rule::targets => (5, "`->`"),
+        Rule::arrow | Rule::targets | Rule::consequence => (5, "`->`"),
         Rule::open_brace | Rule::block | Rule::body | Rule::test_block => (6, "`{`"),
         Rule::list => (6, "`[`"),
         Rule::close_paren => (7, "`)`"),

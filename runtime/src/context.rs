@@ -1,8 +1,9 @@
 //! What expressions can read only during a step.
 
 use crate::effort::Effort;
-use crate::{Arena, EventId, LocalId, RunState, StateId, Value};
+use crate::{Arena, EventId, LocalId, OpId, RunState, StateId, Value};
 use alloc::vec::Vec;
+use core::ops::Range;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct StepContext {
@@ -44,6 +45,18 @@ impl StepContext {
             self.was.copy_from_slice(&state.active);
         }
     }
+}
+
+/// What a step sends out.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Outbox {
+    pub(crate) ops: Vec<(OpId, Range<usize>)>,
+    /// The arguments of the ops and requests, end to end.
+    pub(crate) args: Vec<Value>,
+}
+
+impl Outbox {
+    pub(crate) const EMPTY: &Self = &Self { ops: Vec::new(), args: Vec::new() };
 }
 
 /// One time that an event came.

@@ -1,27 +1,50 @@
 //! Works out expressions.
 
-use crate::context::{Occurrence, StepContext};
+use crate::context::{Occurrence, Outbox, StepContext};
 use crate::effort::{GLANCE, ITEM};
 use crate::fault::Fallible;
 use crate::formula::Formulas;
 use crate::ir::{Comparison, Expr, Logic, Parts};
 use crate::{
-    Binary, EventId, ExprId, Fault, FaultKind, Id, MAX_VALUE_BYTES, RunState, Seam, StateId, Test, Type, Unary, Value,
+    Binary, EventId, ExprId, Fault, FaultKind, Id, MAX_VALUE_BYTES, OpId, RunState, Seam, StateId, Test, Type, Unary,
+    Value,
 };
 use alloc::boxed::Box;
 use alloc::string::ToString;
+use alloc::vec::Vec;
 
 /// The value of an expression between steps, where there is no event, answer or block to read from.
 pub fn evaluate(parts: &Parts, state: &RunState, expr: ExprId, mut seam: Seam<'_>) -> Result<Value, Box<Fault>> {
     Evaluator::new(parts, &NO_FORMULAS, state, &StepContext::default(), seam.reborrow()).value(expr)
 }
 
+/// The same, where `did` sees these ops.
+pub fn evaluate_after(
+    parts: &Parts,
+    state: &RunState,
+    expr: ExprId,
+    ops: &[(OpId, Vec<Value>)],
+) -> Result<Value, Box<Fault>> {
+    let mut outbox = Outbox::default();
+    for (op, args) in ops {
+        outbox.ops.push((*op, outbox.args.len()..outbox.args.len() + args.len()));
+        outbox.args.extend_from_slice(args);
+    }
+    Evaluator::new(parts, &NO_FORMULAS, state, &StepContext::default(), Seam::default()).after(&outbox).value(expr)
+}
+
 static NO_FORMULAS: Formulas = Formulas::NONE;
 
-/// The occurrence that `got e` has picked, and those picked further out.
+/// What a quantifier has picked, and what those further out have.
 struct Binding<'a> {
-    occurrence: Occurrence,
+    picked: Picked<'a>,
     outer: Option<&'a Binding<'a>>,
+}
+
+#[derive(Clone, Copy)]
+enum Picked<'a> {
+    Event(Occurrence),
+    Op(OpId, &'a [Value]),
 }
 
 pub(crate) struct Evaluator<'a> {
@@ -29,7 +52,8 @@ pub(crate) struct Evaluator<'a> {
     formulas: &'a Formulas,
     state: &'a RunState,
     context: &'a StepContext,
-    /// The innermost of `bound`, or else the event that is being handled.
+    outbox: &'a Outbox,
+    /// The innermost event of `bound`, or else the event that is being handled.
     nearest: &'a Option<Occurrence>,
     bound: Option<&'a Binding<'a>>,
     seam: Seam<'a>,
@@ -44,7 +68,13 @@ impl<'a> Evaluator<'a> {
         context: &'a StepContext,
         seam: Seam<'a>,
     ) -> Self {
-        Self { parts, formulas, state, context, nearest: &context.current, bound: None, seam }
+        Self { parts, formulas, state, context, outbox: Outbox::EMPTY, nearest: &context.current, bound: None, seam }
+    }
+
+    /// Lets `did` see what the step has sent out.
+    #[inline(always)]
+    pub(crate) fn after(self, outbox: &'a Outbox) -> Self {
+        Self { outbox, ..self }
     }
 
     /// The value of an expression.
@@ -75,6 +105,10 @@ impl<'a> Evaluator<'a> {
             Expr::Var(var) => Ok(state.vars[*var].clone()),
             Expr::Local(local) => present(context.locals.get(local.index())),
             Expr::Field(event, field) => present(self.field(*event, *field as usize)),
+            Expr::OpField(op, field) => present(self.picked().find_map(|picked| match picked {
+                Picked::Op(own, args) if own == *op => args.get(*field as usize),
+                _ => None,
+            })),
             Expr::Named(_, body) => context.effort.spend(GLANCE).and_then(|()| self.value(*body)),
             Expr::Now => Ok(state.now.clone()),
             Expr::Confidence => present(context.reading.as_ref().map(|(confidence, _)| confidence)),
@@ -121,6 +155,9 @@ impl<'a> Evaluator<'a> {
             | Expr::Got(_)
             | Expr::ForEach(..)
             | Expr::ForSome(..)
+            | Expr::Did(_)
+            | Expr::ForEachOp(..)
+            | Expr::ForSomeOp(..)
             | Expr::Not(_)
             | Expr::Logic(..)
             | Expr::Compare(..)
@@ -163,6 +200,9 @@ impl<'a> Evaluator<'a> {
             Expr::Compare(comparison, left, right) => self.compare(comparison, left, right)?,
             Expr::ForEach(event, body) => !self.some_occurrence(event, body, false)?,
             Expr::ForSome(event, body) => self.some_occurrence(event, body, true)?,
+            Expr::Did(op) => self.outbox.ops.iter().any(|(sent, _)| *sent == op),
+            Expr::ForEachOp(op, body) => !self.some_op(op, body, false)?,
+            Expr::ForSomeOp(op, body) => self.some_op(op, body, true)?,
             Expr::Not(operand) => !self.holds(operand)?,
             Expr::Logic(Logic::And, left, right) => self.holds(left)? && self.holds(right)?,
             Expr::Logic(Logic::Or, left, right) => self.holds(left)? || self.holds(right)?,
@@ -210,7 +250,7 @@ impl<'a> Evaluator<'a> {
     fn some_occurrence(&mut self, event: EventId, body: ExprId, wanted: bool) -> Fallible<bool> {
         self.context.effort.spend(self.context.events.len() * ITEM)?;
         for &occurrence in self.context.events.iter().filter(|occurrence| occurrence.event == event) {
-            let binding = Binding { occurrence, outer: self.bound };
+            let binding = Binding { picked: Picked::Event(occurrence), outer: self.bound };
             let mut inner =
                 Evaluator { nearest: &Some(occurrence), bound: Some(&binding), seam: self.seam.reborrow(), ..*self };
             if inner.holds(body)? == wanted {
@@ -220,10 +260,30 @@ impl<'a> Evaluator<'a> {
         Ok(false)
     }
 
+    #[inline(never)]
+    fn some_op(&mut self, op: OpId, body: ExprId, wanted: bool) -> Fallible<bool> {
+        self.context.effort.spend(self.outbox.ops.len() * ITEM)?;
+        for (_, args) in self.outbox.ops.iter().filter(|(sent, _)| *sent == op) {
+            let binding = Binding { picked: Picked::Op(op, &self.outbox.args[args.clone()]), outer: self.bound };
+            if (Evaluator { bound: Some(&binding), seam: self.seam.reborrow(), ..*self }).holds(body)? == wanted {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// What the quantifiers around have picked, the innermost first.
+    fn picked(&self) -> impl Iterator<Item = Picked<'a>> + use<'a> {
+        core::iter::successors(self.bound, |binding| binding.outer).map(|binding| binding.picked)
+    }
+
     #[inline]
     fn field(&self, event: EventId, field: usize) -> Option<&Value> {
-        let mut bound = core::iter::successors(self.bound, |binding| binding.outer).map(|binding| binding.occurrence);
-        let occurrence = bound.find(|occurrence| occurrence.event == event).or(self.context.current)?;
+        let bound = self.picked().find_map(|picked| match picked {
+            Picked::Event(occurrence) if occurrence.event == event => Some(occurrence),
+            _ => None,
+        });
+        let occurrence = bound.or(self.context.current)?;
         let position = if occurrence.event == event { field } else { self.namesake(event, field, occurrence.event)? };
         self.context.event_args.get(occurrence.first_arg + position)
     }

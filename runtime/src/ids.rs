@@ -57,7 +57,7 @@ ids! {
     BlockId,
     /// A regular expression.
     PatternId,
-    /// An `invariant`, `reachable` or `recoverable` property.
+    /// An `invariant`, `reachable`, `recoverable` or `leadsto` property.
     PropertyId,
 }
 

@@ -38,7 +38,7 @@ mod wording;
 pub use answer::{Answer, Content, Request};
 pub use backlog::Deferred;
 pub use convert::{FromValue, NameError, ToValue};
-pub use eval::evaluate;
+pub use eval::{evaluate, evaluate_after};
 pub use fault::{Fault, FaultKind};
 pub use ids::*;
 pub use ir::{Binary, Test, Type, Unary};

@@ -39,8 +39,8 @@ fn a_damaged_or_newer_table_is_refused_by_its_cause() {
     for (contents, cause) in [
         (&built[..built.len() / 2], "cut short"),
         (&built.replace("0.5", "0.6"), "edited"),
-        (&built.replacen(" 2 ", " 9 ", 1), "version 9"),
-        (&built.replacen(" 2 ", " 1 ", 1), "no release has written"),
+        (&built.replacen(" 3 ", " 9 ", 1), "version 9"),
+        (&built.replacen(" 3 ", " 1 ", 1), "no release has written"),
     ] {
         let output = Folder::with(&[("t", contents)]).afsmc("run t", "");
         assert!(output.status == 2 && output.err.contains(cause), "{output:?}");

@@ -206,3 +206,13 @@ fn the_backlog_has_a_limit_past_which_an_input_is_a_fault() {
         records(&table("machine m\nevent a\ndefer a"), &vec![r#"{"event": "a"}"#; afsmc_runtime::MAX_BACKLOG + 1]);
     assert_eq!(column(&run[run.len() - 2..], "outcome"), json!(["deferred", "fault"]));
 }
+
+#[test]
+fn an_op_that_breaks_an_invariant_does_not_go_out() {
+    let source = "machine m\nevent go(n: int)\nop pay(cents: int)\non go { do pay(1); do pay(go.n) }
+        invariant small: did pay implies pay.cents < 10\nleadsto never: got go -> false within 1s";
+    let lines = [r#"{"event": "go", "n": 9}"#, r#"{"event": "go", "n": 10}"#, r#"{"wait": "1h"}"#];
+    let run = records(&table(source), &lines);
+    assert_eq!(column(&run[1..], "outcome"), json!(["handled", "fault", "handled"]));
+    assert_eq!((run[1]["ops"].as_array().unwrap().len(), &run[2]["ops"]), (2, &json!([])));
+}

@@ -3,7 +3,7 @@
 use super::Lowerer;
 use super::ranges::{hull, result_type};
 use crate::diagnostic::{Code, Report};
-use crate::typed::{self, ExprKind, Operation, StateQuery};
+use crate::typed::{self, ExprKind, Message, Operation, StateQuery};
 use afsmc_grammar::ast::Span;
 use afsmc_runtime::table::{Expr, Extent, Pattern, Typed};
 use afsmc_runtime::{Binary, EventId, ExprId, PatternId, Type, Value};
@@ -16,6 +16,9 @@ impl<'a> Lowerer<'a> {
             ExprKind::Leaf(Expr::Const(value)) => self.literal(value.clone(), ty.clone(), span),
             &ExprKind::Leaf(Expr::Field(event, field)) => {
                 self.push(Expr::Field(event, field), self.field_type(event, field), span)
+            }
+            &ExprKind::Leaf(Expr::OpField(op, field)) => {
+                self.push(Expr::OpField(op, field), self.parts.ops[op].fields[field as usize].ty.clone(), span)
             }
             ExprKind::Leaf(leaf) => self.push(leaf.clone(), ty.clone(), span),
             ExprKind::Value(key) => self.deeper(span, |lowerer| lowerer.read_value(*key, span)),
@@ -143,8 +146,10 @@ impl<'a> Lowerer<'a> {
 
 fn apply(operation: Operation, operands: Vec<ExprId>) -> Option<Expr> {
     Some(match (operation, &operands[..]) {
-        (Operation::ForEach(event), &[body]) => Expr::ForEach(event, body),
-        (Operation::ForSome(event), &[body]) => Expr::ForSome(event, body),
+        (Operation::ForEach(Message::Event(event)), &[body]) => Expr::ForEach(event, body),
+        (Operation::ForSome(Message::Event(event)), &[body]) => Expr::ForSome(event, body),
+        (Operation::ForEach(Message::Op(op)), &[body]) => Expr::ForEachOp(op, body),
+        (Operation::ForSome(Message::Op(op)), &[body]) => Expr::ForSomeOp(op, body),
         (Operation::Not, &[operand]) => Expr::Not(operand),
         (Operation::Logic(logic), &[left, right]) => Expr::Logic(logic, left, right),
         (Operation::Compare(comparison), &[left, right]) => Expr::Compare(comparison, left, right),

@@ -17,8 +17,8 @@ use crate::diagnostic::{Code, Diagnostic, Report};
 use crate::load::Loaded;
 use crate::sources::Sources;
 use crate::typed::{self, Machine, StateKey, ValueKey};
-use afsmc_grammar::ast::Span;
-use afsmc_runtime::table::{Event, Extent, Field, Parts, Property, Signature};
+use afsmc_grammar::ast::{self, Span};
+use afsmc_runtime::table::{Event, Extent, Field, Parts, Property, PropertyKind, Signature};
 use afsmc_runtime::{
     Arena, EventId, ExprId, HandlerId, Id, LocalId, ProbeId, PropertyId, RunState, StateId, Type, VarId,
 };
@@ -82,7 +82,7 @@ pub(crate) fn lower(
     lowerer.define_values();
     machine.probes.iter().for_each(|probe| lowerer.probe(probe, loaded, sources));
     machine.states.ids().for_each(|state| lowerer.define_state(state));
-    machine.properties.iter().for_each(|property| lowerer.property(property));
+    machine.properties.iter().for_each(|property| _ = lowerer.property(property));
     lowerer.check_tests();
     let Lowerer { parts, source_map, types, .. } = lowerer;
     Lowered { parts, source_map, types }
@@ -178,10 +178,20 @@ impl<'a> Lowerer<'a> {
         annotation.ty.clone()
     }
 
-    fn property(&mut self, property: &'a typed::Property) {
-        if let Some(expr) = self.expr(&property.condition) {
-            self.parts.properties.push(Property { name: property.name.text.clone(), kind: property.kind, expr });
-            self.source_map.properties.push(property.name.span);
-        }
+    fn property(&mut self, property: &'a typed::Property) -> Option<()> {
+        let kind = match property.kind {
+            ast::PropertyKind::Invariant => PropertyKind::Invariant,
+            ast::PropertyKind::Reachable => PropertyKind::Reachable,
+            ast::PropertyKind::Recoverable => PropertyKind::Recoverable,
+            ast::PropertyKind::LeadsTo => {
+                let within =
+                    property.within.as_ref().and_then(|within| self.duration(within, "the time after `within`", 0));
+                PropertyKind::LeadsTo { premise: self.expr(property.premise.as_ref()?)?, within }
+            }
+        };
+        let expr = self.expr(&property.condition)?;
+        self.parts.properties.push(Property { name: property.name.text.clone(), kind, expr });
+        self.source_map.properties.push(property.name.span);
+        Some(())
     }
 }

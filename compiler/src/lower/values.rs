@@ -2,7 +2,7 @@
 
 use super::Lowerer;
 use crate::diagnostic::{Code, Report};
-use crate::typed::{self, ValueKey};
+use crate::typed::{self, Message, ValueKey};
 use afsmc_grammar::ast::{Span, ValueKind};
 use afsmc_runtime::table::{Expr, Named, Var};
 use afsmc_runtime::{ExprId, FaultKind, Id, NamedId, Seam, Type, Value, VarId, evaluate};
@@ -122,8 +122,8 @@ impl<'a> Lowerer<'a> {
         // A `let` has one type, so it cannot stand for fields of several ranges.
         if let [_, _, ..] = self.handled
             && let Some(declared) = &self.machine.values[key]
-            && declared.fields.iter().any(|&(event, field)| {
-                self.field_type(event, field) != self.parts.events[event].signature.fields[field as usize].ty
+            && declared.fields.iter().any(|&(message, field)| {
+                matches!(message, Message::Event(event) if self.field_type(event, field) != self.parts.events[event].signature.fields[field as usize].ty)
             })
         {
             let message = format!("`{}` reads a field whose range differs between these events", declared.name.text);
@@ -143,6 +143,16 @@ impl<'a> Lowerer<'a> {
     pub(super) fn stored_constant(&mut self, expr: &'a typed::Expr, ty: &Type, place: &dyn Display) -> Option<Value> {
         let expr = self.stored(expr, ty, place)?;
         self.evaluate(expr)
+    }
+
+    /// A constant duration of at least 0 or 1 microseconds.
+    pub(super) fn duration(&mut self, expr: &'a typed::Expr, what: &str, least: i64) -> Option<i64> {
+        let micros = self.constant(expr)?.as_whole()?;
+        if micros < least {
+            let message = format!("{what} must be {} 0s", if least > 0 { "more than" } else { "at least" });
+            return self.diagnostics.fail(Code::TypeMismatch, expr.span, message, "give a longer time");
+        }
+        Some(micros)
     }
 
     /// A constant from 0 to `max`.

@@ -18,9 +18,10 @@ impl Script {
     ) -> Result<(), Box<Diagnostic>> {
         let (span, expected, actual) = match expectation {
             Action::Expect(condition) => {
-                let Some(false_part) = self.false_part(*condition, state)? else { return Ok(()) };
-                let facts =
-                    Some(facts_text(&self.parts, false_part, state).join(", ")).filter(|facts| !facts.is_empty());
+                let Some(false_part) = self.false_part(*condition, state, effects)? else { return Ok(()) };
+                let mut facts = facts_text(&self.parts, false_part, state);
+                facts.extend(self.reads_ops(false_part).then(|| self.ops_text(effects)));
+                let facts = Some(facts.join(", ")).filter(|facts| !facts.is_empty());
                 (self.spans[false_part], expr_text(&self.parts, false_part), facts.unwrap_or_else(|| "false".into()))
             }
             Action::ExpectOutcome(name) => {
@@ -62,13 +63,26 @@ impl Script {
     }
 
     /// The first part of an `and` that does not hold.
-    fn false_part(&self, condition: ExprId, state: &RunState) -> Result<Option<ExprId>, Box<Diagnostic>> {
+    fn false_part(
+        &self,
+        condition: ExprId,
+        state: &RunState,
+        effects: &Effects,
+    ) -> Result<Option<ExprId>, Box<Diagnostic>> {
         match self.parts.exprs[condition].expr {
-            Expr::Logic(Logic::And, left, right) => {
-                self.false_part(left, state)?.map_or_else(|| self.false_part(right, state), |part| Ok(Some(part)))
+            Expr::Logic(Logic::And, left, right) => self
+                .false_part(left, state, effects)?
+                .map_or_else(|| self.false_part(right, state, effects), |part| Ok(Some(part))),
+            _ => {
+                let ops = if self.reads_ops(condition) { &effects.ops[..] } else { &[] };
+                Ok((self.value_after(condition, state, ops)? == false.into()).then_some(condition))
             }
-            _ => Ok((self.value(condition, state)? == false.into()).then_some(condition)),
         }
+    }
+
+    fn reads_ops(&self, id: ExprId) -> bool {
+        let expr = &self.parts.exprs[id].expr;
+        matches!(expr, Expr::Did(_)) || expr.operands().any(|operand| self.reads_ops(operand))
     }
 
     fn op_text<'a>(&self, op: OpId, args: impl Iterator<Item = Option<&'a Value>>) -> String {

@@ -11,7 +11,7 @@ use crate::{Code, Diagnostic, Sources};
 use afsmc_grammar::ast::{Span, TestLine};
 use afsmc_runtime::json::Line;
 use afsmc_runtime::table::Parts;
-use afsmc_runtime::{Arena, Content, ExprId, ProbeId, RunState, Seam, Value, evaluate};
+use afsmc_runtime::{Arena, Content, ExprId, OpId, ProbeId, RunState, Value, evaluate_after};
 
 /// Lines to carry out on a running machine, and how far they have been carried out.
 #[derive(Debug)]
@@ -152,7 +152,16 @@ impl Script {
     }
 
     fn value(&self, expr: ExprId, state: &RunState) -> Result<Value, Box<Diagnostic>> {
-        evaluate(&self.parts, state, expr, Seam::default()).map_err(|fault| {
+        self.value_after(expr, state, &[])
+    }
+
+    fn value_after(
+        &self,
+        expr: ExprId,
+        state: &RunState,
+        ops: &[(OpId, Vec<Value>)],
+    ) -> Result<Value, Box<Diagnostic>> {
+        evaluate_after(&self.parts, state, expr, ops).map_err(|fault| {
             let message = format!("this cannot be worked out: {}", fault.describe(&self.parts));
             Box::new(Diagnostic::new(Code::TestFailed, self.spans[expr], message, ""))
         })

@@ -156,12 +156,13 @@ impl Indexer<'_> {
             self.declare(name, Kind::Machine, None, format!("machine {}", name.text));
         }
         self.states(&file.body, None);
-        for ast::Property { name, kind, condition } in &file.properties {
+        for ast::Property { name, kind, condition, premise, within } in &file.properties {
+            let claim = premise.as_ref().unwrap_or(condition).span.to(within.as_ref().unwrap_or(condition).span);
             self.declare(
                 name,
                 Kind::Property,
                 None,
-                format!("{} {}: {}", kind.keyword(), name.text, self.written(condition.span)),
+                format!("{} {}: {}", kind.keyword(), name.text, self.written(claim)),
             );
         }
         for test in &file.tests {

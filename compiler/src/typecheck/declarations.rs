@@ -6,7 +6,7 @@ use crate::diagnostic::{Code, Report, Severity};
 use crate::resolve::{BUILT_IN_TYPES, Candidate, DONE_SPAN, ERROR_SPAN, REASON_SPAN};
 use crate::typed::{Annotation, Event, Field, Property, Signature};
 use afsmc_grammar::ast::{self, ExprKind, Name, Span};
-use afsmc_runtime::table::{Enum, PropertyKind};
+use afsmc_runtime::table::Enum;
 use afsmc_runtime::{EventId, Type};
 
 /// What other languages call them.
@@ -21,7 +21,7 @@ const OTHER_TYPE_NAMES: [(&str, &[&str]); 4] = [
 const MAX_LIST_DEPTH: usize = 16;
 
 impl Checker<'_, '_> {
-    /// Gives the enums their values and the events' fields their types, which any expression may need.
+    /// Gives the enums their values and the fields of events and ops their types, which any expression may need.
     pub(super) fn declare_types(&mut self) {
         let declarations = self.input.declarations;
         self.machine.enums = declarations.enums.map(|declared| Enum {
@@ -37,6 +37,7 @@ impl Checker<'_, '_> {
             };
             self.machine.events.push(event);
         }
+        self.machine.ops = declarations.ops.map(|op| self.declare_signature(op));
     }
 
     /// Adds the ranges and the defaults, which may read values.
@@ -52,7 +53,9 @@ impl Checker<'_, '_> {
                 self.report(Code::DuplicateName, field.name.span, "an input cannot have a field `event`", help);
             }
         }
-        self.machine.ops = declarations.ops.map(|op| self.signature(op));
+        for (id, op) in declarations.ops.entries() {
+            self.machine.ops[id] = self.define_signature(op, self.machine.ops[id].clone());
+        }
     }
 
     pub(super) fn signature(&mut self, written: &ast::Signature) -> Signature {
@@ -147,13 +150,19 @@ impl Checker<'_, '_> {
     }
 
     pub(super) fn property(&mut self, property: &ast::Property) -> Option<Property> {
-        let (kind, context) = match property.kind {
-            ast::PropertyKind::Invariant => (PropertyKind::Invariant, Context::Invariant),
-            ast::PropertyKind::Reachable => (PropertyKind::Reachable, Context::Ordinary),
-            ast::PropertyKind::Recoverable => (PropertyKind::Recoverable, Context::Ordinary),
-        };
-        let (condition, _) = self.within(Scope::of(context), |checker| checker.condition(&property.condition));
-        Some(Property { name: property.name.clone(), kind, condition: condition? })
+        let looks_at_the_step = matches!(property.kind, ast::PropertyKind::Invariant | ast::PropertyKind::LeadsTo);
+        let scope = Scope::of(if looks_at_the_step { Context::Step } else { Context::Ordinary });
+        let ((premise, condition), _) = self.within(scope, |checker| {
+            (
+                property.premise.as_ref().and_then(|premise| checker.condition(premise)),
+                checker.condition(&property.condition),
+            )
+        });
+        let within = property
+            .within
+            .as_ref()
+            .and_then(|within| self.constant(within, &Type::Duration, &"the time after `within`"));
+        Some(Property { name: property.name.clone(), kind: property.kind, condition: condition?, premise, within })
     }
 
     pub(super) fn allow(&mut self, name: &Name) {

@@ -7,7 +7,7 @@ use super::lookup::Usage;
 use super::scope::Context;
 use crate::diagnostic::{Code, Report, quoted_list};
 use crate::resolve::Candidate;
-use crate::typed::{Expr, ExprKind, Operation, Reads, StateQuery};
+use crate::typed::{Expr, ExprKind, Message, Operation, Reads, StateQuery};
 use afsmc_grammar::ast::{self, Name, Span};
 use afsmc_runtime::table::{self, Extent};
 use afsmc_runtime::{Binary, EnumId, Type, duration};
@@ -42,11 +42,19 @@ impl Checker<'_, '_> {
             Written::Path(owner, member) => return self.path(owner, member, span),
             Written::In(state) => return self.state_query(StateQuery::In, state, span),
             Written::Was(state) => {
-                return self.require_step(span, "`was`").and(self.state_query(StateQuery::Was, state, span));
+                return self.require_step(Reads::STEP, span, &"`was`").and(self.state_query(
+                    StateQuery::Was,
+                    state,
+                    span,
+                ));
             }
             Written::Got(event) => {
-                let event = self.require_step(span, "`got`").and(self.event(event, Usage::Counts))?;
+                let event = self.require_step(Reads::STEP, span, &"`got`").and(self.event(event, Usage::Counts))?;
                 return Some(Expr::leaf(table::Expr::Got(event), Type::Bool, span));
+            }
+            Written::Did(op) => {
+                let op = self.require_step(Reads::OPS, span, &"`did`").and(self.op(op, Usage::DoesNotCount))?;
+                return Some(Expr::leaf(table::Expr::Did(op), Type::Bool, span));
             }
             Written::Binary(operator, left, right) => return self.binary(*operator, left, right, hint, span),
             Written::Call(call) => return self.builtin(call, hint).map(|call| Expr { span, ..call }),
@@ -158,10 +166,11 @@ impl Checker<'_, '_> {
             _ => (Vec::new(), enums.ids().flat_map(variants).collect()),
         };
         spans.extend(scope.locals.iter().rev().map(|local| local.name.span));
+        let is_known = |message| scope.known.iter().any(|&(known, _)| known == message);
+        spans.extend(self.names.ops.spans(|id| is_known(Message::Op(id))));
         // A `let` may read the fields of any event.
-        let is_readable = |id| {
-            scope.handled.contains(&id) || scope.got.iter().any(|&(got, _)| got == id) || scope.context == Context::Let
-        };
+        let is_readable =
+            |id| scope.handled.contains(&id) || is_known(Message::Event(id)) || scope.context == Context::Let;
         spans.extend(
             self.names.events.spans(|id| is_readable(id) && !self.machine.events[id].signature.fields.is_empty()),
         );
@@ -171,7 +180,8 @@ impl Checker<'_, '_> {
         let own: &[_] = match scope.context {
             Context::Ordinary => &[],
             Context::Arm => &[("confidence", "confidence: float"), ("entropy", "entropy: float")],
-            Context::Invariant | Context::Let => &[("was", "was STATE"), ("got", "got EVENT")],
+            Context::Step | Context::Let => &[("was", "was STATE"), ("got", "got EVENT"), ("did", "did OP")],
+            Context::Expect => &[("did", "did OP")],
         };
         let anywhere = [("in", "in STATE"), ("not", ""), ("true", ""), ("false", ""), ("now", "now: duration")];
         let words = own.iter().chain(&anywhere).chain(BUILTINS).map(|&(word, form)| Candidate::Word(word, form));
@@ -206,10 +216,19 @@ impl Checker<'_, '_> {
         Expr::literal(position as i64, Type::Enum(id), span)
     }
 
-    /// `Enum.VALUE` or `event.field`.
+    /// `Enum.VALUE`, `event.field` or `op.field`.
     fn path(&mut self, owner: &Name, member: &Name, span: Span) -> Option<Expr> {
         let names = self.names;
-        let event = names.events.get(&owner.text);
+        let event = names.events.get(&owner.text).map(|entry| (Message::Event(entry.id), entry.span));
+        let op = names.ops.get(&owner.text).map(|entry| (Message::Op(entry.id), entry.span));
+        // An event and an op may share a name.
+        let nearest = self
+            .scope
+            .known
+            .iter()
+            .rev()
+            .find_map(|&(known, _)| event.into_iter().chain(op).find(|&(own, _)| own == known));
+        let event = nearest.or(event).or(op);
         if let Some(entry) = names.enums.get(&owner.text) {
             entry.is_used.set(true);
             let variant =
@@ -227,14 +246,18 @@ impl Checker<'_, '_> {
                 return self.unknown_member(&owner.text, "value", member, variants.iter().map(String::as_str));
             }
         }
-        let Some(event) = event else {
+        let Some((message, declared)) = event else {
             let declaration = format!("event {}({}: ..)", owner.text, member.text);
             return self.unknown("event or enum", owner, &declaration, names.events.names().chain(names.enums.names()));
         };
-        self.mention(owner, event.span);
-        let fields = self.machine.events[event.id].signature.fields.clone();
+        self.mention(owner, declared);
+        let fields = self.machine.signature(message).fields.clone();
         let position = self.member((&owner.text, "field"), member, fields.iter().map(|field| &field.name))? as u32;
-        Some(Expr::leaf(table::Expr::Field(event.id, position), self.require_field(event.id, position, span)?, span))
+        let field = match message {
+            Message::Event(event) => table::Expr::Field(event, position),
+            Message::Op(op) => table::Expr::OpField(op, position),
+        };
+        Some(Expr::leaf(field, self.require_field(message, position, span)?, span))
     }
 
     fn index(&mut self, list: &ast::Expr, index: &ast::Expr) -> Option<(Operation, Vec<Expr>, Type)> {

@@ -1,18 +1,23 @@
 //! What the type checker needs to know of a finished table, to check lines against it.
 
-use crate::typed::{Annotation, Event, Field, Machine, Probe, Reads, Signature, Value};
+use crate::typed::{Annotation, Event, Field, Machine, Message, Probe, Reads, Signature, Value};
 use afsmc_grammar::ast::{Name, ValueKind};
 use afsmc_runtime::table::{self, Expr, Parts};
-use afsmc_runtime::{Arena, EventId, ExprId, Type};
+use afsmc_runtime::{Arena, ExprId, Type};
 
 /// Its declarations, without their definitions.
 pub(super) fn of_table(parts: &Parts) -> Machine<'static> {
     // One field is enough to tell that a `let` cannot be read outside a handler.
-    let mut reads = Arena::<ExprId, (Reads, Option<(EventId, u32)>)>::default();
+    let mut reads = Arena::<ExprId, (Reads, Option<(Message, u32)>)>::default();
     for typed in parts.exprs.iter() {
-        let field = if let Expr::Field(event, field) = typed.expr { Some((event, field)) } else { None };
+        let field = match typed.expr {
+            Expr::Field(event, field) => Some((Message::Event(event), field)),
+            Expr::OpField(op, field) => Some((Message::Op(op), field)),
+            _ => None,
+        };
         let operands = typed.expr.operands().map(|operand| reads[operand]);
-        reads.push(operands.fold((Reads::by(&typed.expr), field), |all, own| (all.0 | own.0, all.1.or(own.1))));
+        let (all, field) = operands.fold((Reads::by(&typed.expr), field), |all, own| (all.0 | own.0, all.1.or(own.1)));
+        reads.push((all, field.filter(|_| !matches!(typed.expr, Expr::ForEachOp(..) | Expr::ForSomeOp(..)))));
     }
     let value = |text: &str, kind, ty: &Type, (reads, field): (Reads, Option<_>)| {
         let (name, ty, fields) = (name(text), ty.widened(), field.into_iter().collect());

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod builtins;
+mod child_names;
 mod coerce;
 mod declarations;
 mod expr;

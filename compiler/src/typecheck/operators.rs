@@ -2,7 +2,7 @@
 
 use super::Checker;
 use super::coerce::{as_float, whole_as_float};
-use crate::typed::{Expr, Operation};
+use crate::typed::{Expr, Message, Operation};
 use afsmc_grammar::ast::{self, ExprKind, Operator, Span};
 use afsmc_runtime::table::{Comparison, Logic};
 use afsmc_runtime::{Binary, Type, Unary};
@@ -39,28 +39,32 @@ impl Checker<'_, '_> {
             Comparison::Within => self.membership(left, right)?,
             _ => self.compared(comparison, left, right)?,
         };
+        self.check_child_names(comparison, &sides);
         Some(Expr::apply(Operation::Compare(comparison), sides, Type::Bool, span))
     }
 
-    /// Checks `a and b and ..`, perhaps with `implies c`, where each `got e` lets what follows read `e`'s fields.
+    /// Checks `a and b and ..`, perhaps with `implies c`, where each `got e` or `did e` lets what follows read `e`'s fields.
     ///
     /// An event may come several times in one step: `and` needs one time that fits, and `implies` holds for all.
     fn conjunction(&mut self, facts: &[&ast::Expr], conclusion: Option<&ast::Expr>, span: Span) -> Option<Expr> {
-        let known_before = self.scope.got.len();
+        let known_before = self.scope.known.len();
         let (mut pending, mut checked): (Vec<&ast::Expr>, _) = (facts.iter().rev().copied().collect(), Vec::new());
         while let Some(fact) = pending.pop() {
             match &fact.kind {
                 ExprKind::Binary(Operator::And, left, right) => pending.extend([&**right, &**left]),
                 kind => {
                     checked.push(self.condition(fact));
-                    if let ExprKind::Got(event) = kind {
-                        self.scope.got.extend(self.names.events.id(&event.text).map(|event| (event, false)));
-                    }
+                    let message = match kind {
+                        ExprKind::Got(event) => self.names.events.id(&event.text).map(Message::Event),
+                        ExprKind::Did(op) => self.names.ops.id(&op.text).map(Message::Op),
+                        _ => None,
+                    };
+                    self.scope.known.extend(message.map(|message| (message, false)));
                 }
             }
         }
         let conclusion = conclusion.map(|conclusion| self.condition(conclusion));
-        let known = self.scope.got.split_off(known_before);
+        let known = self.scope.known.split_off(known_before);
         let mut checked = checked.into_iter();
         let mut whole = checked.next()??;
         for next in checked {
@@ -73,7 +77,7 @@ impl Checker<'_, '_> {
             whole = logic(Logic::Implies, whole, conclusion?, span);
         }
         let read = known.into_iter().rev().filter(|&(_, is_read)| is_read);
-        Some(read.fold(whole, |body, (event, _)| Expr::apply(quantifier(event), vec![body], Type::Bool, span)))
+        Some(read.fold(whole, |body, (message, _)| Expr::apply(quantifier(message), vec![body], Type::Bool, span)))
     }
 
     fn compared(&mut self, comparison: Comparison, left: &ast::Expr, right: &ast::Expr) -> Option<Vec<Expr>> {

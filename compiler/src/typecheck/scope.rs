@@ -2,6 +2,7 @@
 
 use super::Checker;
 use crate::diagnostic::{Code, Report};
+use crate::typed::{Message, Reads};
 use afsmc_grammar::ast::{Name, Span};
 use afsmc_runtime::{EventId, Type};
 
@@ -12,11 +13,11 @@ pub(super) struct Scope {
     pub(super) handled: Vec<EventId>,
     /// A name in that `on` was unknown, so any field may be one of its own.
     pub(super) is_doubtful: bool,
-    /// The events that `got` has shown to be there, and whether a field of each has been read.
-    pub(super) got: Vec<(EventId, bool)>,
+    /// What `got` and `did` have shown to be there, and whether a field of each has been read.
+    pub(super) known: Vec<(Message, bool)>,
     pub(super) locals: Vec<Local>,
     /// In a top-level `let`, the fields that must be readable wherever it is read.
-    pub(super) fields: Vec<(EventId, u32)>,
+    pub(super) fields: Vec<(Message, u32)>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -25,8 +26,10 @@ pub(super) enum Context {
     Ordinary,
     /// An arm, which may read `confidence` and `entropy`.
     Arm,
-    /// An invariant, which may use `was` and `got`.
-    Invariant,
+    /// An `invariant` or a `leadsto`, which may use `was`, `got` and `did`.
+    Step,
+    /// An `expect`, which may use `did`.
+    Expect,
     /// A top-level `let`, which may use whatever the places that read it may.
     Let,
 }
@@ -61,36 +64,44 @@ impl Checker<'_, '_> {
         self.scope.locals.push(Local { name: name.clone(), ty, is_used: false });
     }
 
-    /// Checks that `was` and `got` may be used here, directly or through a `let`.
-    pub(super) fn require_step(&mut self, span: Span, what: &str) -> Option<()> {
-        if matches!(self.scope.context, Context::Invariant | Context::Let) {
-            return Some(());
-        }
-        let help = "only an `invariant` looks at the step just taken; elsewhere, keep the fact in a `var`";
-        self.mismatch(span, format!("{what} may only be used in an invariant"), help)
+    /// Checks that `was`, `got` and `did` may be used here, if they are among what is read directly or through a `let`.
+    pub(super) fn require_step(&mut self, reads: Reads, span: Span, what: &dyn std::fmt::Display) -> Option<()> {
+        let places = match self.scope.context {
+            Context::Step | Context::Let => return Some(()),
+            _ if reads.any_of(Reads::STEP) => "an invariant or a `leadsto`",
+            context if reads.any_of(Reads::OPS) && context != Context::Expect => {
+                "an invariant, a `leadsto` or an `expect`"
+            }
+            _ => return Some(()),
+        };
+        let help = "only these look at the step just taken; elsewhere, keep the fact in a `var`";
+        self.mismatch(span, format!("{what} may only be used in {places}"), help)
     }
 
     /// Checks that a field may be read here, and gives its type.
-    pub(super) fn require_field(&mut self, event: EventId, position: u32, span: Span) -> Option<Type> {
-        let signature = self.machine.events[event].signature.clone();
+    pub(super) fn require_field(&mut self, message: Message, position: u32, span: Span) -> Option<Type> {
+        let signature = self.machine.signature(message).clone();
         let (name, field) = (&signature.name.text, &signature.fields[position as usize]);
         let (ty, field) = (field.ty()?.clone(), &field.name.text);
-        if let Some((_, is_read)) = self.scope.got.iter_mut().rfind(|(got, _)| *got == event) {
+        if let Some((_, is_read)) = self.scope.known.iter_mut().rfind(|(known, _)| *known == message) {
             *is_read = true;
             return Some(ty);
         }
         if self.scope.context == Context::Let {
-            if !self.scope.fields.contains(&(event, position)) {
-                self.scope.fields.push((event, position));
+            if !self.scope.fields.contains(&(message, position)) {
+                self.scope.fields.push((message, position));
             }
             return Some(ty);
         }
         if self.scope.is_doubtful {
             return None;
         }
-        if !self.scope.handled.contains(&event) {
+        if !self.scope.handled.iter().any(|&event| message == Message::Event(event)) {
             let help = match self.scope.context {
-                Context::Invariant => format!("write `got {name} implies ..` or `got {name} and ..` before it"),
+                _ if matches!(message, Message::Op(_)) => format!(
+                    "in a property or an `expect`, write `did {name} implies ..` or `did {name} and ..` before it"
+                ),
+                Context::Step => format!("write `got {name} implies ..` or `got {name} and ..` before it"),
                 _ => format!("only a handler `on {name}` can read it; to keep it for later, store it in a `var` there"),
             };
             return self.diagnostics.fail(

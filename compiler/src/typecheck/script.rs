@@ -2,6 +2,7 @@
 
 use super::Checker;
 use super::lookup::Usage;
+use super::scope::{Context, Scope};
 use crate::diagnostic::{Code, Report};
 use crate::typed::{Test, TestLine, TestLineKind as Kind};
 use afsmc_grammar::ast::{self, Span, TestAnswer, TestLineKind as Written};
@@ -56,7 +57,9 @@ impl Checker<'_, '_> {
             Written::Repeat(count, lines) => {
                 Kind::Repeat(self.constant(count, &Type::INT, &"the number after `repeat`"), self.test_lines(lines))
             }
-            Written::Expect(condition) => Kind::Expect(self.condition(condition)?),
+            Written::Expect(condition) => {
+                Kind::Expect(self.within(Scope::of(Context::Expect), |checker| checker.condition(condition)).0?)
+            }
             Written::ExpectOutcome(outcome) => Kind::ExpectOutcome(outcome.text.clone()),
             Written::ExpectOp(call) => {
                 let op = self.op(&call.name, Usage::DoesNotCount)?;

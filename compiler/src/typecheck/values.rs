@@ -127,11 +127,12 @@ impl Checker<'_, '_> {
     pub(super) fn read_value(&mut self, key: ValueKey, name: &Name) -> Option<Expr> {
         let value = self.define(key, name)?;
         let (ty, reads, fields) = (value.ty.clone(), value.reads, value.fields.clone());
-        if reads.any_of(Reads::STEP) {
-            self.require_step(name.span, &format!("`{}` uses `was` or `got`, so it", name.text))?;
-        }
+        let words = if reads.any_of(Reads::STEP) { "`was` or `got`" } else { "`did`" };
+        self.require_step(reads, name.span, &format_args!("`{}` uses {words}, so it", name.text))?;
         if reads.any_of(Reads::RUN) {
-            fields.into_iter().try_for_each(|(event, field)| self.require_field(event, field, name.span).map(drop))?;
+            fields
+                .into_iter()
+                .try_for_each(|(message, field)| self.require_field(message, field, name.span).map(drop))?;
         }
         Some(Expr { kind: ExprKind::Value(key), ty, span: name.span, reads })
     }
@@ -165,7 +166,7 @@ impl Checker<'_, '_> {
     }
 
     fn known_at_start(&mut self, expr: Expr, place: &dyn Display) -> Option<Expr> {
-        if expr.reads.any_of(Reads::RUN | Reads::STEP) {
+        if expr.reads.any_of(Reads::RUN | Reads::STEP | Reads::OPS) {
             let help = "before the start no state is active and no event has come; assign it in an `entry` block";
             return self.mismatch(expr.span, format!("{place} needs a value that is known before the start"), help);
         }

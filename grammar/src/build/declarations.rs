@@ -50,6 +50,15 @@ impl<'a> Builder<'a> {
                 ),
                 name: self.name_in(node),
                 condition: self.expr_in(node),
+                premise: None,
+                within: None,
+            }),
+            Rule::leadsto => file.properties.push(Property {
+                kind: PropertyKind::LeadsTo,
+                name: self.name_in(node),
+                premise: Some(self.expr_in(node)),
+                condition: self.expr_in(node.child(Rule::consequence).unwrap_or(node)),
+                within: node.child(Rule::deadline).map(|deadline| self.expr_in(deadline)),
             }),
             _ => file.tests.push(Test { name: self.string_in(node), lines: self.test_block_in(node) }),
         }

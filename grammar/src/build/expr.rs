@@ -104,6 +104,7 @@ impl<'a> Builder<'a> {
             Rule::list => ExprKind::List(self.exprs_in(node)),
             Rule::state_test if node.text().starts_with("in") => ExprKind::In(self.name_in(node)),
             Rule::state_test if node.text().starts_with("was") => ExprKind::Was(self.name_in(node)),
+            Rule::state_test if node.text().starts_with("did") => ExprKind::Did(self.name_in(node)),
             Rule::state_test => ExprKind::Got(self.name_in(node)),
             Rule::function => ExprKind::Call(Box::new(self.call(node))),
             Rule::matches => ExprKind::Call(Box::new(self.matches(node))),

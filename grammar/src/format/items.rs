@@ -38,6 +38,20 @@ impl<'a> Writer<'a> {
             Rule::block | Rule::test_block => self.group(|writer| writer.block(&parts, is_short(pair))),
             Rule::body => self.group(|writer| writer.block(&parts, false)),
             Rule::probe | Rule::decide | Rule::enumeration => self.headed(pair.as_rule(), &parts),
+            Rule::leadsto => self.group(|writer| {
+                let (head, clauses) = parts.split_at(3);
+                writer.words(head);
+                writer.indented(1, |writer| {
+                    for clause in clauses {
+                        writer.break_or(" ");
+                        writer.node(clause);
+                    }
+                });
+            }),
+            Rule::consequence => {
+                self.token(&parts[0]);
+                self.after_a_space(|writer| writer.node(&parts[1]));
+            }
             Rule::test => {
                 self.words(&parts[..2]);
                 self.space();

@@ -48,6 +48,14 @@ pub enum Expr {
     ForEach(EventId, ExprId),
     /// The condition holds for some time that the event came in this step.
     ForSome(EventId, ExprId),
+    /// `did OP`.
+    Did(OpId),
+    /// The field at this position of the op that the nearest [`Self::ForEachOp`] or [`Self::ForSomeOp`] has picked.
+    OpField(OpId, u32),
+    /// The condition holds for each time that the step sends the op out.
+    ForEachOp(OpId, ExprId),
+    /// The condition holds for some time that the step sends the op out.
+    ForSomeOp(OpId, ExprId),
     /// `not`.
     Not(ExprId),
     /// `and`, `or` or `implies`. The right side is worked out only if it matters.
@@ -181,6 +189,8 @@ impl Expr {
             Self::Named(_, one)
             | Self::ForEach(_, one)
             | Self::ForSome(_, one)
+            | Self::ForEachOp(_, one)
+            | Self::ForSomeOp(_, one)
             | Self::Not(one)
             | Self::Matches(one, _)
             | Self::Unary(_, one)

@@ -302,6 +302,14 @@ pub struct Property {
     pub expr: ExprId,
 }
 
+impl Property {
+    /// Its premise if it has one, and its condition.
+    pub fn exprs(&self) -> impl Iterator<Item = ExprId> + use<> {
+        let premise = if let PropertyKind::LeadsTo { premise, .. } = self.kind { Some(premise) } else { None };
+        premise.into_iter().chain([self.expr])
+    }
+}
+
 /// What a property claims of its condition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -312,6 +320,13 @@ pub enum PropertyKind {
     Reachable,
     /// Every run can be continued so that it holds.
     Recoverable,
+    /// Whenever the premise holds after a step, it holds after that step or a later one.
+    LeadsTo {
+        /// What comes before the arrow.
+        premise: ExprId,
+        /// At most so many microseconds later. It is not negative.
+        within: Option<i64>,
+    },
 }
 
 impl PropertyKind {
@@ -321,6 +336,7 @@ impl PropertyKind {
             Self::Invariant => "invariant",
             Self::Reachable => "reachable",
             Self::Recoverable => "recoverable",
+            Self::LeadsTo { .. } => "leadsto",
         }
     }
 }

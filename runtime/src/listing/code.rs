@@ -58,6 +58,8 @@ impl<'a> Printed<'a> {
             Expr::Unary(Unary::ToFloat, inner)
             | Expr::Checked(inner, _)
             | Expr::ForEach(_, inner)
+            | Expr::ForEachOp(_, inner)
+            | Expr::ForSomeOp(_, inner)
             | Expr::ForSome(_, inner) => self.of(inner),
             _ => Self { id, ..self },
         }
@@ -132,6 +134,10 @@ impl Display for Printed<'_> {
             Expr::Was(state) => write!(f, "was {}", parts.states[state].name),
             Expr::Active(state) => write!(f, "active({})", parts.states[state].name),
             Expr::Got(event) => write!(f, "got {}", parts.events[event].signature.name),
+            Expr::Did(op) => write!(f, "did {}", parts.ops[op].name),
+            Expr::OpField(op, field) => {
+                write!(f, "{}.{}", parts.ops[op].name, parts.ops[op].fields[field as usize].name)
+            }
             Expr::Matches(text, pattern) => {
                 write!(f, "matches({}, \"{}\")", this.of(text), parts.patterns[pattern].source())
             }
@@ -158,7 +164,13 @@ impl Display for Printed<'_> {
                 f.write_char('"')
             }
             // These were written as operators, or are not written at all.
-            Expr::Logic(..) | Expr::Compare(..) | Expr::Checked(..) | Expr::ForEach(..) | Expr::ForSome(..) => Ok(()),
+            Expr::Logic(..)
+            | Expr::Compare(..)
+            | Expr::Checked(..)
+            | Expr::ForEach(..)
+            | Expr::ForSome(..)
+            | Expr::ForEachOp(..)
+            | Expr::ForSomeOp(..) => Ok(()),
         }
     }
 }

@@ -8,7 +8,7 @@ pub use code::{expr_text, literal_text};
 pub use facts::{args_text, facts_text, leaves_text};
 
 use crate::duration::Readable;
-use crate::table::{Decide, Expr, Field, Parts, Probe, Signature, StateKind, Trigger};
+use crate::table::{Decide, Expr, Field, Parts, Probe, Property, PropertyKind, Signature, StateKind, Trigger};
 use crate::{BlockId, EventId, ExprId, HandlerId, Id, StateId, Table, Type, Value};
 use alloc::collections::BTreeSet;
 use alloc::string::String;
@@ -202,9 +202,15 @@ pub fn event_names(table: &Table, events: &[EventId]) -> String {
 }
 
 fn properties(table: &Table) -> Vec<String> {
-    table
-        .properties
-        .iter()
-        .map(|property| format!("{} {}: {}", property.kind.keyword(), property.name, expr_text(table, property.expr)))
-        .collect()
+    let line =
+        |property: &Property| format!("{} {}: {}", property.kind.keyword(), property.name, claim_text(table, property));
+    table.properties.iter().map(line).collect()
+}
+
+/// What follows a property's name.
+pub fn claim_text(parts: &Parts, property: &Property) -> String {
+    let condition = expr_text(parts, property.expr);
+    let PropertyKind::LeadsTo { premise, within } = property.kind else { return condition };
+    let within = within.map(|micros| format!(" within {}", Readable(micros))).unwrap_or_default();
+    format!("{} -> {condition}{within}", expr_text(parts, premise))
 }

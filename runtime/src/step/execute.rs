@@ -73,7 +73,7 @@ impl Step<'_> {
             }
             Statement::Do(op, args) => {
                 let args = self.output_args(args)?;
-                self.work.report.ops.push((*op, args));
+                self.work.report.outbox.ops.push((*op, args));
             }
         }
         Ok(())
@@ -82,11 +82,11 @@ impl Step<'_> {
     /// Works out the arguments of an op or a request, and says where the report holds them.
     pub(super) fn output_args(&mut self, args: &[ExprId]) -> Fallible<Range<usize>> {
         self.work.context.effort.spend((2 + args.len()) * ITEM)?;
-        let first = self.work.report.args.len();
+        let first = self.work.report.outbox.args.len();
         for &arg in args {
             let value = self.evaluator().value(arg)?;
             self.work.context.effort.spend(value.size())?;
-            self.work.report.args.push(value);
+            self.work.report.outbox.args.push(value);
         }
         Ok(first..first + args.len())
     }

@@ -112,7 +112,9 @@ impl Stepper {
     /// Whether a condition holds after the last step, as an invariant would see it.
     #[inline]
     pub fn holds(&self, table: &Table, state: &RunState, condition: ExprId, mut seam: Seam<'_>) -> Fallible<bool> {
-        Evaluator::new(table, &table.index.formulas, state, &self.context, seam.reborrow()).holds(condition)
+        Evaluator::new(table, &table.index.formulas, state, &self.context, seam.reborrow())
+            .after(&self.report.outbox)
+            .holds(condition)
     }
 
     /// Forgets the last step, for a record of something that is not one.
@@ -294,6 +296,7 @@ impl Step<'_> {
     #[inline(always)]
     fn evaluator(&mut self) -> Evaluator<'_> {
         Evaluator::new(self.table, &self.table.index.formulas, self.state, &self.work.context, self.seam.reborrow())
+            .after(&self.work.report.outbox)
     }
 }
 

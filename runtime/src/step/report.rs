@@ -1,5 +1,6 @@
 //! What goes into a step, and what comes out.
 
+use crate::context::Outbox;
 use crate::{EventId, Fault, HandlerId, OpId, OpenRequest, RequestId, StateId, Value};
 use alloc::boxed::Box;
 use alloc::string::String;
@@ -143,37 +144,35 @@ pub struct Report {
     pub timer: Option<HandlerId>,
     /// Why `else` was taken.
     pub fallback: Option<Fallback>,
-    pub(super) ops: Vec<(OpId, Range<usize>)>,
+    pub(super) outbox: Outbox,
     pub(super) requests: Vec<(OpenRequest, Range<usize>)>,
-    /// The arguments of the ops and requests, end to end.
-    pub(super) args: Vec<Value>,
 }
 
 impl Report {
     /// The ops for the host to carry out, in order, with their arguments.
     #[inline]
     pub fn ops(&self) -> impl Iterator<Item = (OpId, &[Value])> + Clone {
-        self.ops.iter().map(|(op, args)| (*op, &self.args[args.clone()]))
+        self.outbox.ops.iter().map(|(op, args)| (*op, &self.outbox.args[args.clone()]))
     }
 
     /// The questions for a model, in order, with their arguments.
     #[inline]
     pub fn requests(&self) -> impl Iterator<Item = (OpenRequest, &[Value])> {
-        self.requests.iter().map(|(request, args)| (*request, &self.args[args.clone()]))
+        self.requests.iter().map(|(request, args)| (*request, &self.outbox.args[args.clone()]))
     }
 
     /// Whether there is any op or question.
     #[inline]
     pub fn has_output(&self) -> bool {
-        !(self.ops.is_empty() && self.requests.is_empty())
+        !(self.outbox.ops.is_empty() && self.requests.is_empty())
     }
 
     #[inline]
     pub(super) fn withdraw_output(&mut self) {
         self.refused.clear();
-        self.ops.clear();
+        self.outbox.ops.clear();
         self.requests.clear();
-        self.args.clear();
+        self.outbox.args.clear();
     }
 
     #[inline]

@@ -8,7 +8,8 @@ use alloc::format;
 use alloc::string::{String, ToString};
 
 const LABEL: &str = "afsmc-table ";
-pub(super) const VERSION: u32 = 2;
+/// Version 3 only adds to version 2: new kinds of thing, and fields that have defaults.
+pub(super) const VERSION: u32 = 3;
 
 impl Table {
     /// Whether these bytes claim to be a built table.
@@ -30,7 +31,7 @@ impl Table {
         let (header, body) = rest.split_once('\n').unwrap_or((rest, ""));
         let mut header = header.split_ascii_whitespace();
         match header.next().and_then(|version| version.parse().ok()) {
-            Some(VERSION) => {}
+            Some(2..=VERSION) => {}
             Some(version) if version > VERSION => return Err(TableError::Newer(version)),
             _ => return Err(damaged("no release has written its format version")),
         }

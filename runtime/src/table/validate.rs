@@ -2,7 +2,7 @@
 //!
 //! Types are not checked again: an operation on the wrong kind of value is a fault.
 
-use super::{Expr, Extent, Parts, Signature, StateKind, Statement, Trigger};
+use super::{Expr, Extent, Parts, Property, PropertyKind, Signature, StateKind, Statement, Trigger};
 use crate::{Arena, BlockId, EventId, ExprId, Id, StateId, Type};
 
 /// How deep states, blocks and types may nest.
@@ -78,7 +78,9 @@ fn declarations(parts: &Parts) -> Checked {
     }
     let named = parts.named.iter().map(|named| named.expr);
     let public = parts.public.iter().map(|&(_, expr)| expr);
-    let mut roots = named.chain(public).chain(parts.properties.iter().map(|property| property.expr));
+    let mut roots = named.chain(public).chain(parts.properties.iter().flat_map(Property::exprs));
+    let is_negative = |property: &Property| matches!(property.kind, PropertyKind::LeadsTo { within: Some(..0), .. });
+    ensure(!parts.properties.iter().any(is_negative), "a bound is negative")?;
     ensure(roots.all(|expr| parts.exprs.has(expr)), "a declaration has no expression")
 }
 
@@ -97,6 +99,8 @@ fn expressions(parts: &Parts) -> Checked {
             }
             Expr::In(id) | Expr::Was(id) | Expr::Active(id) => parts.states.has(id),
             Expr::Got(id) | Expr::ForEach(id, _) | Expr::ForSome(id, _) => parts.events.has(id),
+            Expr::Did(id) | Expr::ForEachOp(id, _) | Expr::ForSomeOp(id, _) => parts.ops.has(id),
+            Expr::OpField(id, field) => parts.ops.has(id) && (field as usize) < parts.ops[id].fields.len(),
             Expr::Matches(_, id) => parts.patterns.has(id),
             _ => true,
         };

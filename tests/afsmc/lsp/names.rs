@@ -194,3 +194,13 @@ fn everything_in_our_machines_can_be_renamed() {
         }
     }
 }
+
+#[test]
+fn a_state_is_renamed_in_the_texts_that_active_is_compared_with() {
+    let source = "machine m\nstate idle\npub let mode = active(m)\npub let a = mode == \"idle\" or active(m) in [\"idle\"]\npub let b = \"idle\"";
+    let mut editor = Editor::with(&[("m.afsm", source)]);
+    editor.open("m.afsm");
+    let edit = editor.ask_at("rename", "m.afsm", source.find("idle").unwrap(), json!({"newName": "rest"})).unwrap();
+    let edits = edit["changes"].as_object().unwrap().values().next().unwrap();
+    assert_eq!(edited(source, edits), source.replacen("idle", "rest", 3));
+}

@@ -131,7 +131,7 @@ pub(super) fn explore(table: &Arc<Table>, most_states: usize) -> Option<Truth> {
             edges[state].iter().any(|&(to, _)| can[to])
         });
         let has_failed = match property.kind {
-            PropertyKind::Invariant => false,
+            PropertyKind::Invariant | PropertyKind::LeadsTo { .. } => false,
             PropertyKind::Reachable => !can_get_there.contains(&true),
             PropertyKind::Recoverable => can_get_there.contains(&false),
         };

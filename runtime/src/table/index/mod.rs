@@ -139,6 +139,7 @@ impl Index {
         let invariants: Vec<_> = invariants.map(|(id, property)| (id, property.expr)).collect();
         let is_momentary = containing(parts, |expr| {
             matches!(expr, Expr::Got(_) | Expr::ForEach(..) | Expr::ForSome(..) | Expr::Was(_) | Expr::Now)
+                || matches!(expr, Expr::Did(_) | Expr::ForEachOp(..) | Expr::ForSomeOp(..))
         });
         let may_fault = containing(parts, |expr| !never_faults(expr, parts));
         let public = parts.public.iter().map(|&(_, expr)| expr);
