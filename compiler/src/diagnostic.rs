@@ -4,6 +4,7 @@ use afsmc_grammar::SyntaxError;
 use afsmc_grammar::ast::Span;
 use afsmc_runtime::clipped;
 use afsmc_runtime::table::Extent;
+use std::sync::Arc;
 
 /// Something wrong with a machine: its place, its cause and a way out.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,7 +24,11 @@ pub struct Diagnostic {
     /// The way out.
     pub help: String,
     /// Input lines that lead to it, for `run --model none`.
-    pub witness: Option<Vec<String>>,
+    pub witness: Option<Vec<Arc<str>>>,
+    /// Lines that can follow those again and again.
+    pub repeated: Option<Vec<Arc<str>>>,
+    /// The name of the property that it is about.
+    pub property: Option<String>,
 }
 
 /// Whether a finding stops a machine from being run or built.
@@ -84,6 +89,7 @@ codes! {
     EndlessStep = "endless-step", Error;
     NotReachable = "not-reachable", Error;
     NotRecoverable = "not-recoverable", Error;
+    LeadstoViolated = "leadsto-violated", Error;
     Unproved = "unproved", Error;
     TestFailed = "test-failed", Error;
     Unused = "unused", Warning;
@@ -94,6 +100,7 @@ codes! {
     UnreachableState = "unreachable-state", Warning;
     DeadTransition = "dead-transition", Warning;
     BlindInvariant = "blind-invariant", Warning;
+    VacuousProperty = "vacuous-property", Warning;
     DeadEnd = "dead-end", Warning;
     ProbeLoop = "probe-loop", Warning;
     DroppedInput = "dropped-input", Warning;
@@ -125,7 +132,18 @@ impl Diagnostic {
     /// A finding with a cause and a way out, and nothing more.
     pub fn new(code: Code, span: Span, message: impl Into<String>, help: impl Into<String>) -> Self {
         let (label, related, notes) = Default::default();
-        Self { code, message: message.into(), span, label, related, notes, help: help.into(), witness: None }
+        Self {
+            code,
+            message: message.into(),
+            span,
+            label,
+            related,
+            notes,
+            help: help.into(),
+            witness: None,
+            repeated: None,
+            property: None,
+        }
     }
 
     pub(crate) fn label(&mut self, label: impl Into<String>) -> &mut Self {

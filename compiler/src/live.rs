@@ -4,7 +4,7 @@
 //! for code that a `param` switches off, and to draw no warning for it.
 
 use crate::standard::StandardOp;
-use afsmc_runtime::table::{Expr, Logic, StateKind, Statement, Trigger};
+use afsmc_runtime::table::{Expr, Logic, Property, PropertyKind, StateKind, Statement, Trigger};
 use afsmc_runtime::{
     Arena, BlockId, EventId, ExprId, HandlerId, OpId, ProbeId, RunState, Seam, StateId, Table, VarId, evaluate,
 };
@@ -166,11 +166,31 @@ impl<'a> Live<'a> {
         }
     }
 
+    /// Whether a property's premise may be met.
+    pub(crate) fn may_apply(&self, property: &Property) -> bool {
+        let mut claim = property.expr;
+        while let Expr::ForEach(_, body) | Expr::ForEachOp(_, body) | Expr::Named(_, body) =
+            self.table.exprs[claim].expr
+        {
+            claim = body;
+        }
+        match (property.kind, &self.table.exprs[claim].expr) {
+            (PropertyKind::LeadsTo { premise, .. }, _) | (_, &Expr::Logic(Logic::Implies, premise, _)) => {
+                self.truth(premise) != Some(false)
+            }
+            _ => true,
+        }
+    }
+
     /// A condition's value, if it is the same in every run.
     fn truth(&self, id: ExprId) -> Option<bool> {
         match self.table.exprs[id].expr {
             Expr::Named(named, body) if !self.table.named[named].is_param => self.truth(body),
             Expr::In(state) => (!self.states[state]).then_some(false),
+            Expr::Got(event) => (!self.events[event]).then_some(false),
+            Expr::Did(op) => (!self.ops[op]).then_some(false),
+            Expr::Was(state) => (!self.states[state]).then_some(false),
+            Expr::ForSome(_, body) | Expr::ForSomeOp(_, body) => self.truth(body).filter(|&truth| !truth),
             Expr::Not(inner) => self.truth(inner).map(|truth| !truth),
             Expr::Logic(logic, left, right) => {
                 let decisive = logic != Logic::And;
@@ -194,6 +214,13 @@ impl<'a> Live<'a> {
             | Expr::Local(_)
             | Expr::Field(..)
             | Expr::OpField(..)
+            | Expr::ForEach(..)
+            | Expr::ForEachOp(..)
+            | Expr::ForSome(..)
+            | Expr::ForSomeOp(..)
+            | Expr::Got(_)
+            | Expr::Did(_)
+            | Expr::Was(_)
             | Expr::Confidence
             | Expr::Entropy => false,
             other => other.operands().all(|operand| self.is_fixed(operand)),

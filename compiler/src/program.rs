@@ -113,12 +113,6 @@ impl Program {
         Some(Self { table, places: Box::new(source_map), sources, loaded, overrides })
     }
 
-    /// The name of the property that a finding is about, if it is about one.
-    pub fn property_of(&self, finding: &Diagnostic) -> Option<&str> {
-        let (id, _) = self.places.properties.entries().find(|&(_, &span)| span == finding.span)?;
-        Some(&self.table.properties[id].name)
-    }
-
     /// The same machine with some params set otherwise.
     pub(crate) fn with(&self, params: &[(&Name, &Expr)]) -> Result<Self, Vec<Diagnostic>> {
         let mut diagnostics = Vec::new();

@@ -1,6 +1,6 @@
 //! Proves machines on a thread of its own, one at a time, since a proof may take much memory.
 
-use afsmc_compiler::{DEFAULT_MAX_STATES, Diagnostic, Program, Proof};
+use afsmc_compiler::{Checked, DEFAULT_MAX_STATES, Diagnostic, Program};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Weak};
@@ -23,16 +23,16 @@ pub(crate) struct Job {
 
 /// How a job ended.
 pub(crate) enum Outcome {
-    Finished(Proof),
+    Finished(Checked),
     Cancelled,
     /// The prover panicked, with this message.
     Failed(String),
 }
 
 /// Proves a machine, and calls back often.
-pub(crate) type Prove = fn(&Program, &dyn Fn()) -> Proof;
+pub(crate) type Prove = fn(&Program, &dyn Fn()) -> Checked;
 
-pub(crate) fn prove(program: &Program, checkpoint: &dyn Fn()) -> Proof {
+pub(crate) fn prove(program: &Program, checkpoint: &dyn Fn()) -> Checked {
     program.prove(DEFAULT_MAX_STATES, &mut |_| checkpoint())
 }
 

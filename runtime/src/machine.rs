@@ -415,6 +415,17 @@ impl Machine {
     #[inline(always)]
     fn record<'a>(&'a self, line: u64, cause: Cause<'a>, outcome: &'a Outcome) -> Record<'a> {
         let (report, state, table) = (self.stepper.report(), &self.state, &*self.table);
-        Record { key: None, step: self.steps, line, origin: &self.origin, cause, outcome, report, state, table }
+        Record {
+            key: None,
+            step: self.steps,
+            line,
+            origin: &self.origin,
+            cause,
+            outcome,
+            report,
+            stepper: &self.stepper,
+            state,
+            table,
+        }
     }
 }

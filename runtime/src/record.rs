@@ -3,9 +3,10 @@
 use crate::listing::clipped_expr_text;
 use crate::table::{Table, Trigger};
 use crate::{
-    Answer, EventId, Fallback, HandlerId, Origin, Outcome, ProbeId, Refusal, Report, Request, RunState, Seam, StateId,
-    Taken, Type, Value,
+    Answer, EventId, ExprId, Fallback, Fault, HandlerId, Origin, Outcome, ProbeId, Refusal, Report, Request, RunState,
+    Seam, StateId, Stepper, Taken, Type, Value,
 };
+use alloc::boxed::Box;
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
@@ -32,6 +33,8 @@ pub struct Record<'a> {
     pub outcome: &'a Outcome,
     /// What it did.
     pub report: &'a Report,
+    /// What took the step.
+    pub stepper: &'a Stepper,
     /// Where the run stands after it.
     pub state: &'a RunState,
     /// The machine.
@@ -74,6 +77,21 @@ impl<'a> Record<'a> {
         table.public.iter().map(move |(name, expr)| {
             (name.as_str(), table.evaluate(state, *expr, Seam::default()).ok(), &table.exprs[*expr].ty)
         })
+    }
+
+    /// Whether it is of a step that was kept, after which the properties are looked at.
+    pub fn is_step(&self) -> bool {
+        let is_input = matches!(self.cause, Cause::Start | Cause::Event(..) | Cause::Timer(_) | Cause::Answer(..));
+        is_input
+            && matches!(
+                self.outcome,
+                Outcome::Handled | Outcome::Deferred | Outcome::Refused(Refusal::NoHandler | Refusal::NoGuard)
+            )
+    }
+
+    /// Whether a condition holds after the step, as an invariant would see it.
+    pub fn holds(&self, condition: ExprId) -> Result<bool, Box<Fault>> {
+        self.stepper.holds(self.table, self.state, condition, Seam::default())
     }
 
     /// The handlers that ran; none after a fault.

@@ -3,7 +3,7 @@
 use crate::{EventId, HandlerId, Outcome, Report, RequestId, RunState, Table};
 
 /// Whose input comes next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Turn {
     /// Nobody's: the run has ended.
     Over,

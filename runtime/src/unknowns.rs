@@ -24,6 +24,10 @@ pub trait Unknowns {
     fn any_item(&mut self, list: &Value) -> Value;
     /// Whether the value of this expression is too large to hold.
     fn overflows(&mut self, expr: ExprId, value: &Value) -> bool;
+    /// Whether it wants to hear of [`Unknowns::join_paths`].
+    fn is_merging(&self) -> bool;
+    /// An `if` statement has ended. The rest of the step depends only on these: where it stands, and what it holds.
+    fn join_paths(&mut self, control: &mut dyn Iterator<Item = usize>, values: &mut dyn Iterator<Item = &Value>);
 }
 
 /// Carries out operations: by itself on known values, and through [`Unknowns`] on open ones.
@@ -43,6 +47,11 @@ impl<'a> Seam<'a> {
 
     pub(crate) fn is_open(&self) -> bool {
         self.0.is_some()
+    }
+
+    #[inline]
+    pub(crate) fn is_merging(&self) -> bool {
+        self.0.as_ref().is_some_and(|unknowns| unknowns.is_merging())
     }
 
     pub(crate) fn unknowns(&mut self) -> Fallible<&mut dyn Unknowns> {

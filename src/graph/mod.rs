@@ -97,8 +97,8 @@ fn subject(args: &Args) -> miette::Result<Option<(Arc<Table>, Trail)>> {
         let compilation = args.settings.compile(&args.file, "`--counterexample`")?;
         warn_of(&compilation.diagnostics, &compilation.sources);
         let Some(program) = compilation.program else { return Ok(None) };
-        let findings = args.exploring.prove(&program).diagnostics;
-        let trail = trails::counterexample(&program.table, trails::pick(&program, &findings, name.as_deref())?)?;
+        let findings = args.exploring.prove(&program, None).diagnostics;
+        let trail = trails::counterexample(&program.table, trails::pick(&findings, name.as_deref())?)?;
         return Ok(Some((program.table, trail)));
     }
     let Some(definition) = args.settings.definition(&args.file)? else { return Ok(None) };

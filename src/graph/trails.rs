@@ -1,7 +1,7 @@
 //! The runs that a picture can show: a counterexample, a file of inputs, or a store.
 
 use afsmc_compiler::standard::OPS_REPORTED;
-use afsmc_compiler::{Diagnostic, Program, counted};
+use afsmc_compiler::{Diagnostic, counted};
 use afsmc_diagram::{Trail, TrailByName};
 use afsmc_host::{Clock, Definition, HostError, Models, Run, Sink, StoreReader};
 use afsmc_runtime::table::Parts;
@@ -15,12 +15,8 @@ use std::sync::Arc;
 const MOST_FAILURES: usize = 5;
 
 /// The first finding with a run that goes by this name; errors come before warnings.
-pub(super) fn pick<'a>(
-    program: &Program,
-    findings: &'a [Diagnostic],
-    name: Option<&str>,
-) -> miette::Result<&'a Diagnostic> {
-    let name_of = |finding: &Diagnostic| program.property_of(finding).unwrap_or(finding.code.name());
+pub(super) fn pick<'a>(findings: &'a [Diagnostic], name: Option<&str>) -> miette::Result<&'a Diagnostic> {
+    let name_of = |finding: &'a Diagnostic| finding.property.as_deref().unwrap_or(finding.code.name());
     let with_runs = || findings.iter().filter(|finding| finding.witness.is_some());
     let named =
         with_runs().filter(|finding| name.is_none_or(|name| name == name_of(finding) || name == finding.code.name()));
@@ -43,7 +39,7 @@ pub(super) fn pick<'a>(
 pub(super) fn counterexample(table: &Table, finding: &Diagnostic) -> miette::Result<Trail> {
     // Without its invariants the machine stays where it broke one, so that the picture can show the place.
     let lenient = Table::new(Parts { properties: Default::default(), ..(**table).clone() }).into_diagnostic()?;
-    let lines = finding.witness.iter().flatten().filter(|line| *line != OPS_REPORTED);
+    let lines = finding.witness.iter().chain(&finding.repeated).flatten().filter(|line| ***line != *OPS_REPORTED);
     let (mut trail, mut has_faulted) = (Trail::new(table), false);
     let mut follow = |record: &Record<'_>| {
         if !has_faulted {

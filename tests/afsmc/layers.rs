@@ -4,12 +4,13 @@ use crate::support::{read, root};
 
 #[test]
 fn no_crate_depends_on_what_it_must_not_know() {
-    let rules: [(&str, &[&str]); 8] = [
+    let rules: &[(&str, &[&str])] = &[
         ("bindings/c", &["afsmc-compiler", "afsmc-grammar", "afsmc-engine", "afsmc-host"]),
         ("import", &["afsmc-runtime", "afsmc-compiler", "afsmc-engine", "afsmc-host"]),
         ("runtime", &["afsmc-", "pest", "wgpu"]),
         ("grammar", &["afsmc-"]),
         ("compiler", &["afsmc-engine", "afsmc-host", "miette"]),
+        ("prover", &["afsmc-compiler", "afsmc-grammar", "afsmc-engine", "afsmc-host", "codespan"]),
         ("diagram", &["afsmc-compiler", "afsmc-grammar", "afsmc-engine", "afsmc-host"]),
         ("lsp", &["afsmc-engine", "afsmc-host", "pest"]),
         ("engine", &["afsmc-runtime", "afsmc-compiler", "afsmc-host", "codespan"]),

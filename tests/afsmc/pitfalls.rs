@@ -26,7 +26,7 @@ fn a_child_hides_its_parents_safety_rule() {
         state stopped { on go -> running }\ninvariant stops: got estop implies in stopped";
     let found = checked(source, &[]).diagnostics;
     assert_eq!(codes(&found), ["invariant-violated"]);
-    assert_eq!(found[0].witness.as_deref().unwrap(), [r#"{"event":"go"}"#, r#"{"event":"estop"}"#]);
+    assert_eq!(found[0].witness.as_deref().unwrap(), [r#"{"event":"go"}"#, r#"{"event":"estop"}"#].map(Into::into));
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn values_that_nothing_depends_on_cost_no_states() {
         } }
         state b { on tick -> a }"#;
     let proof = compiled(source, &[]).program.unwrap().prove(DEFAULT_MAX_STATES, &mut |_| {});
-    assert_eq!((proof.states, codes(&proof.diagnostics)), (2, vec![]));
+    assert_eq!((proof.proof.states, codes(&proof.diagnostics)), (2, vec![]));
 }
 
 #[test]

@@ -1,12 +1,10 @@
 //! Finds the code that only a `param` switches off, by setting the params otherwise and searching again.
 
-use super::precision::Precision;
-use super::search::{Coverage, Search};
-use super::subject::Subject;
 use crate::Program;
 use crate::listing::literal_text;
 use crate::live::{Live, Params};
 use afsmc_grammar::ast::Name;
+use afsmc_prover::Coverage;
 use afsmc_runtime::table::{Expr, Named};
 use afsmc_runtime::{Table, Type, Value};
 
@@ -14,15 +12,15 @@ use afsmc_runtime::{Table, Type, Value};
 const MOST_COMBINED: usize = 5;
 /// How many other values are tried for one param.
 const MOST_VALUES: usize = 24;
-const LEAST_STATES: usize = 50_000;
-const LEAST_WORK: usize = 5_000_000;
+/// The least and the most work for all settings together.
+const WORK: (usize, usize) = (5_000_000, 20_000_000);
 
 /// Adds to the coverage what other settings reach, for as long as `is_enough` says that something is missing.
 pub(super) fn cover_other_settings(
     program: &Program,
     coverage: &mut Coverage,
-    (states, work): (usize, usize),
-    is_enough: impl Fn(&Coverage) -> bool,
+    work: usize,
+    mut is_enough: impl FnMut(&Coverage) -> bool,
 ) {
     if is_enough(coverage) || !program.table.named.iter().any(|named| named.is_param) {
         return;
@@ -31,8 +29,13 @@ pub(super) fn cover_other_settings(
     let (as_set, any) = (Live::of(&program.table, Params::AsSet), Live::of(&program.table, Params::Any));
     any.states.entries().for_each(|(state, &may)| coverage.entered[state] |= may && !as_set.states[state]);
     any.handlers.entries().for_each(|(handler, &may)| coverage.taken[handler] |= may && !as_set.handlers[handler]);
+    program
+        .table
+        .properties
+        .entries()
+        .for_each(|(id, property)| coverage.met[id] |= any.may_apply(property) && !as_set.may_apply(property));
 
-    let mut work_left = LEAST_WORK.max(4 * work);
+    let mut work_left = (4 * work).clamp(WORK.0, WORK.1);
     for settings in other_settings(&program.table) {
         if work_left == 0 || is_enough(coverage) {
             return;
@@ -44,15 +47,19 @@ pub(super) fn cover_other_settings(
         let Ok(variant) = program.with(&parsed.iter().map(|(name, value)| (*name, value)).collect::<Vec<_>>()) else {
             continue;
         };
-        let subject = Subject::new(&variant.table);
-        let mut search = Search::new(&subject, Precision::Standard, false);
-        search.run(LEAST_STATES.max(4 * states), &mut |_| {});
+        // Other params may write out another number of states, whose ids then say nothing of these.
+        if variant.table.handlers.len() != program.table.handlers.len()
+            || variant.table.states.len() != program.table.states.len()
+        {
+            continue;
+        }
+        let (other, spent) = afsmc_prover::coverage(&variant.table, work_left / 2, &mut |other| {
+            coverage.unite(other);
+            is_enough(coverage)
+        });
+        coverage.unite(&other);
         // Lowering costs about as much as a step for each expression.
-        work_left = work_left.saturating_sub(search.work + 8 * variant.table.exprs.len());
-        let either =
-            |ours: &mut [bool], theirs: &[bool]| ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours |= theirs);
-        either(&mut coverage.entered, &search.coverage.entered);
-        either(&mut coverage.taken, &search.coverage.taken);
+        work_left = work_left.saturating_sub(spent + 8 * variant.table.exprs.len());
     }
 }
 

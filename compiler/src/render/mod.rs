@@ -7,6 +7,7 @@ pub use human::human;
 use crate::diagnostic::sanitise;
 use crate::{Diagnostic, Sources};
 use serde::Serialize;
+use std::sync::Arc;
 
 /// One line: `file:line:column: error[code]: message`.
 pub fn short(diagnostic: &Diagnostic, sources: &Sources) -> String {
@@ -34,7 +35,11 @@ pub fn json(diagnostic: &Diagnostic, sources: &Sources) -> String {
         column: usize,
         help: String,
         #[serde(skip_serializing_if = "Option::is_none")]
-        witness: Option<Vec<&'a serde_json::value::RawValue>>,
+        property: Option<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        witness: Option<Lines<'a>>,
+        #[serde(rename = "loop", skip_serializing_if = "Option::is_none")]
+        repeated: Option<Lines<'a>>,
     }
     let place = sources.locate(diagnostic.span);
     let finding = Finding {
@@ -45,10 +50,19 @@ pub fn json(diagnostic: &Diagnostic, sources: &Sources) -> String {
         line: place.line,
         column: place.column,
         help: sanitise(&diagnostic.help),
-        witness: diagnostic
-            .witness
-            .as_ref()
-            .map(|lines| lines.iter().flat_map(|line| serde_json::from_str(line)).collect()),
+        property: diagnostic.property.as_deref(),
+        witness: diagnostic.witness.as_deref().map(Lines),
+        repeated: diagnostic.repeated.as_deref().map(Lines),
     };
     serde_json::to_string(&finding).unwrap_or_default() + "\n"
+}
+
+/// Lines of JSON, as a list of their objects.
+struct Lines<'a>(&'a [Arc<str>]);
+
+impl Serialize for Lines<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer
+            .collect_seq(self.0.iter().flat_map(|line| serde_json::from_str::<&serde_json::value::RawValue>(line)))
+    }
 }

@@ -1,12 +1,12 @@
 //! Carries out statements.
 
-use super::{Step, append};
+use super::{Step, Stepper, append};
 use crate::context::Occurrence;
 use crate::effort::{GLANCE, ITEM};
 use crate::fault::Fallible;
 use crate::limits::{MAX_CONTEXT_BYTES, SMALL_BYTES};
 use crate::table::Statement;
-use crate::{BlockId, ExprId, FaultKind, Value, VarId};
+use crate::{BlockId, ExprId, FaultKind, Id, Value, VarId};
 use core::ops::Range;
 
 impl Step<'_> {
@@ -61,6 +61,9 @@ impl Step<'_> {
                     }
                 }
                 self.execute(chosen)?;
+                if self.seam.is_merging() {
+                    self.join_paths(statement)?;
+                }
             }
             Statement::Raise(event, args) => {
                 self.work.context.effort.spend((2 + args.len()) * ITEM)?;
@@ -76,6 +79,23 @@ impl Step<'_> {
                 self.work.report.outbox.ops.push((*op, args));
             }
         }
+        Ok(())
+    }
+
+    #[cold]
+    fn join_paths(&mut self, statement: &Statement) -> Fallible<()> {
+        let Stepper { report, context, .. } = &*self.work;
+        let taken = report.transitions.iter().map(|taken| taken.handler.index());
+        let events = context.events.iter().flat_map(|came| [came.event.index(), came.addressee.map_or(0, Id::index)]);
+        let lengths = [report.transitions.len(), report.entered.len(), context.events.len(), report.outbox.ops.len()];
+        let mut control =
+            (lengths.into_iter().chain([core::ptr::from_ref(statement).addr()]).chain(taken).chain(events))
+                .chain(report.entered.iter().map(|state| state.index()))
+                .chain(report.outbox.ops.iter().map(|(op, _)| op.index()));
+        let deadlines = self.state.timers.iter().map(|timer| &timer.deadline);
+        let held =
+            self.state.vars.iter().chain(context.locals.iter()).chain(&context.event_args).chain(&report.outbox.args);
+        self.seam.unknowns()?.join_paths(&mut control, &mut held.chain(deadlines));
         Ok(())
     }
 

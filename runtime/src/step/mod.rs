@@ -90,7 +90,7 @@ impl Stepper {
             return Outcome::Refused(Refusal::Finished);
         }
         // What the last step built must not live on in its blocks' `let`s.
-        if self.context.effort.reset() > SMALL_BYTES {
+        if self.context.effort.reset() > SMALL_BYTES || seam.is_merging() {
             self.context.locals.fill(Value::Whole(0));
         }
         self.context.events.clear();

@@ -67,6 +67,11 @@ impl Table {
         &self.index.states[state].handlers
     }
 
+    /// The state below which a handler's arrow leaves everything, and whether it leaves that state too.
+    pub fn scope_of(&self, handler: &Handler) -> Option<(StateId, bool)> {
+        index::span_of(handler, self, &self.index.states).map(|span| (span.top, span.leaves_top))
+    }
+
     /// The regions that a handler's arrow may leave and enter afresh, though it names neither a state in them nor
     /// one around them.
     pub fn restarted_regions(&self, id: HandlerId) -> Vec<StateId> {

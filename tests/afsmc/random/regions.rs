@@ -2,7 +2,8 @@
 //! count exactly the states that taking every step finds.
 
 use crate::support::compiled;
-use afsmc_compiler::{Code, DEFAULT_MAX_STATES};
+use afsmc_compiler::Code;
+use afsmc_prover::Options;
 use afsmc_runtime::{Input, Outcome, RunState, Seam, Stepper, Table, Value};
 use fastrand::Rng;
 use std::collections::{HashSet, VecDeque};
@@ -67,11 +68,11 @@ fn reused_steps_lead_where_real_ones_do() {
     for seed in super::seeds(150) {
         let source = machine(seed);
         let program = compiled(&source, &[]).program.unwrap_or_else(|| panic!("{source}"));
-        let proof = program.prove(DEFAULT_MAX_STATES, &mut |_| {});
+        let proof = program.prove_with(&Options { strategies: Some(&["plain"]), ..Options::default() }, &mut |_| {});
         let errors = proof.diagnostics.iter().filter(|finding| finding.is_error());
         let shortest =
             errors.inspect(|error| assert_ne!(error.code, Code::Unproved)).filter_map(|error| error.witness.as_ref());
-        let found = shortest.map(Vec::len).min().map_or(Ok(proof.states), Err);
+        let found = shortest.map(Vec::len).min().map_or(Ok(proof.proof.states), Err);
         assert_eq!(found, every_step(&program.table), "{source}");
         states += found.unwrap_or(0);
         faults += usize::from(found.is_err());

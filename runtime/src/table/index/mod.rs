@@ -201,7 +201,7 @@ impl Route {
     }
 }
 
-fn span_of(handler: &Handler, parts: &Parts, states: &Arena<StateId, StateIndex>) -> Option<Span> {
+pub(super) fn span_of(handler: &Handler, parts: &Parts, states: &Arena<StateId, StateIndex>) -> Option<Span> {
     let (&first, &last) = (handler.targets.first()?, handler.targets.last()?);
     let top = parts.lineage(handler.source).find(|&outer| outer <= first && last.index() < states[outer].end)?;
     let is_an_end = top == handler.source || top == first;
