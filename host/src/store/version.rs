@@ -68,7 +68,11 @@ impl Version {
         let built = table.to_built().unwrap_or_default();
         match (&self.table, &self.hash) {
             (Some(own), _) => own.to_built().is_ok_and(|own| own == built),
-            (None, hash) => *hash == Some(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(built.as_bytes()))),
+            // A table that the first release could make differs from its own only in the version's number.
+            (None, hash) => {
+                *hash
+                    == Some(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(built.replacen(" 3 ", " 2 ", 1).as_bytes())))
+            }
         }
     }
 
