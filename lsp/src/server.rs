@@ -231,7 +231,7 @@ impl Server<'_> {
             (Some(job), Outcome::Finished(proof)) => {
                 job.findings = proof.diagnostics;
                 match job.findings.iter().filter(|finding| finding.is_error()).count() {
-                    0 => format!("proved over {}", counted(proof.states, "state")),
+                    0 => format!("proved over {}", counted(proof.proof.states, "state")),
                     errors => counted(errors, "error"),
                 }
             }
