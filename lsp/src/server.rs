@@ -228,10 +228,10 @@ impl Server<'_> {
                 job.findings = vec![Finding::new(Code::Unproved, Default::default(), message, help)];
                 "the prover failed".into()
             }
-            (Some(job), Outcome::Finished(proof)) => {
-                job.findings = proof.diagnostics;
+            (Some(job), Outcome::Finished(checked)) => {
+                job.findings = checked.diagnostics;
                 match job.findings.iter().filter(|finding| finding.is_error()).count() {
-                    0 => format!("proved over {}", counted(proof.proof.states, "state")),
+                    0 => format!("proved over {}", counted(checked.proof.states, "state")),
                     errors => counted(errors, "error"),
                 }
             }

@@ -48,8 +48,8 @@ fn values_that_nothing_depends_on_cost_no_states() {
             do log("{count}: {notes}")
         } }
         state b { on tick -> a }"#;
-    let proof = compiled(source, &[]).program.unwrap().prove(DEFAULT_MAX_STATES, &mut |_| {});
-    assert_eq!((proof.proof.states, codes(&proof.diagnostics)), (2, vec![]));
+    let checked = compiled(source, &[]).program.unwrap().prove(DEFAULT_MAX_STATES, &mut |_| {});
+    assert_eq!((checked.proof.states, codes(&checked.diagnostics)), (2, vec![]));
 }
 
 #[test]
