@@ -87,8 +87,20 @@ impl<W: Write> StepPrinter<'_, W> {
         self.detail(format_args!("now in {}", self.palette.paint(STATE, leaves)))
     }
 
-    pub(crate) fn op(&mut self, call: &str) -> io::Result<()> {
-        self.detail(format_args!("{} {call}", self.palette.paint(GOOD, "do")))
+    pub(crate) fn op(&mut self, op: &str, call: Option<(impl Display, u32)>) -> io::Result<()> {
+        let Some((id, attempt)) = call else {
+            return self.detail(format_args!("{} {op}", self.palette.paint(GOOD, "do")));
+        };
+        let aside = if attempt > 1 { format!("id {id}, try {attempt}") } else { format!("id {id}") };
+        self.detail(format_args!(
+            "{} {op}  {}",
+            self.palette.paint(GOOD, "call"),
+            self.palette.paint(FAINT, printable(aside))
+        ))
+    }
+
+    pub(crate) fn cancelled(&mut self, id: impl Display) -> io::Result<()> {
+        self.outcome("cancelled", &format!("the call {id}"))
     }
 
     /// A whole step from a store. Of its states and values, those are shown that `before` lacks.
@@ -107,6 +119,7 @@ impl<W: Write> StepPrinter<'_, W> {
             &if step.key == Some(None) { String::new() } else { format!("  step {}", step.step) },
         )?;
         step.reason.iter().try_for_each(|reason| self.outcome(&printable(&step.outcome), reason))?;
+        step.failure.iter().try_for_each(|reason| self.outcome("failed", reason))?;
         for (position, taken) in step.transitions.iter().enumerate() {
             let trigger = match &step.fallback {
                 Some(cause) if position == 0 => format!("else: {cause}"),
@@ -121,7 +134,10 @@ impl<W: Write> StepPrinter<'_, W> {
         if has_moved && last_arrow != Some(&step.states.join(", ")) {
             self.now_in(&printable(step.states.join(" + ")))?;
         }
-        step.ops.iter().try_for_each(|op| self.op(&printable(call_text(&op.op, &op.args.0))))?;
+        step.cancelled.iter().try_for_each(|id| self.cancelled(id))?;
+        for op in &step.ops {
+            self.op(&printable(call_text(&op.op, &op.args.0)), op.attempt.map(|attempt| (&op.id, attempt)))?;
+        }
         let changed = step
             .values
             .0
@@ -143,9 +159,24 @@ fn input_text(input: &Fields) -> String {
         ("answer", Some(choice), ..) => {
             format!("{name} answers {choice} at {:.2}", field("confidence").and_then(Json::as_f64).unwrap_or_default())
         }
+        ("answer", ..)
+            if let Some((value, confidence)) = field("value").zip(field("confidence").and_then(Json::as_f64)) =>
+        {
+            format!("{name} answers {value} at {confidence:.2}")
+        }
+        ("reply", ..) => reply_text(name, field("value")),
         ("answer", _, Some(text), _) => format!("{name} answers {text}"),
         ("answer", .., Some(reason)) => format!("{name} failed: {reason}"),
         _ => name.trim().into(),
+    }
+}
+
+/// A reply with its value, unless it is a failure.
+pub(crate) fn reply_text(callee: &str, value: Option<&Json>) -> String {
+    match value {
+        Some(Json::Null) => format!("{callee} replies"),
+        Some(value) => format!("{callee} replies {value}"),
+        None => format!("{callee} replies with an error"),
     }
 }
 

@@ -59,7 +59,7 @@ fn loses_something(table: &Table, region: StateId) -> bool {
     let state = &table.states[region];
     let waits =
         |&handler: &HandlerId| matches!(table.handlers[handler].trigger, afsmc_runtime::table::Trigger::After(_));
-    let acts = state.entry.is_some() || state.exit.is_some() || state.decide.is_some();
+    let acts = state.entry.is_some() || state.exit.is_some() || state.has_request();
     match table.children(region) {
         _ if acts || table.handlers_of(region).iter().any(waits) => true,
         // It goes back to where it was.

@@ -90,7 +90,7 @@ impl<'a> Live<'a> {
         for (handler_id, handler) in table.handlers_of(id).iter().map(|&handler| (handler, &table.handlers[handler])) {
             let may_come = match &handler.trigger {
                 Trigger::On(events) => events.iter().any(|&event| self.events[event]),
-                trigger => !trigger.is_arm() || self.asks(id),
+                trigger => !trigger.is_arm() || self.asks(id) || state.call.is_some(),
             };
             let guard = handler.guard.map_or(Some(true), |guard| self.truth(guard));
             if may_come && guard != Some(false) {

@@ -40,6 +40,8 @@ pub(crate) struct Loaded {
     pub(crate) doubtful_names: HashSet<String>,
     /// One of the files says `use std`.
     pub(crate) uses_std: bool,
+    /// All of the file that that brings in.
+    std_span: Option<Span>,
     /// A file is missing, so any unknown name may be one of its own.
     pub(crate) lacks_a_file: bool,
     /// Checking it would only find mistakes that follow from those reported.
@@ -78,7 +80,11 @@ pub(crate) fn load(
         };
         loader.loaded.uses_std |= matches!(import, Import::Std(_));
         if seen.insert(identity) {
+            let start = loader.sources.size() as u32;
             loader.merge(&mut machine, &path, &bytes, &import);
+            if matches!(import, Import::Std(_)) {
+                loader.loaded.std_span = Some(Span { start, end: loader.sources.size() as u32 });
+            }
         }
     }
     Loaded { file: machine, ..loader.loaded }
@@ -213,10 +219,15 @@ pub(crate) fn machine_parts(file: &File) -> Option<Span> {
     let names = names.chain(body.states.iter().map(|state| &state.name)).chain(&body.initial).chain(&body.defers);
     let spans = names.map(|name| name.span).chain(body.handlers.iter().map(|handler| handler.span));
     let spans = spans.chain(body.entry.iter().chain(&body.exit).map(|action| action.span));
-    spans.chain(body.decide.iter().map(|decide| decide.call.span)).min()
+    spans.chain(body.requests().map(|decide| decide.call.span)).min()
 }
 
 impl Loaded {
+    /// Whether `use std` declares what is at this place.
+    pub(crate) fn is_standard(&self, span: Span) -> bool {
+        self.std_span.is_some_and(|std| std.contains(span))
+    }
+
     /// Whether an `allow` silences a warning at this place.
     pub(crate) fn allows(&self, code: Code, span: Span) -> bool {
         let in_examples = self.example_spans.iter().find(|(whole, _)| whole.contains(span));

@@ -42,10 +42,18 @@ impl Program {
         let results = results.collect();
         let is_excused =
             |span| [Code::DeadTransition, Code::UnreachableState].iter().any(|&code| self.loaded.allows(code, span));
-        let untaken = self.places.handlers.entries().filter(|&(id, &span)| !is_taken[id] && !is_excused(span));
+        let untaken = self
+            .places
+            .handlers
+            .entries()
+            .filter(|&(id, &span)| !is_taken[id] && !is_excused(span) && !self.table.is_implicit(id));
         let mut untaken: Vec<_> = untaken.map(|(id, &span)| (id, self.sources.locate(span))).collect();
         untaken.sort_by_key(|(_, place)| (place.line, place.column));
-        TestReport { results, untaken, taken: is_taken.iter().filter(|&&is_taken| is_taken).count() }
+        TestReport {
+            results,
+            untaken,
+            taken: is_taken.entries().filter(|&(id, &is_taken)| is_taken && !self.table.is_implicit(id)).count(),
+        }
     }
 
     fn run_test(&self, test: &Test, is_taken: &mut Arena<HandlerId, bool>) -> Result<(), Vec<Diagnostic>> {

@@ -69,6 +69,14 @@ pub(crate) struct Annotation {
 pub(crate) struct Signature {
     pub(crate) name: Rc<Name>,
     pub(crate) fields: Rc<[Field]>,
+    /// `-> TYPE`, if that is written.
+    pub(crate) result: Option<Option<Rc<Annotation>>>,
+}
+
+impl Signature {
+    pub(crate) fn result_type(&self) -> Option<Type> {
+        Some(self.result.as_ref()?.as_ref()?.ty.clone())
+    }
 }
 
 pub(crate) struct Field {
@@ -143,6 +151,7 @@ pub(crate) struct State {
     /// With the arms last.
     pub(crate) handlers: Vec<Handler>,
     pub(crate) decide: Option<Decide>,
+    pub(crate) call: Option<Call>,
 }
 
 /// A state where it is named.
@@ -156,6 +165,15 @@ pub(crate) struct Decide {
     pub(crate) probe: ProbeId,
     pub(crate) args: Arguments,
     pub(crate) guard: Option<Expr>,
+}
+
+pub(crate) struct Call {
+    pub(crate) op: OpId,
+    pub(crate) args: Arguments,
+    pub(crate) guard: Option<Expr>,
+    pub(crate) timeout: Option<Expr>,
+    pub(crate) retry: Option<Expr>,
+    pub(crate) backoff: Option<Expr>,
 }
 
 /// For each field, its argument if one is given.
@@ -182,7 +200,11 @@ pub(crate) enum Trigger {
     Choice(Option<u32>, Option<Expr>),
     Entropy(Expr),
     Text(Name),
+    Value(ProbeId, Name, Option<Expr>),
     Else,
+    Ok(OpId, Option<Name>),
+    /// The `else` of a call, with the local that holds its reason.
+    Failed(Name),
 }
 
 pub(crate) enum Statement {
@@ -218,7 +240,10 @@ pub(crate) enum TestLineKind {
     /// The choice's position, and the confidence.
     Choose(ProbeId, u32, Expr),
     Generate(ProbeId, Expr),
+    /// The value, and the confidence.
+    Give(ProbeId, Expr, Expr),
     Fail(ProbeId),
+    Reply(OpId, Result<Option<Expr>, Option<Expr>>),
     Repeat(Option<Expr>, Vec<TestLine>),
     Expect(Expr),
     ExpectOutcome(String),

@@ -3,7 +3,7 @@
 use crate::Trail;
 use crate::text::{clipped, wrapped};
 use crate::trail::Visit;
-use afsmc_runtime::listing::{decide_text, event_names, guard_text, readable_trigger, statement_lines};
+use afsmc_runtime::listing::{event_names, guard_text, readable_trigger, request_text, statement_lines};
 use afsmc_runtime::table::{StateKind, Trigger};
 use afsmc_runtime::{BlockId, HandlerId, Id, StateId, Table};
 use std::collections::BTreeMap;
@@ -184,12 +184,14 @@ impl Words<'_> {
         if !state.defers.is_empty() {
             lines.extend(self.passage(&format!("defer {}", event_names(table, &state.defers)), Tone::Plain, None));
         }
-        let without_arrow = table.handlers_of(id).iter().filter(|&&handler| table.handlers[handler].targets.is_empty());
+        let written = table.handlers_of(id).iter().filter(|&&handler| !table.is_implicit(handler));
+        let without_arrow = written.filter(|&&handler| table.handlers[handler].targets.is_empty());
         let (arms, others): (Vec<_>, Vec<_>) =
             without_arrow.partition(|&&handler| table.handlers[handler].trigger.is_arm());
         lines.extend(others.into_iter().flat_map(|handler| self.handler(handler)));
+        let tone = if state.call.is_some() { Tone::Plain } else { Tone::Model };
+        lines.extend(request_text(table, id).into_iter().flat_map(|request| self.passage(&request, tone, None)));
         if let Some(decide) = &state.decide {
-            lines.extend(self.passage(&decide_text(table, decide), Tone::Model, None));
             let question = wrapped(&format!("  \"{}\"", table.probes[decide.probe].ask), self.columns, MOST_STATEMENTS);
             lines.extend(toned(question, Tone::Detail));
         }
@@ -215,6 +217,7 @@ impl Words<'_> {
         match &self.table.handlers[id].trigger {
             _ if self.trail.badge(id).is_some() => Tone::Trail,
             Trigger::After(_) => Tone::Timer,
+            Trigger::Ok(_) | Trigger::Failed(_) => Tone::Plain,
             trigger if trigger.is_arm() => Tone::Model,
             _ => Tone::Plain,
         }

@@ -88,6 +88,7 @@ fn quoted(said: &Content) -> String {
     let shortened = |text: &str| format!("{:?}", text.chars().take(MOST_CHARACTERS).collect::<String>());
     match said {
         Content::Choice { name, confidence, .. } => format!("{} with confidence {confidence:.2}", shortened(name)),
+        Content::Value { .. } => "a value".into(),
         Content::Text(text) | Content::Error(text) => shortened(text),
     }
 }

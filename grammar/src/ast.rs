@@ -148,6 +148,8 @@ pub struct Signature {
     pub name: Name,
     /// The fields.
     pub fields: Vec<Field>,
+    /// `-> TYPE`, with where that is written.
+    pub result: Option<(Span, Type)>,
 }
 
 /// `field: TYPE = DEFAULT`.
@@ -289,8 +291,17 @@ pub struct Body {
     pub handlers: Vec<Handler>,
     /// `decide`.
     pub decide: Option<Decide>,
+    /// `call`.
+    pub call: Option<OpCall>,
     /// `defer`.
     pub defers: Vec<Name>,
+}
+
+impl Body {
+    /// Its `decide` and its `call`.
+    pub fn requests(&self) -> impl Iterator<Item = &Decide> {
+        self.decide.iter().chain(self.call.iter().map(|call| &call.request))
+    }
 }
 
 /// `entry { }` or `exit { }`.
@@ -313,6 +324,19 @@ pub struct Decide {
     pub arms: Vec<Handler>,
     /// One of its arms could not be read.
     pub is_damaged: bool,
+}
+
+/// `call o(ARGS) if GUARD timeout T retry N backoff B { ARMS }`.
+#[derive(Debug)]
+pub struct OpCall {
+    /// All that it has in common with a `decide`.
+    pub request: Decide,
+    /// `timeout`.
+    pub timeout: Option<Expr>,
+    /// `retry`.
+    pub retry: Option<Expr>,
+    /// `backoff`.
+    pub backoff: Option<Expr>,
 }
 
 /// A handler, or an arm.
@@ -345,6 +369,10 @@ pub enum Trigger {
     Entropy(Expr),
     /// `text(t)`.
     Text(Name),
+    /// `value(v) >= P`.
+    Value(Name, Option<Expr>),
+    /// `ok(v)`. A bare `ok` is read as a choice.
+    Ok(Name),
     /// `else`.
     Else,
 }
@@ -535,6 +563,8 @@ pub enum TestLineKind {
     Wait(Expr),
     /// `answer PROBE ..`.
     Answer(Name, TestAnswer),
+    /// `reply OP VALUE`, or `reply OP error "why"`.
+    Reply(Name, Result<Option<Expr>, Option<Expr>>),
     /// `repeat N { }`.
     Repeat(Expr, Vec<TestLine>),
     /// `expect EXPR`.
@@ -552,6 +582,8 @@ pub enum TestLineKind {
 pub enum TestAnswer {
     /// `CHOICE CONFIDENCE`.
     Choice(Name, Expr),
+    /// `VALUE CONFIDENCE`, unless the value is one word.
+    Value(Expr, Expr),
     /// `"text"`.
     Text(Expr),
     /// `error`.

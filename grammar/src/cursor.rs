@@ -21,6 +21,7 @@ const MOST_ENDINGS: usize = 24;
 
 /// The keywords that may stand inside a line, by the rule that pest expects.
 const INNER_KEYWORDS: &[(Rule, &[&str])] = &[
+    (Rule::call_option, &["timeout", "retry", "backoff"]),
     (Rule::deadline, &["within"]),
     (Rule::guard, &["if"]),
     (Rule::kw_if, &["if"]),
@@ -62,7 +63,14 @@ impl Cursor {
         let Some((line, expected)) = found else { return Self::default() };
         let mut keywords: Vec<_> = context.forms().filter(|_| line.is_empty()).collect();
         if line.is_empty() && context == Context::Decide {
-            keywords.extend([("else", "else -> STATE"), ("entropy", "entropy > H"), ("text", "text(NAME)")]);
+            keywords.extend([
+                ("else", "else -> STATE"),
+                ("entropy", "entropy > H"),
+                ("text", "text(NAME)"),
+                ("value", "value(NAME) >= P"),
+            ]);
+        } else if line.is_empty() && context == Context::Call {
+            keywords.extend([("ok", "ok(NAME) -> STATE"), ("else", "else -> STATE")]);
         } else if line.is_empty() && context == Context::Block && before.trim_end().ends_with('}') {
             keywords.push(("else", "else { .. }"));
         } else if !line.is_empty() {
@@ -91,6 +99,7 @@ fn open_lines(text: &str) -> Option<(Context, Vec<usize>)> {
             Rule::body => Context::State,
             Rule::block => Context::Block,
             Rule::decide => Context::Decide,
+            Rule::op_call => Context::Call,
             Rule::probe => Context::Probe,
             Rule::test_block => Context::Test,
             Rule::junk if block.as_span().end() == text.len() => {

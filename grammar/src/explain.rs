@@ -13,6 +13,7 @@ pub(crate) enum Context {
     State,
     Block,
     Decide,
+    Call,
     Probe,
     Test,
     Expr,
@@ -48,6 +49,7 @@ const FORMS: &[(&str, Context, &str)] = &[
     ("after", Context::State, "after DURATION if GUARD -> STATE { .. }"),
     ("always", Context::State, "always if GUARD -> STATE { .. }"),
     ("decide", Context::State, "decide PROBE(ARGUMENTS) { .. }"),
+    ("call", Context::State, "call OP(ARGUMENTS) timeout DURATION retry NUMBER backoff DURATION { .. }"),
     ("defer", Context::State, "defer EVENT"),
     ("allow", Context::State, "allow CODE \"reason\""),
     ("let", Context::Block, "let NAME = VALUE"),
@@ -65,6 +67,7 @@ const FORMS: &[(&str, Context, &str)] = &[
     ("send", Context::Test, "send EVENT(ARGUMENTS)"),
     ("wait", Context::Test, "wait DURATION"),
     ("answer", Context::Test, "answer PROBE CHOICE CONFIDENCE"),
+    ("reply", Context::Test, "reply OP VALUE"),
     ("repeat", Context::Test, "repeat NUMBER { .. }"),
     ("set", Context::Test, "set PARAM = VALUE"),
     ("expect", Context::Test, "expect CONDITION"),
@@ -89,7 +92,7 @@ impl Context {
         match self {
             Self::File | Self::State => Rule::lone_item,
             Self::Block => Rule::lone_statement,
-            Self::Decide => Rule::lone_arm,
+            Self::Decide | Self::Call => Rule::lone_arm,
             Self::Probe => Rule::lone_probe_line,
             Self::Test => Rule::lone_test_line,
             Self::Expr => Rule::lone_expr,
@@ -119,13 +122,16 @@ impl Context {
                 "in a `decide`",
                 "an arm is `CHOICE >= THRESHOLD if GUARD -> STATE { .. }`, or `else -> STATE`",
             ),
+            Self::Call => {
+                ("an arm", "in a `call`", "an arm is `ok(NAME) if GUARD -> STATE { .. }`, or `else -> STATE`")
+            }
             Self::Probe => {
                 ("a line of a probe", "in a `probe`", "one starts with a word such as `ask`, `choice` or `examples`")
             }
             Self::Test => (
                 "a line of a test",
                 "in a `test`",
-                "one starts with `send`, `wait`, `answer`, `expect`, `repeat` or `set`",
+                "one starts with `send`, `wait`, `answer`, `reply`, `expect`, `repeat` or `set`",
             ),
             Self::Expr => ("a value", "here", "write a value such as `3`, `0.5`, `2s`, `true` or `\"text\"`"),
         }
@@ -241,8 +247,9 @@ fn slip(before: &str, token: &str, expected: &[Rule]) -> Option<String> {
                 (Rule::kw_else, "else"),
                 (Rule::deadline, "within"),
             ];
+            let options = ["timeout", "retry", "backoff"].map(|word| (Rule::call_option, word));
             let operators = ["and", "or", "implies"].into_iter().filter(|_| expects(Rule::operator));
-            let words = words.into_iter().filter(|&(rule, _)| expects(rule)).map(|(_, word)| word);
+            let words = words.into_iter().chain(options).filter(|&(rule, _)| expects(rule)).map(|(_, word)| word);
             format!("did you mean `{}`?", closest(token, words.chain(operators)).filter(|&word| word != token)?)
         }
     })
@@ -299,6 +306,7 @@ fn phrase(rule: Rule) -> Option<(u8, &'static str)> {
         Rule::kw_std => (1, "`std`"),
         Rule::kw_label | Rule::label_column => (1, "`label`"),
         Rule::kw_within | Rule::deadline => (1, "`within`"),
+        Rule::call_option => (4, "`timeout`, `retry`, `backoff`"),
         Rule::kw_like => (1, "`like`"),
         Rule::kw_else => (1, "`else`"),
         Rule::colon => (2, "`:`"),

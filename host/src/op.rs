@@ -42,7 +42,7 @@ impl Op {
     /// As a record has it.
     pub fn to_json(&self) -> OpJson {
         let args = Fields::of(&self.table, &self.table.ops[self.op], &self.args);
-        OpJson { id: self.number.to_string(), op: self.name().into(), args }
+        OpJson { id: self.number.to_string(), op: self.name().into(), attempt: None, args }
     }
 
     /// Where its replies come from.

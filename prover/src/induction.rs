@@ -97,7 +97,7 @@ impl<'a> Induction<'a> {
     fn cases(&mut self, active: Vec<StateId>) -> Result<Vec<SymbolicState<'a>>, Stop> {
         let (model, table) = (self.model, self.model.table());
         let mut any = SymbolicState::before_start(model, Abstraction::PLAIN);
-        let askers = active.iter().filter(|&&state| table.states[state].decide.is_some());
+        let askers = active.iter().filter(|&&state| table.states[state].has_request());
         any.state.requests = askers.zip(0..).map(|(&state, id)| OpenRequest { id: RequestId(id), state }).collect();
         (any.state.next_request, any.state.active) = (RequestId(any.state.requests.len() as u64), active);
         if model.packs.reads_now {

@@ -1,6 +1,6 @@
 //! What is to be proved: the machine, where its runs begin, and the claims about them.
 
-use crate::analysis::code::{constant, containing, delay_of, region_of};
+use crate::analysis::code::{containing, delay_of, may_be_instant, region_of};
 use crate::analysis::instrument::{Condition, Instrumented};
 use crate::analysis::overflow::Overflows;
 use crate::analysis::slice::Criterion;
@@ -46,7 +46,13 @@ impl Problem {
         let resumed = from.map(|machine| {
             let mut deferred: Vec<_> = machine.deferred_by_event().flat_map(|(_, queue)| queue).cloned().collect();
             deferred.sort_by_key(|input| input.step);
-            Suspended { state: machine.state().clone(), deferred, steps: machine.steps(), halted: machine.is_halted() }
+            Suspended {
+                state: machine.state().clone(),
+                deferred,
+                steps: machine.steps(),
+                halted: machine.is_halted(),
+                calls: machine.open_calls().into(),
+            }
         });
         let regions = table
             .states
@@ -73,7 +79,8 @@ impl Problem {
             .chain(table.vars.iter().skip(run.state.vars.len()).map(|var| var.initial.clone()));
         run.state = RunState { vars: vars.collect(), ..run.state };
         run.state.timers.retain(|timer| delay_of(&table.handlers[timer.handler]).is_some());
-        run.state.requests.retain(|request| table.states[request.state].decide.is_some());
+        run.state.requests.retain(|request| table.states[request.state].has_request());
+        run.calls.retain(|call| table.states[call.request.state].has_request());
         Some(run)
     }
 
@@ -139,7 +146,7 @@ impl Problem {
 
 /// Whether a timer of this table may be due as soon as it is armed.
 pub(crate) fn has_instant_timers(table: &Table) -> bool {
-    table.handlers.iter().filter_map(delay_of).any(|delay| constant(table, delay).is_none_or(|delay| delay <= 0))
+    table.handlers.iter().filter_map(delay_of).any(|delay| may_be_instant(table, delay))
 }
 
 /// For each expression, whether it reads the time.

@@ -1,7 +1,8 @@
 //! A question for a model, and what comes back.
 
-use crate::table::Probe;
+use crate::table::{Parts, Probe};
 use crate::{Fallback, ProbeId, Reply, RequestId, Value, Verdict};
+use alloc::collections::BTreeSet;
 use alloc::string::String;
 use alloc::vec::Vec;
 
@@ -45,6 +46,13 @@ pub enum Content {
         /// How the model was read, such as `words` or `deep`, where that is known.
         reading: Option<String>,
     },
+    /// It looked for a value in the text.
+    Value {
+        /// The best that it found, however unsure. One outside the probe's type takes `else`.
+        value: Option<Value>,
+        /// The probability of the whole value, from 0 to 1.
+        confidence: f64,
+    },
     /// It generated a text.
     Text(String),
     /// It failed, for this reason.
@@ -70,8 +78,8 @@ impl Content {
 
     /// What the arms make of it. A figure that no model could give is an invalid reply, so that no
     /// answer falls outside what the prover has covered.
-    pub(crate) fn to_reply(&self, probe: &Probe) -> Reply {
-        let without_reading = |verdict| Reply { verdict, confidence: 0.0.into(), entropy: 0.0.into() };
+    pub(crate) fn to_reply(&self, probe: &Probe, parts: &Parts) -> Reply {
+        let without_reading = Reply::from;
         match *self {
             Self::Choice { ref name, confidence, entropy, unlike, .. }
                 if (0.0..=1.0).contains(&confidence) && (0.0..f64::INFINITY).contains(&entropy) =>
@@ -83,11 +91,27 @@ impl Content {
                 };
                 Reply { verdict, confidence: confidence.into(), entropy: entropy.min(probe.most_entropy()).into() }
             }
+            Self::Value { ref value, confidence }
+                if let (Some(ty), 0.0..=1.0) = (&probe.signature.result, confidence) =>
+            {
+                let verdict = match value {
+                    None => Verdict::Unusable(Fallback::Unsure),
+                    Some(value) if ty.admits(value, parts) => Verdict::Value(as_set(value)),
+                    Some(_) => return without_reading(Verdict::Unusable(Fallback::Invalid)),
+                };
+                Reply { confidence: confidence.into(), ..verdict.into() }
+            }
             Self::Text(ref text) if probe.max_tokens.is_some() => without_reading(Verdict::Text(text.as_str().into())),
             Self::Error(_) => without_reading(Verdict::Unusable(Fallback::Error)),
             _ => without_reading(Verdict::Unusable(Fallback::Invalid)),
         }
     }
+}
+
+/// A list of an enum's values once each, in their declared order. Any other value is as it was.
+pub fn as_set(value: &Value) -> Value {
+    let Value::List(list) = value else { return value.clone() };
+    list.iter().filter_map(Value::as_whole).collect::<BTreeSet<_>>().into_iter().map(Value::Whole).collect()
 }
 
 impl From<Content> for Answer {

@@ -10,6 +10,7 @@ extern crate alloc;
 
 mod answer;
 mod backlog;
+mod call;
 mod context;
 mod convert;
 pub mod duration;
@@ -35,8 +36,9 @@ mod unknowns;
 mod value;
 mod wording;
 
-pub use answer::{Answer, Content, Request};
+pub use answer::{Answer, Content, Request, as_set};
 pub use backlog::Deferred;
+pub use call::{CallReply, Callee, Calls, OpenCall, SentOp};
 pub use convert::{FromValue, NameError, ToValue};
 pub use eval::{evaluate, evaluate_after};
 pub use fault::{Fault, FaultKind};

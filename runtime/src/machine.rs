@@ -1,6 +1,7 @@
 //! A run: the steps, and what happens between them.
 
 mod by_name;
+mod calls;
 mod resume;
 
 pub use resume::Suspended;
@@ -8,8 +9,9 @@ pub use resume::Suspended;
 use crate::backlog::Backlog;
 use crate::json::Line;
 use crate::{
-    Answer, Cause, Content, Deferred, EventId, Failed, FaultKind, HandlerId, Input, MAX_TRANSITIONS, Origin, Outcome,
-    ProbeId, Record, Recovery, Refusal, Remedy, Request, RequestId, RunState, Seam, Stepper, Table, Turn, Value,
+    Answer, CallReply, Calls, Cause, Content, Deferred, EventId, Failed, Fallback, FaultKind, HandlerId, Input,
+    MAX_TRANSITIONS, Origin, Outcome, ProbeId, Record, Recovery, Refusal, Remedy, Request, RequestId, RunState, Seam,
+    Stepper, Table, Turn, Value, Verdict,
 };
 use alloc::format;
 use alloc::string::String;
@@ -44,6 +46,7 @@ pub struct Machine {
     state: RunState,
     stepper: Stepper,
     backlog: Backlog,
+    calls: Calls,
     steps: u64,
     halted: bool,
     /// A deferred input or a timer may be due.
@@ -56,7 +59,13 @@ pub struct Machine {
 impl Machine {
     /// Starts a run, with its clock at zero.
     pub fn start(table: Arc<Table>, listener: &mut impl Listener) -> Self {
-        let unstarted = Suspended { state: RunState::new(&table), deferred: Vec::new(), steps: 0, halted: false };
+        let unstarted = Suspended {
+            state: RunState::new(&table),
+            deferred: Vec::new(),
+            calls: Vec::new(),
+            steps: 0,
+            halted: false,
+        };
         let mut machine = Self::resume(table, unstarted);
         let outcome = machine.step(Input::Start);
         machine.conclude(0, Cause::Start, &outcome, Failed::Start, listener);
@@ -135,6 +144,7 @@ impl Machine {
                 self.send_error(line, reason.as_text().unwrap_or_default(), listener)
             }
             Line::Event(event, args) => self.send(line, *event, args, listener),
+            Line::Reply(reply) => self.reply(line, reply, listener),
             Line::Wait(micros) => self.wait(line, *micros, listener),
             Line::Answer { probe, state, answer } => {
                 self.await_turn(line, listener);
@@ -338,7 +348,8 @@ impl Machine {
         listener: &mut impl Listener,
     ) {
         let asker = self.state.requests.iter().find(|open| open.id == request).map(|open| open.state);
-        let outcome = self.step(Input::Answer(request, &answer.content.to_reply(&self.table.probes[probe])));
+        let outcome =
+            self.step(Input::Answer(request, &answer.content.to_reply(&self.table.probes[probe], &self.table)));
         let failed = Failed::Answer { request, took_else: self.stepper.report().fallback.is_some() };
         self.conclude(line, Cause::Answer(probe, asker, answer), &outcome, failed, listener);
     }
@@ -395,8 +406,16 @@ impl Machine {
                 }
                 (Some(Remedy::Fallback(request)), Cause::Answer(probe, asker, _)) => {
                     let answer: Answer = Content::Error(format!("the answer led to a fault: {reason}")).into();
-                    outcome = self.step(Input::Answer(request, &answer.content.to_reply(&self.table.probes[probe])));
+                    outcome = self
+                        .step(Input::Answer(request, &answer.content.to_reply(&self.table.probes[probe], &self.table)));
                     let cause = Cause::Answer(probe, asker, &answer);
+                    reason = self.record(line, cause, &outcome).reason().unwrap_or_default();
+                    self.tell(line, cause, &outcome, listener);
+                }
+                (Some(Remedy::Fallback(request)), Cause::Reply(reply, call)) => {
+                    let reply = CallReply { result: Err(format!("the reply led to a fault: {reason}")), ..*reply };
+                    outcome = self.step(Input::Answer(request, &Verdict::Unusable(Fallback::Error).into()));
+                    let cause = Cause::Reply(&reply, call);
                     reason = self.record(line, cause, &outcome).reason().unwrap_or_default();
                     self.tell(line, cause, &outcome, listener);
                 }
@@ -408,6 +427,9 @@ impl Machine {
 
     #[inline(always)]
     fn tell(&mut self, line: u64, cause: Cause<'_>, outcome: &Outcome, listener: &mut impl Listener) {
+        if self.table.index.has_calls {
+            self.follow_calls(line, cause);
+        }
         listener.record(&self.record(line, cause, outcome));
         self.steps += 1;
     }
@@ -424,6 +446,7 @@ impl Machine {
             outcome,
             report,
             stepper: &self.stepper,
+            calls: &self.calls,
             state,
             table,
         }

@@ -3,8 +3,8 @@
 use crate::listing::clipped_expr_text;
 use crate::table::{Table, Trigger};
 use crate::{
-    Answer, EventId, ExprId, Fallback, Fault, HandlerId, Origin, Outcome, ProbeId, Refusal, Report, Request, RunState,
-    Seam, StateId, Stepper, Taken, Type, Value,
+    Answer, CallReply, Calls, EventId, ExprId, Fallback, Fault, HandlerId, OpId, OpNumber, Origin, Outcome, ProbeId,
+    Refusal, Report, Request, RunState, Seam, SentOp, StateId, Stepper, Taken, Type, Value,
 };
 use alloc::boxed::Box;
 use alloc::format;
@@ -35,6 +35,8 @@ pub struct Record<'a> {
     pub report: &'a Report,
     /// What took the step.
     pub stepper: &'a Stepper,
+    /// The open calls, and those that it has cancelled.
+    pub calls: &'a Calls,
     /// Where the run stands after it.
     pub state: &'a RunState,
     /// The machine.
@@ -52,6 +54,8 @@ pub enum Cause<'a> {
     Timer(HandlerId),
     /// An answer to a probe came, for this state if one was waiting for it.
     Answer(ProbeId, Option<StateId>, &'a Answer),
+    /// A reply came, for the call of this id and op if that was open.
+    Reply(&'a CallReply, Option<(OpNumber, OpId)>),
     /// So many microseconds passed.
     Wait(i64),
     /// This line could not be read.
@@ -81,7 +85,10 @@ impl<'a> Record<'a> {
 
     /// Whether it is of a step that was kept, after which the properties are looked at.
     pub fn is_step(&self) -> bool {
-        let is_input = matches!(self.cause, Cause::Start | Cause::Event(..) | Cause::Timer(_) | Cause::Answer(..));
+        let is_input = matches!(
+            self.cause,
+            Cause::Start | Cause::Event(..) | Cause::Timer(_) | Cause::Answer(..) | Cause::Reply(..)
+        );
         is_input
             && matches!(
                 self.outcome,
@@ -102,6 +109,22 @@ impl<'a> Record<'a> {
     /// Why `else` was taken, if it was.
     pub fn fallback(&self) -> Option<Fallback> {
         self.report.fallback.filter(|_| !self.outcome.is_failure())
+    }
+
+    /// The ops that the step sends out, by `do` or as tries of calls.
+    pub fn ops(&self) -> impl Iterator<Item = SentOp<'a>> + Clone + use<'a> {
+        let (step, tries) = (self.step, &self.calls.tries);
+        self.report.ops().enumerate().map(move |(position, (op, args))| {
+            match tries.iter().find(|sent| sent.0 == position) {
+                Some(&(_, id, attempt)) => SentOp { id, op, args, attempt: Some(attempt) },
+                None => SentOp { id: OpNumber { step, position: position as u32 }, op, args, attempt: None },
+            }
+        })
+    }
+
+    /// Why a call's try has failed, if one has.
+    pub fn failure(&self) -> Option<&'a str> {
+        self.report.failure.as_ref()?.as_text()
     }
 
     /// The questions that the step asks.
@@ -142,6 +165,10 @@ impl<'a> Record<'a> {
             Outcome::Refused(Refusal::NotAsked) => {
                 format!("`{input}` has no open request, so the answer is stale or unasked")
             }
+            Outcome::Refused(Refusal::NotCalled) if matches!(self.cause, Cause::Reply(_, None)) => {
+                "stale reply: its call is not open".into()
+            }
+            Outcome::Refused(Refusal::NotCalled) => "stale reply: the try that it says has failed is over".into(),
             Outcome::Refused(Refusal::ModelAnswers) => {
                 format!("a model answers `{input}`; answer lines need `--model none`")
             }
@@ -172,14 +199,27 @@ impl<'a> Record<'a> {
 }
 
 impl Taken {
-    /// What it fired on: an event's name, `always`, `after`, `PROBE.CHOICE` or `PROBE.else`.
+    /// What it fired on: an event's name, `always`, `after`, or an arm such as `PROBE.CHOICE`, `PROBE.else` or `OP.ok`.
     pub fn trigger(self, table: &Table) -> impl fmt::Display + '_ {
         fmt::from_fn(move |f| {
             let handler = &table.handlers[self.handler];
             let probe = table.probe_of(handler.source).map(|probe| &table.probes[probe]);
+            let call = table.states[handler.source].call.as_ref();
             match (&handler.trigger, self.event, probe) {
                 (_, Some(event), _) => f.write_str(&table.events[event].signature.name),
+                (trigger, ..)
+                    if let Some(call) = call.filter(|_| trigger.is_arm() || table.is_implicit(self.handler)) =>
+                {
+                    let part = match trigger {
+                        Trigger::Ok(_) => "ok",
+                        Trigger::Failed(_) => "else",
+                        _ if self.handler == call.timeout => "timeout",
+                        _ => "retry",
+                    };
+                    write!(f, "{}.{part}", table.ops[call.op].name)
+                }
                 (Trigger::After(_), ..) => f.write_str("after"),
+                (Trigger::Value(..), _, Some(probe)) => write!(f, "{}.value", probe.signature.name),
                 (&Trigger::Choice(choice, _), _, Some(probe)) => {
                     write!(f, "{}.{}", probe.signature.name, probe.choices[choice as usize].name)
                 }

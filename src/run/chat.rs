@@ -51,6 +51,12 @@ impl Chat {
                 let fallback = fallback.map(|cause| format!(", {}", cause.name())).unwrap_or_default();
                 let text = match &answer.content {
                     Content::Choice { name, confidence, .. } => format!("{probe}: {name} {confidence:.2}{fallback}"),
+                    Content::Value { value, confidence } => {
+                        format!(
+                            "{probe}: {} {confidence:.2}{fallback}",
+                            clipped(&super::trace::value_text(record, value.as_ref()), WIDEST_ASIDE)
+                        )
+                    }
                     Content::Text(text) => format!("{probe}: {}", clipped(&text.replace('\n', " "), WIDEST_ASIDE)),
                     Content::Error(reason) => format!("{probe} failed: {reason}"),
                 };

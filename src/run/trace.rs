@@ -2,13 +2,13 @@
 
 use super::chart;
 use super::voice::Voice;
-use crate::step_printer::{MARGIN, StepPrinter, When};
+use crate::step_printer::{MARGIN, StepPrinter, When, reply_text};
 use crate::terminal::{GOOD, Palette, printable};
 use afsmc_compiler::listing::{args_text, readable_trigger};
 use afsmc_compiler::standard::{FINISHED, PAUSED};
 use afsmc_host::StoredStep;
 use afsmc_runtime::duration::Readable;
-use afsmc_runtime::{Cause, Content, OpId, Outcome, Record, StateId, Value};
+use afsmc_runtime::{Callee, Cause, Content, OpId, Outcome, Record, StateId, Value};
 use std::io::{self, Write};
 
 pub(super) struct Trace {
@@ -65,6 +65,7 @@ impl Trace {
                 .try_for_each(|row| printer.detail(row))?;
         }
         record.reason().iter().try_for_each(|reason| printer.outcome(record.outcome.name(), reason))?;
+        record.failure().iter().try_for_each(|reason| printer.outcome("failed", reason))?;
         for (position, taken) in record.transitions().iter().enumerate() {
             let trigger = match (record.fallback(), taken.event) {
                 (Some(cause), _) if position == 0 => format!("else: {}", cause.name()),
@@ -83,8 +84,12 @@ impl Trace {
         if self.has_moved_unseen(record) {
             printer.now_in(&record.states().collect::<Vec<_>>().join(" + "))?;
         }
-        for (op, args) in record.report.ops().filter(|(op, _)| !self.spoken_ops.contains(op)) {
-            printer.op(&args_text(table, &table.ops[op], args.iter().map(Some)))?;
+        record.calls.cancelled.iter().try_for_each(|id| printer.cancelled(id))?;
+        for sent in record.ops().filter(|sent| !self.spoken_ops.contains(&sent.op)) {
+            printer.op(
+                &args_text(table, &table.ops[sent.op], sent.args.iter().map(Some)),
+                sent.attempt.map(|attempt| (sent.id, attempt)),
+            )?;
         }
         let changes = self.changed_values(record);
         if !changes.is_empty() {
@@ -116,6 +121,13 @@ impl Trace {
                 )
             }
             Cause::Timer(handler) => format!("timer of {}", table.states[table.handlers[handler].source].name),
+            Cause::Reply(reply, call) => {
+                let callee = match (call, reply.to) {
+                    (Some((_, op)), _) | (_, Callee::Op(op, _)) => table.ops[op].name.clone(),
+                    (_, Callee::Id(id)) => id.to_string(),
+                };
+                reply_text(&callee, reply.result.as_ref().ok())
+            }
             Cause::Wait(micros) => format!("waited {}", Readable(micros)),
             Cause::Unreadable(text) | Cause::Remark(text) => text.trim().into(),
             Cause::Answer(probe, _, answer) => {
@@ -129,6 +141,9 @@ impl Trace {
                         format!("{probe} answers {name}, but the text is unlike its examples")
                     }
                     Content::Choice { name, .. } => format!("{probe} answers {name}"),
+                    Content::Value { value, confidence } => {
+                        format!("{probe} answers {} at {confidence:.2}", value_text(record, value.as_ref()))
+                    }
                     Content::Text(text) => format!("{probe} answers {text:?}"),
                     Content::Error(reason) => format!("{probe} failed: {reason}"),
                 }
@@ -175,4 +190,14 @@ impl Trace {
         });
         changes.collect()
     }
+}
+
+/// The value that a probe has given.
+pub(super) fn value_text(record: &Record<'_>, value: Option<&Value>) -> String {
+    let ty = if let Cause::Answer(probe, ..) = record.cause {
+        record.table.probes[probe].signature.result.as_ref()
+    } else {
+        None
+    };
+    value.zip(ty).map_or_else(|| "no value".into(), |(value, ty)| record.table.show(value, ty).to_string())
 }

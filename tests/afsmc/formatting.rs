@@ -69,7 +69,9 @@ fn relaid(source: &str, random: &mut Rng, mut line_end: impl FnMut(&mut Rng) -> 
                 next == Some("if") && ["on", "after", "always", "decide"].contains(&line[0]) && position < 3;
             let is_one_line = next == Some("->") && line.contains(&"history")
                 || *token == ":" && position > 1 && ["var", "let", "param"].contains(&line[position - 2])
-                || line[position.saturating_sub(2)..=position].windows(2).any(|pair| pair == ["text", "("]);
+                || line[position.saturating_sub(2)..=position]
+                    .windows(2)
+                    .any(|pair| matches!(pair, ["text" | "value" | "ok", "("]));
             let may_end = AFTER.contains(token) || next.is_some_and(|next| BEFORE.contains(&next)) || is_clause;
             if next.is_none() || may_end && !is_one_line {
                 text += &line_end(random).unwrap_or_default();

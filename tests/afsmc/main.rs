@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod built_tables;
+mod calls;
 mod commands;
 mod conversation;
 mod costs;

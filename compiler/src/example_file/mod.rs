@@ -3,9 +3,11 @@
 mod cells;
 mod conflicts;
 mod csv;
+mod labels;
 
 pub(crate) use cells::{Cell, cells};
 pub(crate) use conflicts::conflicts;
+pub(crate) use labels::choice_of;
 
 use crate::diagnostic::quoted_list;
 use crate::load::decode;
@@ -15,6 +17,7 @@ use afsmc_grammar::ast::{self, Span};
 use afsmc_runtime::json::read_value;
 use afsmc_runtime::table::{Example, Field, Parts, Probe};
 use afsmc_runtime::{Type, counted};
+use labels::{is_answer, labelled};
 use serde_json::Value as Json;
 use std::path::Path;
 
@@ -96,8 +99,8 @@ pub(crate) fn read_example_file(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<(Span, Example)> {
     let span_of = |line| source.span(source.line(line).unwrap_or_default());
-    let table =
-        rows_of(source, label_column(named), probe).and_then(|rows| Ok((columns_of(&rows, named, probe)?, rows)));
+    let table = rows_of(source, label_column(named), probe, parts)
+        .and_then(|rows| Ok((columns_of(&rows, named, probe, parts)?, rows)));
     let ((columns, label), rows) = match table {
         Ok(table) => table,
         Err(flaw) => (Default::default(), vec![(0, Err(flaw))]),
@@ -107,7 +110,7 @@ pub(crate) fn read_example_file(
         let example = row.and_then(|row| {
             let args = probe.signature.fields.iter().zip(&columns);
             let args = args.map(|(parameter, column)| argument(row.require(column)?, parameter, parts));
-            Ok(Example { args: args.collect::<Result<_, _>>()?, choice: label_of(row.require(&label)?, probe)? })
+            labelled(args.collect::<Result<_, _>>()?, row.require(&label)?, probe, parts)
         });
         match example {
             Ok(example) => examples.push((span_of(line), example)),
@@ -131,7 +134,7 @@ fn is_json(source: &Source) -> bool {
     source.text.trim_start().starts_with(['{', '[']) && !source.name.to_lowercase().ends_with(".csv")
 }
 
-fn rows_of(source: &Source, label: &str, probe: &Probe) -> Result<Vec<Row>, Flaw> {
+fn rows_of(source: &Source, label: &str, probe: &Probe, parts: &Parts) -> Result<Vec<Row>, Flaw> {
     let text = source.text.as_str();
     let columns: Vec<&str> = probe.signature.fields.iter().map(|field| field.name.as_str()).chain([label]).collect();
     // A header that names only some of the columns is still the header, and says what the file has.
@@ -142,7 +145,7 @@ fn rows_of(source: &Source, label: &str, probe: &Probe) -> Result<Vec<Row>, Flaw
     let rows = if is_json(source) {
         json_rows(text)?
     } else if let Some(sheet) = sheet() {
-        sheet.rows(source, &|cell| matches!(choice_of(cell, probe), Ok(Some(_))))
+        sheet.rows(source, &|cell| probe.signature.result != Some(Type::Text) && is_answer(&cell.into(), probe, parts))
     } else if is_yaml(source) {
         let help = format!("write each example as a row of a CSV file that begins `{}`", columns.join(","));
         return Err(Flaw::new(Code::Syntax, "this is YAML, but examples are JSON Lines or CSV", help));
@@ -180,7 +183,12 @@ fn json_rows(text: &str) -> Result<Vec<Row>, Flaw> {
 }
 
 /// The column of each parameter, and that of the labels.
-fn columns_of(rows: &[Row], named: Option<&ast::ExampleFile>, probe: &Probe) -> Result<(Vec<String>, String), Flaw> {
+fn columns_of(
+    rows: &[Row],
+    named: Option<&ast::ExampleFile>,
+    probe: &Probe,
+    parts: &Parts,
+) -> Result<(Vec<String>, String), Flaw> {
     let readable = || rows.iter().filter_map(|(_, row)| row.as_ref().ok());
     let Some(first) = readable().next() else { return Ok(Default::default()) };
     let has = |column: &str| readable().any(|row| row.get(column).is_some());
@@ -193,14 +201,15 @@ fn columns_of(rows: &[Row], named: Option<&ast::ExampleFile>, probe: &Probe) -> 
         name => Err(Flaw::new(Code::UnknownName, lacks(name), "give the probe's parameter and its column one name")),
     };
     let columns: Vec<String> = fields.iter().map(column_of).collect::<Result<_, _>>()?;
-    let holds_labels = |column: &str| {
-        readable().any(|row| row.get(column).is_some_and(|label| matches!(label_of(label, probe), Ok(Some(_)))))
-    };
-    if holds_labels(label) {
+    let holds_labels =
+        |column: &str| readable().any(|row| row.get(column).is_some_and(|label| is_answer(label, probe, parts)));
+    // Any column may look like a number or a text, so none is taken for the labels of such a probe.
+    let is_open_ended = probe.signature.result.as_ref().is_some_and(|ty| ty.item().is_none());
+    if holds_labels(label) || is_open_ended && has(label) {
         return Ok((columns, label.into()));
     }
     let is_free = |name: &&str| columns.iter().all(|taken| !taken.eq_ignore_ascii_case(name));
-    let others: Vec<&str> = own().filter(is_free).filter(|name| holds_labels(name)).collect();
+    let others: Vec<&str> = own().filter(is_free).filter(|name| !is_open_ended && holds_labels(name)).collect();
     let way_out = |column: &str| {
         let column = if afsmc_grammar::is_word(column) { column.into() } else { format!("{column:?}") };
         match named {
@@ -234,49 +243,5 @@ fn argument(written: &Json, parameter: &Field, parts: &Parts) -> Result<String, 
                 Err(Flaw::new(Code::TypeMismatch, format!("`{}` {flaw}", parameter.name), help))
             }
         },
-    }
-}
-
-fn label_of(label: &Json, probe: &Probe) -> Result<Option<u32>, Flaw> {
-    match label {
-        Json::Null => Ok(None),
-        Json::String(label) => choice_of(label, probe),
-        Json::Array(labels) if labels.len() < 2 => labels.first().map_or(Ok(None), |only| label_of(only, probe)),
-        Json::Array(_) => Err(several_labels(probe)),
-        other => choice_of(&other.to_string(), probe),
-    }
-}
-
-fn several_labels(probe: &Probe) -> Flaw {
-    let message = format!("this example has several labels, but `{}` picks one choice", probe.signature.name);
-    Flaw::new(Code::TypeMismatch, message, "keep the one that it should pick, or remove the example")
-}
-
-/// The choice that a label names. Its case matters only where two choices differ by nothing else.
-pub(crate) fn choice_of(label: &str, probe: &Probe) -> Result<Option<u32>, Flaw> {
-    let label = label.trim();
-    // A list that has been saved into one cell.
-    if let Some(listed) = label.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-        return if listed.contains(',') {
-            Err(several_labels(probe))
-        } else {
-            choice_of(listed.trim().trim_matches(['"', '\'', '[']), probe)
-        };
-    }
-    let names = || probe.choices.iter().map(|choice| choice.name.as_str());
-    let only_one_in_any_case = || {
-        let mut alike = names().enumerate().filter(|(_, name)| name.to_lowercase() == label.to_lowercase());
-        alike.next().filter(|_| alike.next().is_none()).map(|(position, _)| position)
-    };
-    match names().position(|name| name == label).or_else(only_one_in_any_case) {
-        Some(position) => Ok(Some(position as u32)),
-        None if label.is_empty() || label.eq_ignore_ascii_case("null") => Ok(None),
-        None => {
-            let all =
-                || format!("its choices are {}; leave the label empty for \"none of these\"", quoted_list(names()));
-            let help =
-                afsmc_grammar::closest(label, names()).map_or_else(all, |near| format!("did you mean `{near}`?"));
-            Err(Flaw::new(Code::UnknownName, format!("`{}` has no choice `{label}`", probe.signature.name), help))
-        }
     }
 }

@@ -3,6 +3,7 @@
 //! It works out the constants, and the range of every whole number, so it finds the mistakes that depend on values.
 //! One gives `None`, which its users pass on in silence.
 
+mod calls;
 mod expr;
 mod probes;
 mod ranges;
@@ -29,7 +30,7 @@ use values::Slot;
 #[derive(Debug, Default)]
 pub(crate) struct SourceMap {
     pub(crate) states: Arena<StateId, Span>,
-    /// Each state's `decide`, or its name if it has none.
+    /// Each state's `decide` or `call`, or its name if it has none.
     pub(crate) decides: Arena<StateId, Span>,
     pub(crate) events: Arena<EventId, Span>,
     pub(crate) probes: Arena<ProbeId, Span>,
@@ -155,7 +156,9 @@ impl<'a> Lowerer<'a> {
                 .and_then(|default| self.stored_constant(default, &ty, &format_args!("`{name}`")));
             Field { default: default.or_else(|| field.has_default.then(|| ty.plainest())), name, ty }
         };
-        Signature { name: signature.name.text.clone(), fields: signature.fields.iter().map(field).collect() }
+        let fields = signature.fields.iter().map(field).collect();
+        let result = signature.result.iter().flatten().next().map(|result| self.ty(result));
+        Signature { name: signature.name.text.clone(), fields, result }
     }
 
     /// A declared type with its range. One that has a mistake is `int`.

@@ -32,7 +32,10 @@ impl<'a> Lowerer<'a> {
         let reported = self.diagnostics.len();
         let mut examples = self.written_examples(body);
         let files = written.example_files.iter().map(|file| (file, loaded.example_files.get(&file.path.span)));
-        for (file, index) in files.clone().filter(|_| !written.is_damaged && !probe.choices.is_empty()) {
+        for (file, index) in files
+            .clone()
+            .filter(|_| !written.is_damaged && (!probe.choices.is_empty() || probe.signature.result.is_some()))
+        {
             let read =
                 |&index| read_example_file(sources.file(index), Some(file), &probe, &self.parts, self.diagnostics);
             examples.extend(index.into_iter().flat_map(read));
@@ -45,7 +48,7 @@ impl<'a> Lowerer<'a> {
         if has_them_all && !probe.examples.is_empty() {
             self.check_every_choice_has_examples(&probe, &declared.choices);
         }
-        self.diagnostics.extend(conflicts(&probe, &spans));
+        self.diagnostics.extend(conflicts(&probe, &self.parts, &spans));
         self.parts.probes.push(probe);
         self.source_map.probes.push(declared.signature.name.span);
     }
@@ -59,7 +62,10 @@ impl<'a> Lowerer<'a> {
             let shown = |arg: &'a typed::Expr| {
                 self.constant(arg).map(|value| self.parts.show(&value, &arg.ty).plain().to_string())
             };
-            Some((*span, Example { args: args.iter().map(shown).collect::<Option<_>>()?, choice: Some(*choice) }))
+            Some((
+                *span,
+                Example { args: args.iter().map(shown).collect::<Option<_>>()?, choice: Some(*choice), value: None },
+            ))
         };
         body.examples.iter().filter_map(example).collect()
     }

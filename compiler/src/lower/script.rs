@@ -23,7 +23,11 @@ pub(crate) enum Action {
     /// The choice's position, and the confidence.
     Choose(ProbeId, u32, f64),
     Generate(ProbeId, ExprId),
+    /// The value, and the confidence.
+    Give(ProbeId, ExprId, f64),
     Fail(ProbeId),
+    /// The value or the reason, if one is written.
+    Reply(OpId, Result<Option<ExprId>, Option<ExprId>>),
     /// How often, and how many of the commands after it.
     Repeat(u32, usize),
     Expect(ExprId),
@@ -73,6 +77,14 @@ impl<'a> Lowerer<'a> {
                 Action::Choose(*probe, *choice, self.threshold(confidence, "a confidence", 1.0)?)
             }
             Kind::Generate(probe, text) => Action::Generate(*probe, self.expr(text)?),
+            Kind::Give(probe, value, confidence) => {
+                Action::Give(*probe, self.expr(value)?, self.threshold(confidence, "a confidence", 1.0)?)
+            }
+            Kind::Reply(op, result) => {
+                let (Ok(written) | Err(written)) = result;
+                let lowered = written.as_ref().and_then(|written| self.expr(written));
+                Action::Reply(*op, if result.is_ok() { Ok(lowered) } else { Err(lowered) })
+            }
             Kind::Fail(probe) => Action::Fail(*probe),
             Kind::Repeat(count, lines) => {
                 let count = count.as_ref().and_then(|count| self.repetitions(count, times));

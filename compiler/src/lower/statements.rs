@@ -75,7 +75,7 @@ impl<'a> Lowerer<'a> {
     ) -> Option<Vec<Option<ExprId>>> {
         let argument = |(position, arg): (usize, &'a Option<typed::Expr>)| {
             let Some(arg) = arg else { return Some(None) };
-            let Signature { name, fields } = signature(&self.parts);
+            let Signature { name, fields, .. } = signature(&self.parts);
             let (ty, place) = (fields[position].ty.clone(), format!("`{name}.{}`", fields[position].name));
             self.stored(arg, &ty, &place).map(Some)
         };

@@ -16,7 +16,9 @@ impl<'a> Lowerer<'a> {
             let (name, parent) = (state.name.text.clone(), state.parent.map(|parent| self.states[parent]));
             self.states.push(self.parts.states.push(State { name, parent, kind: state.kind, ..State::default() }));
             self.source_map.states.push(state.name.span);
-            self.source_map.decides.push(state.decide.as_ref().map_or(state.name.span, |decide| decide.args.span));
+            let request =
+                state.decide.as_ref().map(|decide| &decide.args).or(state.call.as_ref().map(|call| &call.args));
+            self.source_map.decides.push(request.map_or(state.name.span, |args| args.span));
         }
     }
 
@@ -37,6 +39,7 @@ impl<'a> Lowerer<'a> {
         let declared = std::mem::take(&mut self.parts.states[id]);
         self.parts.states[id] = State { initial, entry, exit, decide, defers: state.defers.clone(), ..declared };
         state.handlers.iter().for_each(|handler| self.handler(id, handler));
+        self.parts.states[id].call = state.call.as_ref().and_then(|call| self.call(id, call));
     }
 
     fn handler(&mut self, source: StateId, handler: &'a typed::Handler) {
@@ -67,17 +70,28 @@ impl<'a> Lowerer<'a> {
             typed::Trigger::After(delay) => Trigger::After(self.expr(delay)?),
             typed::Trigger::Always => Trigger::Always,
             typed::Trigger::Choice(choice, threshold) => {
-                let threshold = threshold
-                    .as_ref()
-                    .map_or(Some(DEFAULT_THRESHOLD), |threshold| self.threshold(threshold, "a threshold", 1.0));
+                let threshold = self.arm_threshold(threshold);
                 Trigger::Choice((*choice)?, threshold?)
             }
             typed::Trigger::Entropy(limit) => {
                 Trigger::Entropy(self.threshold(limit, "a limit on the entropy", f64::INFINITY)?)
             }
             typed::Trigger::Text(name) => Trigger::Text(self.bind(name, Type::Text)),
+            typed::Trigger::Value(probe, name, threshold) => {
+                let local = self.bind(name, self.parts.probes[*probe].signature.result.clone()?);
+                Trigger::Value(local, self.arm_threshold(threshold)?)
+            }
             typed::Trigger::Else => Trigger::Else,
+            typed::Trigger::Ok(_, None) => Trigger::Ok(None),
+            typed::Trigger::Ok(op, Some(name)) => {
+                Trigger::Ok(Some(self.bind(name, self.parts.ops[*op].result.clone()?)))
+            }
+            typed::Trigger::Failed(reason) => Trigger::Failed(self.bind(reason, Type::Text)),
         })
+    }
+
+    fn arm_threshold(&mut self, written: &'a Option<typed::Expr>) -> Option<f64> {
+        written.as_ref().map_or(Some(DEFAULT_THRESHOLD), |threshold| self.threshold(threshold, "a threshold", 1.0))
     }
 
     /// States that are to be entered together, in ascending order, all of them below `within` if that is given.

@@ -76,6 +76,7 @@ fn dead_handlers<'a>(
     table.handlers.ids().filter(move |&id| {
         let is_dead = !coverage.taken[id] || hidden.contains(&id);
         is_dead
+            && !table.is_implicit(id)
             && coverage.entered[table.handlers[id].source]
             && !program.loaded.allows(Code::DeadTransition, program.places.handlers[id])
     })
@@ -174,9 +175,11 @@ fn competes(first: &Trigger, second: &Trigger) -> bool {
     match (first, second) {
         (Trigger::On(ours), Trigger::On(theirs)) => ours.iter().any(|event| theirs.contains(event)),
         (Trigger::Choice(ours, _), Trigger::Choice(theirs, _)) => ours == theirs,
-        (Trigger::Else, other) => other.is_arm(),
+        (Trigger::Else | Trigger::Failed(_), other) => other.is_arm(),
         (Trigger::Always, Trigger::Always)
         | (Trigger::Text(_), Trigger::Text(_))
+        | (Trigger::Value(..), Trigger::Value(..))
+        | (Trigger::Ok(_), Trigger::Ok(_))
         | (Trigger::Entropy(_), Trigger::Entropy(_)) => true,
         _ => false,
     }

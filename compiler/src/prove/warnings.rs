@@ -33,19 +33,22 @@ pub(super) fn hazard(program: &Program, hazard: &Hazard, witness: &Witness) -> O
             let arms = || handlers.iter().filter(|&&handler| table.handlers[handler].trigger.is_arm());
             let help =
                 "count the tries in a `var` and stop after a few, or wait for an event or a timer before asking again";
-            let mut finding = Diagnostic::new(
-                Code::ProbeLoop,
-                places.handlers[*arms().next_back()?],
-                "answers alone can keep the machine asking for ever",
-                help,
-            );
-            finding.label("this leads to another question");
+            let &last = arms().next_back()?;
+            let (message, label) = match table.op_of(table.handlers[last].source) {
+                Some(_) => ("replies alone can keep the machine calling for ever", "this leads to another call"),
+                None => ("answers alone can keep the machine asking for ever", "this leads to another question"),
+            };
+            let mut finding = Diagnostic::new(Code::ProbeLoop, places.handlers[last], message, help);
+            finding.label(label);
             let questions = arms().flat_map(|&arm| question(table.handlers[arm].source));
             (finding, handlers.iter().map(|&handler| places.handlers[handler]).chain(questions).collect())
         }
         &Hazard::DroppedInput(asker, event) => {
             let event_name = &table.events[event].signature.name;
-            let message = format!("`{event_name}` is refused only because the model has not answered yet");
+            let cause = table
+                .op_of(asker)
+                .map_or("the model has not answered".into(), |op| format!("`{}` has not replied", table.ops[op].name));
+            let message = format!("`{event_name}` is refused only because {cause} yet");
             let help = format!("add `defer {event_name}` to `{}`, so that it waits for the answer", name(asker));
             let mut finding = Diagnostic::new(Code::DroppedInput, places.decides[asker], message, help);
             finding.label(format!("while this waits, `{event_name}` is lost"));

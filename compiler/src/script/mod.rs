@@ -11,7 +11,7 @@ use crate::{Code, Diagnostic, Sources};
 use afsmc_grammar::ast::{Span, TestLine};
 use afsmc_runtime::json::Line;
 use afsmc_runtime::table::Parts;
-use afsmc_runtime::{Arena, Content, ExprId, OpId, ProbeId, RunState, Value, evaluate_after};
+use afsmc_runtime::{Arena, CallReply, Callee, Content, ExprId, OpId, ProbeId, RunState, Value, evaluate_after};
 
 /// Lines to carry out on a running machine, and how far they have been carried out.
 #[derive(Debug)]
@@ -88,6 +88,21 @@ impl Script {
                 }
                 Action::Generate(probe, text) => {
                     answer(probe, Content::Text(self.value(*text, state)?.as_text().unwrap_or_default().into()))
+                }
+                Action::Give(probe, value, confidence) => {
+                    answer(probe, Content::Value { value: Some(self.value(*value, state)?), confidence: *confidence })
+                }
+                Action::Reply(op, result) => {
+                    let (Ok(written) | Err(written)) = *result;
+                    let json = match written {
+                        Some(expr) => {
+                            serde_json::json!(self.parts.show(&self.value(expr, state)?, &self.parts.exprs[expr].ty))
+                        }
+                        None => serde_json::Value::Null,
+                    };
+                    let result =
+                        if result.is_ok() { Ok(json) } else { Err(json.as_str().unwrap_or("the op failed").into()) };
+                    Line::Reply(CallReply { to: Callee::Op(*op, None), attempt: None, result })
                 }
                 Action::Fail(probe) => answer(probe, Content::Error("the model failed".into())),
                 Action::Repeat(0, length) => {

@@ -33,7 +33,8 @@ pub(crate) fn index(
     indexer.values();
     indexer.signatures(names);
     indexer.behaviour();
-    for (span, ty) in mentions.locals {
+    // A call's `reason` is declared nowhere.
+    for (span, ty) in mentions.locals.into_iter().filter(|(span, _)| span.start < span.end) {
         let (name, ty) = (sources.text(span), indexer.type_at(span).or(ty));
         indexer.add(
             name,
@@ -142,8 +143,10 @@ impl Indexer<'_> {
             field.map_or_else(|| name.text.clone(), |field| field_text(&self.lowered.parts, field))
         };
         let texts: Vec<_> = written.fields.iter().map(|field| &field.name).enumerate().map(text_of).collect();
+        let result = written.result.as_ref().map(|(span, _)| format!(" {}", self.written(*span))).unwrap_or_default();
         let fields = if texts.is_empty() { String::new() } else { format!("({})", texts.join(", ")) };
-        let parent = self.declare(&written.name, kind, None, format!("{keyword} {}{fields}", written.name.text));
+        let parent =
+            self.declare(&written.name, kind, None, format!("{keyword} {}{fields}{result}", written.name.text));
         for (field, text) in written.fields.iter().zip(texts) {
             self.declare(&field.name, Kind::Field, Some(parent), text);
         }

@@ -60,7 +60,7 @@ impl Checker<'_, '_> {
     }
 
     /// The position of the field that a call's argument is for.
-    fn field_for(&mut self, call: &Call, Signature { name, fields }: &Signature, argument: usize) -> Option<usize> {
+    fn field_for(&mut self, call: &Call, Signature { name, fields, .. }: &Signature, argument: usize) -> Option<usize> {
         let names = fields.iter().map(|field| &field.name);
         match &call.args[argument] {
             (Some(label), _) => self.member((&name.text, "field"), label, names),

@@ -46,6 +46,10 @@ impl Checker<'_, '_> {
         for (id, event) in declarations.events.entries().filter_map(|(id, event)| Some((id, (*event)?))) {
             self.machine.events[id].signature =
                 self.define_signature(&event.signature, self.machine.events[id].signature.clone());
+            if let Some((span, _)) = event.signature.result {
+                let help = "remove it; what goes out and gets a reply is an `op`, made with `call`";
+                self.report(Code::Syntax, span, "an event gives nothing back", help);
+            }
             if let Some(field) =
                 event.signature.fields.iter().find(|field| field.name.text == "event" && !event.is_internal)
             {
@@ -70,10 +74,11 @@ impl Checker<'_, '_> {
             has_default: field.default.is_some(),
             default: None,
         });
-        Signature { name: written.name.clone().into(), fields: fields.collect() }
+        Signature { name: written.name.clone().into(), fields: fields.collect(), result: None }
     }
 
     fn define_signature(&mut self, written: &ast::Signature, declared: Signature) -> Signature {
+        let result = written.result.as_ref().map(|(_, ty)| self.annotation(ty).map(Into::into));
         let mut written = written.fields.iter();
         let fields = declared.fields.iter().filter_map(|field| {
             let (name, written) = (field.name.clone(), written.find(|written| written.name.span == field.name.span)?);
@@ -83,7 +88,7 @@ impl Checker<'_, '_> {
                 default.and_then(|(default, ty)| self.constant(default, ty, &format_args!("`{}`", name.text)));
             Some(Field { name, annotation, has_default: field.has_default, default })
         });
-        Signature { fields: fields.collect(), ..declared }
+        Signature { fields: fields.collect(), result, ..declared }
     }
 
     pub(super) fn annotation(&mut self, written: &ast::Type) -> Option<Annotation> {
@@ -182,11 +187,11 @@ impl Checker<'_, '_> {
 fn built_in_event(id: EventId) -> Signature {
     let name = |text: &str, span| Name { text: text.into(), span };
     if id == EventId::DONE {
-        return Signature { name: name("done", DONE_SPAN).into(), fields: [].into() };
+        return Signature { name: name("done", DONE_SPAN).into(), fields: [].into(), result: None };
     }
     let annotation = Some(Annotation { ty: Type::Text, range: None });
     let reason = Field { name: name("reason", REASON_SPAN), annotation, has_default: false, default: None };
-    Signature { name: name("error", ERROR_SPAN).into(), fields: [reason].into() }
+    Signature { name: name("error", ERROR_SPAN).into(), fields: [reason].into(), result: None }
 }
 
 fn first_span(ty: &ast::Type) -> Option<Span> {

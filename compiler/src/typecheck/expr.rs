@@ -178,6 +178,9 @@ impl Checker<'_, '_> {
             self.names.values.spans(|_| true).into_iter().chain(further).chain(self.names.enums.spans(|_| true)),
         );
         let own: &[_] = match scope.context {
+            _ if scope.locals.iter().any(|local| local.name.span.start == local.name.span.end) => {
+                &[("reason", "reason: text")]
+            }
             Context::Ordinary => &[],
             Context::Arm => &[("confidence", "confidence: float"), ("entropy", "entropy: float")],
             Context::Step | Context::Let => &[("was", "was STATE"), ("got", "got EVENT"), ("did", "did OP")],

@@ -54,5 +54,6 @@ fn signature(signature: &table::Signature) -> Signature {
         has_default: field.default.is_some(),
         default: None,
     };
-    Signature { name: name(&signature.name).into(), fields: signature.fields.iter().map(field).collect() }
+    let result = signature.result.as_ref().map(|ty| Some(Annotation { ty: ty.widened(), range: None }.into()));
+    Signature { name: name(&signature.name).into(), fields: signature.fields.iter().map(field).collect(), result }
 }

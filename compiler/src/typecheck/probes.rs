@@ -13,9 +13,9 @@ impl<'a> Checker<'a, '_> {
     }
 
     fn define_probe(&mut self, written: &'a ast::Probe) -> Probe<'a> {
-        self.check_shape(written);
         let choices = self.distinct("choice", &written.choices, |choice| &choice.name);
         let signature = self.signature(&written.signature);
+        self.check_shape(written, signature.result_type());
         let likes =
             (0..).zip(&choices).flat_map(|(position, choice)| choice.like.iter().map(move |like| (position, like)));
         let examples: Vec<_> = likes
@@ -35,7 +35,7 @@ impl<'a> Checker<'a, '_> {
         Probe { signature, choices, generates: written.max_tokens.is_some(), body: Some(body) }
     }
 
-    fn check_shape(&mut self, probe: &ast::Probe) {
+    fn check_shape(&mut self, probe: &ast::Probe, result: Option<Type>) {
         let name = &probe.signature.name;
         if let Some(fallback) = probe.choices.iter().find(|choice| choice.name.text == "else") {
             let message = "`else` is the arm for every other answer";
@@ -51,6 +51,9 @@ impl<'a> Checker<'a, '_> {
                 format!("the probe `{}` asks nothing", name.text),
                 "add a line `ask \"question\"`",
             );
+        }
+        if let Some((span, _)) = probe.signature.result {
+            return self.check_value_probe(probe, result, span);
         }
         match (&probe.max_tokens, probe.choices.len()) {
             (Some(_), 0) => {
@@ -73,6 +76,26 @@ impl<'a> Checker<'a, '_> {
                     format!("`{}` has {}, but a probe has 2 to {MAX_CHOICES}", name.text, counted(count, "choice"));
                 self.report(Code::Limit, name.span, message, help);
             }
+        }
+    }
+
+    fn check_value_probe(&mut self, probe: &ast::Probe, result: Option<Type>, span: ast::Span) {
+        let can_be_found = |ty: &Type| {
+            matches!(ty, Type::Whole(..) | Type::Float | Type::Text) || matches!(ty.item(), Some(Type::Enum(_)))
+        };
+        if let Some(ty) = result.filter(|ty| !can_be_found(ty)) {
+            let help = "it gives a number, a `text` or a list of an enum; for one of several, write `choice` lines in place of `-> TYPE`";
+            self.report(Code::TypeMismatch, span, format!("a probe cannot give {}", self.describe(&ty)), help);
+        }
+        let lines =
+            probe.choices.iter().map(|choice| choice.name.span).chain(probe.max_tokens.iter().map(|count| count.span));
+        if let Some(line) = lines.min() {
+            self.report(
+                Code::Syntax,
+                line,
+                "a probe that gives a value has no choices and no `max_tokens`",
+                "remove this line, or `-> TYPE`",
+            );
         }
     }
 

@@ -24,7 +24,7 @@ pub(super) struct Scope {
 pub(super) enum Context {
     #[default]
     Ordinary,
-    /// An arm, which may read `confidence` and `entropy`.
+    /// An arm of a `decide`, which may read `confidence` and `entropy`.
     Arm,
     /// An `invariant` or a `leadsto`, which may use `was`, `got` and `did`.
     Step,

@@ -1,6 +1,7 @@
 //! States, and the targets of arrows. Where a target lies is checked by lowering, which has the whole tree.
 
 use super::Checker;
+use super::handlers::Request;
 use super::lookup::Usage;
 use crate::diagnostic::Code;
 use crate::resolve;
@@ -42,11 +43,21 @@ impl Checker<'_, '_> {
             entry: body.entry.iter().flat_map(|action| self.block(&action.block)).collect(),
             exit: body.exit.iter().flat_map(|action| self.block(&action.block)).collect(),
             defers: body.defers.iter().filter_map(|event| self.event(event, Usage::Counts)).collect(),
-            handlers: body.handlers.iter().map(|handler| self.handler(key, handler, None)).collect(),
+            handlers: body.handlers.iter().map(|handler| self.handler(key, handler, Request::None)).collect(),
             decide: None,
+            call: None,
         };
         if let Some(decide) = &body.decide {
             state.decide = self.decide(key, decide, &mut state.handlers);
+        }
+        if let Some(call) = &body.call {
+            state.call = self.op_call(key, call, &mut state.handlers);
+        }
+        if let Some((decide, call)) = body.decide.as_ref().zip(body.call.as_ref()) {
+            let help = "give each a state of its own: one after the other, or in the regions of a `parallel` state";
+            let finding =
+                self.report(Code::Syntax, call.request.call.span, "a state has a `decide` or a `call`, not both", help);
+            finding.related(decide.call.span, "the `decide` is here");
         }
         state
     }
@@ -54,7 +65,7 @@ impl Checker<'_, '_> {
     fn check_final(&mut self, body: &Body) {
         let spans = body.states.iter().map(|state| &state.name).chain(&body.defers).map(|name| name.span);
         let spans = spans.chain(body.handlers.iter().map(|handler| handler.span));
-        if let Some(span) = spans.chain(body.decide.iter().map(|decide| decide.call.span)).min() {
+        if let Some(span) = spans.chain(body.requests().map(|decide| decide.call.span)).min() {
             let help = "make it a `state`, or move this to its parent";
             self.report(Code::Syntax, span, "a `final` state may hold only `entry` and `exit`", help);
         }

@@ -68,6 +68,7 @@ impl<'a> Builder<'a> {
         let signature = |signature: Node<'a>| Signature {
             name: self.name_in(signature),
             fields: signature.all(Rule::field).map(|field| self.field(field)).collect(),
+            result: signature.child(Rule::result).and_then(|result| Some((self.span(result), self.type_in(result)?))),
         };
         node.all(Rule::signature).map(signature).collect()
     }

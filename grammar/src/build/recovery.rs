@@ -42,6 +42,7 @@ impl<'a> Builder<'a> {
                 Rule::open_brace => opening = Some(line),
                 Rule::close_brace | Rule::unclosed => self.note_closing(opening.take(), line),
                 Rule::kw_probe | Rule::signature | Rule::kw_decide | Rule::call | Rule::guard | Rule::EOI => {}
+                Rule::kw_call | Rule::call_option => {}
                 rule => {
                     if !allowed.is_empty() {
                         let covers =

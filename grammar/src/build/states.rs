@@ -24,8 +24,12 @@ impl<'a> Builder<'a> {
                 Rule::defer => body.defers.extend(builder.names_in(line)),
                 Rule::on | Rule::after | Rule::always => body.handlers.push(builder.handler(line)),
                 Rule::decide => {
-                    let decide = builder.decide(line);
+                    let decide = builder.request(line, Context::Decide);
                     builder.once(&mut body.decide, decide, line);
+                }
+                Rule::op_call => {
+                    let call = builder.op_call(line);
+                    builder.once(&mut body.call, call, line);
                 }
                 _ => {
                     if let Some(keyword) = line.children().next().filter(|_| !is_top) {
@@ -64,11 +68,22 @@ impl<'a> Builder<'a> {
         Action { span: self.span(keyword.unwrap_or(node)), block: self.block_in(node) }
     }
 
-    fn decide(&mut self, node: Node<'a>) -> Decide {
+    fn request(&mut self, node: Node<'a>, context: Context) -> Decide {
         let call = self.call_in(node);
         let mut arms = Vec::new();
-        let is_whole = self.each_line(node, Context::Decide, |builder, arm| arms.push(builder.handler(arm)));
+        let is_whole = self.each_line(node, context, |builder, arm| arms.push(builder.handler(arm)));
         Decide { call, guard: self.guard_in(node), arms, is_damaged: !is_whole }
+    }
+
+    fn op_call(&mut self, node: Node<'a>) -> OpCall {
+        let mut call = OpCall { request: self.request(node, Context::Call), timeout: None, retry: None, backoff: None };
+        for option in node.all(Rule::call_option) {
+            let slots = [(Rule::kw_timeout, &mut call.timeout), (Rule::kw_retry, &mut call.retry)];
+            let value = self.expr_in(option);
+            self.once(by_keyword(option, slots, &mut call.backoff), value, option);
+        }
+        node.all(Rule::guard).skip(1).for_each(|guard| self.once(&mut Some(()), (), guard));
+        call
     }
 
     fn handler(&mut self, node: Node<'a>) -> Handler {
@@ -81,6 +96,10 @@ impl<'a> Builder<'a> {
             Rule::kw_always => Trigger::Always,
             Rule::kw_else => Trigger::Else,
             Rule::entropy_arm => Trigger::Entropy(self.expr_in(first)),
+            Rule::value_arm => {
+                Trigger::Value(self.name_in(first), first.child(Rule::expr).map(|threshold| self.expr(threshold)))
+            }
+            Rule::ok_arm => Trigger::Ok(self.name_in(first)),
             Rule::text_arm => Trigger::Text(self.name_in(first)),
             _ => {
                 let choice = first.child(Rule::word).map(|word| self.name(word)).unwrap_or_default();

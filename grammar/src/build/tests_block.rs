@@ -24,6 +24,12 @@ impl<'a> Builder<'a> {
             Rule::send => TestLineKind::Send(self.call_in(node)),
             Rule::wait => TestLineKind::Wait(self.expr_in(node)),
             Rule::answer => TestLineKind::Answer(self.name_in(node), self.test_answer(node)),
+            Rule::reply if node.has(Rule::kw_error) => {
+                TestLineKind::Reply(self.name_in(node), Err(node.child(Rule::text).map(|why| self.text_literal(why))))
+            }
+            Rule::reply => {
+                TestLineKind::Reply(self.name_in(node), Ok(node.child(Rule::expr).map(|value| self.expr(value))))
+            }
             Rule::repeat => {
                 let count = self.expr_in(node);
                 span = span.to(count.span);
@@ -43,7 +49,8 @@ impl<'a> Builder<'a> {
         match (node.child(Rule::word), node.child(Rule::text)) {
             (Some(choice), _) => TestAnswer::Choice(self.name(choice), self.expr_in(node)),
             (_, Some(text)) => TestAnswer::Text(self.text_literal(text)),
-            _ => TestAnswer::Error,
+            _ => <[_; 2]>::try_from(self.exprs_in(node))
+                .map_or(TestAnswer::Error, |[value, confidence]| TestAnswer::Value(value, confidence)),
         }
     }
 }

@@ -37,7 +37,7 @@ impl<'a> Writer<'a> {
             Rule::on | Rule::after | Rule::always | Rule::arm => self.handler(&parts),
             Rule::block | Rule::test_block => self.group(|writer| writer.block(&parts, is_short(pair))),
             Rule::body => self.group(|writer| writer.block(&parts, false)),
-            Rule::probe | Rule::decide | Rule::enumeration => self.headed(pair.as_rule(), &parts),
+            Rule::probe | Rule::decide | Rule::op_call | Rule::enumeration => self.headed(pair.as_rule(), &parts),
             Rule::leadsto => self.group(|writer| {
                 let (head, clauses) = parts.split_at(3);
                 writer.words(head);
@@ -65,15 +65,26 @@ impl<'a> Writer<'a> {
             Rule::list | Rule::arguments => self.bracketed(&parts),
             Rule::signature | Rule::call | Rule::function | Rule::matches => {
                 self.token(&parts[0]);
-                match &parts[1..] {
+                let (fields, result) = parts[1..].split_at(position(&parts[1..], Rule::result));
+                match fields {
                     [] => {}
                     [arguments] => self.node(arguments),
                     bracketed => self.bracketed(bracketed),
                 }
+                result.iter().for_each(|result| self.after_a_space(|writer| writer.node(result)));
             }
             Rule::group | Rule::subscript => self.group(|writer| writer.enclosed(&parts, "", Self::joined)),
             Rule::bound => self.bound(&parts),
-            Rule::ty | Rule::path | Rule::target | Rule::text_arm => self.joined(&parts),
+            Rule::ty | Rule::path | Rule::target | Rule::text_arm | Rule::ok_arm => self.joined(&parts),
+            Rule::value_arm => {
+                let (binding, threshold) = parts.split_at(4);
+                self.joined(binding);
+                threshold.iter().for_each(|part| self.after_a_space(|writer| writer.node(part)));
+            }
+            Rule::answer => {
+                self.token(&parts[0]);
+                parts[1..].iter().for_each(|part| self.after_a_space(|writer| writer.node(part)));
+            }
             Rule::list_ty => {
                 self.token(&parts[0]);
                 self.sign("<");
@@ -129,7 +140,13 @@ impl<'a> Writer<'a> {
 
     /// What stands before a block. If it is too long, its guard and its arrow each begin a line.
     fn head(&mut self, parts: &[Pair<'a>], indent: usize) {
-        let (trigger, clauses) = parts.split_at(position(parts, Rule::guard).min(position(parts, Rule::targets)));
+        let (trigger, clauses) = parts.split_at(
+            [Rule::guard, Rule::targets, Rule::call_option]
+                .map(|rule| position(parts, rule))
+                .into_iter()
+                .min()
+                .unwrap_or(0),
+        );
         self.group(|writer| {
             writer.words(trigger);
             writer.indented(indent, |writer| {

@@ -82,7 +82,7 @@ impl<'a> Evaluator<'a> {
 /// Repeats of a text stay together, or one would give the other away.
 fn folds(probe: &Probe) -> Vec<Vec<usize>> {
     let key = |&place: &usize| {
-        let Example { args, choice } = &probe.examples[place];
+        let Example { args, choice, .. } = &probe.examples[place];
         (choice.map(|choice| &probe.choices[choice as usize].name), args)
     };
     let mut places: Vec<usize> = (0..probe.examples.len()).collect();

@@ -56,7 +56,13 @@ pub(crate) fn fit(catalog: &Catalog, snapshot: &Snapshot, edit: Option<&Edit<'_>
     let questions = if fitting.flaws.is_empty() { fitting.fit_timers_and_questions() } else { Vec::new() };
     let Fitting { state, mut flaws, .. } = fitting;
     // An edit may be the cure for the fault that ended the run.
-    let suspended = Suspended { state, deferred, steps: standing.steps, halted: standing.halted && edit.is_none() };
+    let suspended = Suspended {
+        state,
+        deferred,
+        calls: Vec::new(),
+        steps: standing.steps,
+        halted: standing.halted && edit.is_none(),
+    };
     let machine = Machine::resume(table.clone(), suspended);
     if flaws.is_empty() && edit.is_some() {
         let broken = machine.broken_invariants().into_iter().map(|id| &table.properties[id].name);

@@ -1,7 +1,7 @@
 //! Walks over a table's code.
 
 use afsmc_runtime::table::{Expr, Handler, Parts, StateKind, Statement, Trigger};
-use afsmc_runtime::{Arena, BlockId, EventId, ExprId, StateId, Value};
+use afsmc_runtime::{Arena, Binary, BlockId, EventId, ExprId, StateId, Value};
 use smallvec::SmallVec;
 
 /// For each expression, whether it or any part of it is of the kind.
@@ -74,6 +74,16 @@ pub(crate) fn constant(parts: &Parts, expr: ExprId) -> Option<i64> {
         Expr::Const(Value::Whole(number)) => Some(number),
         Expr::Named(_, body) => constant(parts, body),
         _ => None,
+    }
+}
+
+/// Whether a delay may be zero or less, as far as that is plain to see.
+pub(crate) fn may_be_instant(parts: &Parts, delay: ExprId) -> bool {
+    match parts.exprs[delay].expr {
+        Expr::If(_, one, other) | Expr::Binary(Binary::Multiply, one, other) => {
+            may_be_instant(parts, one) || may_be_instant(parts, other)
+        }
+        _ => constant(parts, delay).is_none_or(|delay| delay <= 0),
     }
 }
 

@@ -70,7 +70,9 @@ impl LiveVars {
         while std::mem::take(&mut has_grown) {
             for (id, handler) in table.handlers.entries().rev().chain(table.handlers.entries()) {
                 let after = Effect { reads: entering(table, handler, &entries, &states), sets: 0 };
-                let live = states[handler.source] | read(&mut handler.guard.into_iter()) | blocks[id].then(after).reads;
+                // A call arms its timers anew for each try.
+                let mut own = handler.guard.into_iter().chain(delay_of(handler).filter(|_| table.is_implicit(id)));
+                let live = states[handler.source] | read(&mut own) | blocks[id].then(after).reads;
                 has_grown |= std::mem::replace(&mut states[handler.source], live) != live;
             }
         }

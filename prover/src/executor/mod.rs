@@ -152,10 +152,11 @@ impl<'a> Executor<'a> {
             }
             Move::Answer(asker) => {
                 let open = state.requests.iter().find(|request| request.state == asker);
-                let Some((request, probe)) = open.map(|open| open.id).zip(table.probe_of(asker)) else {
-                    return Ending::Blocked;
-                };
-                let reply = self.reply.insert(values::any_reply(constraints, &table.probes[probe]));
+                let Some(request) = open.map(|open| open.id) else { return Ending::Blocked };
+                let reply = self.reply.insert(match table.probe_of(asker) {
+                    Some(probe) => values::any_answer(table, constraints, &table.probes[probe]),
+                    None => values::any_reply(model, constraints, state, asker),
+                });
                 (Input::Answer(request, reply), Failed::Answer { request, took_else: false })
             }
         };

@@ -96,8 +96,10 @@ fn list_timers(
 /// Whether the tree of states shows that one running timer was armed before another that is listed after it.
 fn is_armed_before(model: &Model, earlier: HandlerId, later: HandlerId) -> bool {
     let table = model.table();
-    // An edit may have added a timer to a state that was active, or changed a delay.
-    !model.problem.is_resumed() && table.contains(table.handlers[earlier].source, table.handlers[later].source)
+    // An edit may have added a timer to a state that was active, or changed a delay. A call arms its timers anew.
+    !model.problem.is_resumed()
+        && !table.is_implicit(earlier)
+        && table.contains(table.handlers[earlier].source, table.handlers[later].source)
 }
 
 /// Whether, of two running timers that tie, the one that is listed first is sure to fire first.

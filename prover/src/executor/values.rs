@@ -3,11 +3,13 @@
 use crate::constraints::{Linear, PathConstraints};
 use crate::model::{Choice, Model};
 use crate::ordinal::{INFINITY, ordinal};
-use afsmc_runtime::table::Probe;
-use afsmc_runtime::{EventId, Fallback, Reply, RunState, Type, Value, Verdict};
+use afsmc_runtime::table::{Probe, Trigger};
+use afsmc_runtime::{EventId, Fallback, Reply, RunState, StateId, Table, Type, Value, Verdict};
 
 /// A size of number that arithmetic on a few inputs cannot overflow.
 const MODERATE: i64 = 1 << 20;
+/// Of an enum with no more values, each set is tried. Of a larger one, any list stands for them.
+const MOST_IN_A_SET: i64 = 8;
 
 /// Any fields for an event. With `is_input`, whoever sends it chooses them.
 pub(super) fn any_args(
@@ -48,8 +50,49 @@ pub(super) fn any_args(
     }
 }
 
-/// Each choice at any confidence and entropy, a text unlike every example, any text, or a failure.
-pub(super) fn any_reply(constraints: &mut PathConstraints<'_>, probe: &Probe) -> Reply {
+/// Any value of a call's type, or any failure of a try that is running.
+pub(super) fn any_reply(
+    model: &Model,
+    constraints: &mut PathConstraints<'_>,
+    state: &RunState,
+    caller: StateId,
+) -> Reply {
+    let table = model.table();
+    let Some(call) = &table.states[caller].call else { return failure() };
+    let is_pausing = state.timers.iter().any(|timer| Some(timer.handler) == call.pause());
+    let has_failed = !is_pausing && constraints.one_of(2, true) == 1;
+    let mut arms = table.handlers_of(caller).iter().map(|&arm| &table.handlers[arm].trigger);
+    let is_read = arms.any(|arm| {
+        matches!(arm, Trigger::Failed(_)) == has_failed && arm.local().is_some_and(|local| model.slice.locals[local])
+    });
+    let ty = if has_failed { &Type::Text } else { table.ops[call.op].result.as_ref().unwrap_or(&Type::Bool) };
+    let value = match () {
+        () if is_read => constraints.any(ty, true),
+        () if has_failed => "any failure".into(),
+        () => ty.plainest(),
+    };
+    if has_failed { Verdict::Failed(value) } else { Verdict::Value(value) }.into()
+}
+
+/// Any value of the type, or none, at any confidence; or a failure.
+fn any_value(table: &Table, constraints: &mut PathConstraints<'_>, ty: &Type) -> Reply {
+    let variants = if let Type::List(item) = ty { item.bounds(table).map(|(_, last)| last + 1) } else { None };
+    let verdict = match (constraints.one_of(3, true), variants) {
+        (0, Some(count @ ..=MOST_IN_A_SET)) => {
+            Verdict::Value((0..count).filter(|_| constraints.one_of(2, true) == 1).map(Value::Whole).collect())
+        }
+        (0, _) => Verdict::Value(constraints.any(ty, true)),
+        (1, _) => Verdict::Unusable(Fallback::Unsure),
+        _ => return failure(),
+    };
+    Reply { confidence: constraints.any_number((0, ordinal(1.0)), true, true), ..verdict.into() }
+}
+
+/// Each choice at any confidence and entropy, a text unlike every example, any text or value, or a failure.
+pub(super) fn any_answer(table: &Table, constraints: &mut PathConstraints<'_>, probe: &Probe) -> Reply {
+    if let Some(ty) = &probe.signature.result {
+        return any_value(table, constraints, ty);
+    }
     let choices = probe.choices.len();
     let which = constraints.one_of(choices as i64 + 2, true) as usize;
     let verdict = match which {
@@ -63,7 +106,7 @@ pub(super) fn any_reply(constraints: &mut PathConstraints<'_>, probe: &Probe) ->
 }
 
 pub(super) fn failure() -> Reply {
-    Reply { verdict: Verdict::Unusable(Fallback::Error), confidence: 0.0.into(), entropy: 0.0.into() }
+    Verdict::Unusable(Fallback::Error).into()
 }
 
 /// Lets at least `least` pass, and stops at least `margin` before every deadline. Says whether that can be done.

@@ -91,7 +91,7 @@ impl Model {
             monitored: properties().find(|&id| matches!(problem.instrumented.properties[id], Condition::LeadsTo(_))),
             most_transitions: MAX_TRANSITIONS / if has_all_steps { 1 } else { problem.regions.len() },
             counts_overflow: criterion.overflow && is_extreme,
-            asks: table.states.iter().any(|state| state.decide.is_some()),
+            asks: table.states.iter().any(|state| state.has_request()),
             problem: problem.clone(),
             live: None,
             layout: None,

@@ -9,8 +9,11 @@ use crate::precision::{Abstraction, Time};
 use crate::route::Leg;
 use crate::symbolic::{Move, SymbolicState};
 use crate::target::Target;
-use afsmc_runtime::json::Line;
-use afsmc_runtime::{Content, EventId, Fallback, ProbeId, Reply, RunState, StateId, Table, Timer, Value, Verdict};
+use afsmc_runtime::json::{Line, write_value};
+use afsmc_runtime::{
+    CallReply, Callee, Content, EventId, Fallback, OpId, ProbeId, Reply, RunState, StateId, Table, Timer, Value,
+    Verdict,
+};
 
 /// How many paths along the route are followed side by side.
 const WIDTH: usize = 8;
@@ -47,6 +50,8 @@ enum Planned {
     Event(EventId, Vec<Value>, bool),
     /// An answer, with the state if an older request would otherwise get it.
     Answer(ProbeId, Option<StateId>, Reply),
+    /// A reply to a call, likewise.
+    Reply(OpId, Option<StateId>, Verdict),
     /// The time before and after.
     Time(Value, Value),
     Mark,
@@ -279,6 +284,11 @@ impl<'a> Trial<'a> {
                 next.deferred
                     .extend((executor.trace.ending == Ending::Deferred).then(|| (event, executor.args.clone())));
             }
+            (Move::Answer(caller), _) if let Some(op) = table.op_of(caller) => {
+                let oldest = before.requests.iter().find(|request| table.op_of(request.state) == Some(op));
+                let state = oldest.is_some_and(|oldest| oldest.state != caller).then_some(caller);
+                next.pending.extend(executor.reply.clone().map(|reply| Planned::Reply(op, state, reply.verdict)));
+            }
             (Move::Answer(asker), _) => {
                 next.pending.extend(table.probe_of(asker).zip(executor.reply.clone()).map(|(probe, reply)| {
                     // What the slice leaves out may have an older question for the same probe.
@@ -344,7 +354,7 @@ impl Planned {
                     constraints.prefer(entropy, &((even * 100.0).round() / 100.0).into());
                 }
             }
-            Self::Event(..) | Self::Mark => {}
+            Self::Event(..) | Self::Reply(..) | Self::Mark => {}
         }
     }
 
@@ -357,7 +367,18 @@ impl Planned {
             Self::Time(before, after) => {
                 Line::Wait(constraints.solution(after)?.as_whole()? - constraints.solution(before)?.as_whole()?)
             }
+            Self::Reply(op, state, verdict) => {
+                let result = match (verdict, &table.ops[*op].result) {
+                    (Verdict::Value(value), Some(ty)) => Ok(write_value(&constraints.solution(value)?, ty, table)),
+                    (Verdict::Failed(reason), _) => Err(constraints.solution(reason)?.as_text()?.into()),
+                    _ => Ok(Default::default()),
+                };
+                Line::Reply(CallReply { to: Callee::Op(*op, *state), attempt: None, result })
+            }
             Self::Answer(probe, state, reply) => {
+                let value = |value| {
+                    Some(Content::Value { value, confidence: constraints.solution(&reply.confidence)?.as_float()? })
+                };
                 let choice = |position: u32, unlike| {
                     let (confidence, entropy) = (
                         constraints.solution(&reply.confidence)?.as_float()?,
@@ -375,8 +396,10 @@ impl Planned {
                 };
                 let content = match &reply.verdict {
                     Verdict::Choice(position) => choice(*position, false)?,
+                    Verdict::Value(own) => value(Some(constraints.solution(own)?))?,
+                    Verdict::Unusable(Fallback::Unsure) if table.probes[*probe].choices.is_empty() => value(None)?,
                     Verdict::Unusable(Fallback::Unsure) => choice(0, true)?,
-                    Verdict::Unusable(_) => Content::Error("any failure".into()),
+                    Verdict::Unusable(_) | Verdict::Failed(_) => Content::Error("any failure".into()),
                     Verdict::Text(text) => Content::Text(constraints.solution(text)?.as_text()?.into()),
                 };
                 Line::Answer { probe: *probe, state: *state, answer: content.into() }

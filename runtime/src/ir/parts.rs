@@ -58,6 +58,19 @@ impl Parts {
     pub fn probe_of(&self, state: StateId) -> Option<ProbeId> {
         Some(self.states[state].decide.as_ref()?.probe)
     }
+
+    /// The op that a state calls.
+    pub fn op_of(&self, state: StateId) -> Option<OpId> {
+        Some(self.states[state].call.as_ref()?.op)
+    }
+
+    /// Whether a handler is one that a `call` stands for, and so is not written in the source.
+    pub fn is_implicit(&self, handler: HandlerId) -> bool {
+        self.states[self.handlers[handler].source]
+            .call
+            .as_ref()
+            .is_some_and(|call| call.handlers().any(|own| own == handler))
+    }
 }
 
 /// A state.
@@ -77,8 +90,18 @@ pub struct State {
     pub exit: Option<BlockId>,
     /// `decide`. Its arms are among the handlers.
     pub decide: Option<Decide>,
+    /// `call`, if it has no `decide`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<Call>,
     /// `defer`.
     pub defers: Vec<EventId>,
+}
+
+impl State {
+    /// Whether entering it opens a request: a question or a call.
+    pub fn has_request(&self) -> bool {
+        self.decide.is_some() || self.call.is_some()
+    }
 }
 
 /// The kind of a state.
@@ -127,6 +150,53 @@ pub struct Decide {
     pub guard: Option<ExprId>,
 }
 
+/// The op that a state sends out when it is entered, and whose reply it waits for.
+///
+/// What it reads and writes is spelt out in handlers and vars of its own, so that an analysis of those sees all of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// The op.
+    pub op: OpId,
+    /// The arguments as they are written.
+    pub args: Vec<ExprId>,
+    /// A [`Trigger::Send`]. If its guard holds, its block sends the first try.
+    pub send: HandlerId,
+    /// An `after` that runs during each try.
+    pub timeout: HandlerId,
+    /// `retry`, unless that is 0.
+    pub retry: Option<Retry>,
+}
+
+/// How a call is tried again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Retry {
+    /// How many more tries there may be.
+    pub count: u32,
+    /// The first pause, as it is written.
+    pub backoff: ExprId,
+    /// An `after` that a failed try arms, if its guard holds. Its block sends the next try.
+    pub pause: HandlerId,
+    /// The vars that hold the try's number and the arguments. They get their first values back when the call ends.
+    pub vars: Vec<VarId>,
+}
+
+impl Call {
+    /// The handlers that it stands for.
+    pub fn handlers(&self) -> impl Iterator<Item = HandlerId> + use<> {
+        [self.send, self.timeout].into_iter().chain(self.pause())
+    }
+
+    /// The timer between two tries.
+    pub fn pause(&self) -> Option<HandlerId> {
+        self.retry.as_ref().map(|retry| retry.pause)
+    }
+
+    /// The vars that it keeps for its further tries.
+    pub fn vars(&self) -> &[VarId] {
+        self.retry.as_ref().map_or(&[], |retry| &retry.vars)
+    }
+}
+
 /// A row of the transition table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Handler {
@@ -160,12 +230,28 @@ pub enum Trigger {
     Entropy(f64),
     /// A text was generated.
     Text(LocalId),
+    /// A probe gave a value, with at least this confidence.
+    Value(LocalId, f64),
     /// No other arm fitted.
     Else,
+    /// A call has been opened.
+    Send,
+    /// A call has succeeded, with a value if its op has a type.
+    Ok(Option<LocalId>),
+    /// The `else` of a call, with its `reason`.
+    Failed(LocalId),
 }
 
 impl Trigger {
-    /// Whether it is an arm of a `decide`.
+    /// The local that it gives a value.
+    pub fn local(&self) -> Option<LocalId> {
+        match *self {
+            Self::Text(local) | Self::Value(local, _) | Self::Ok(Some(local)) | Self::Failed(local) => Some(local),
+            _ => None,
+        }
+    }
+
+    /// Whether it belongs to its state's request: an arm of a `decide` or a `call`, or a call's sending.
     pub fn is_arm(&self) -> bool {
         !matches!(self, Self::On(_) | Self::After(_) | Self::Always)
     }
@@ -178,6 +264,9 @@ pub struct Signature {
     pub name: String,
     /// The fields, as written.
     pub fields: Vec<Field>,
+    /// What a call of the op, or a probe that gives a value, comes back with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Type>,
 }
 
 /// A field of an event or an op, or a parameter of a probe.
@@ -207,7 +296,7 @@ pub struct Probe {
     pub signature: Signature,
     /// `ask`.
     pub ask: String,
-    /// Its choices; none if it generates a text.
+    /// Its choices; none if it generates a text or gives a value.
     pub choices: Vec<Choice>,
     /// `max_tokens`, if it generates a text.
     pub max_tokens: Option<u32>,
@@ -245,12 +334,15 @@ pub struct Choice {
 }
 
 /// Arguments for a probe, with the right answer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Example {
     /// Each argument, as the model is shown it.
     pub args: Vec<String>,
     /// The position of the right choice, or none for "none of these".
     pub choice: Option<u32>,
+    /// For a probe that gives a value, the right one, unless the text holds none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<Value>,
 }
 
 /// An enum.

@@ -3,7 +3,7 @@
 use super::value::{brief, read_value, some_of};
 use crate::answer::entropy_of;
 use crate::table::{Probe, Table};
-use crate::{Answer, Cause, Content, EventId, ProbeId, StateId, Type, Value, clipped};
+use crate::{Answer, CallReply, Callee, Cause, Content, EventId, ProbeId, StateId, Type, Value, clipped};
 use alloc::borrow::Cow;
 use alloc::format;
 use alloc::string::{String, ToString};
@@ -19,6 +19,8 @@ pub enum Line {
     Event(EventId, Vec<Value>),
     /// So many microseconds pass.
     Wait(i64),
+    /// A reply to a call.
+    Reply(CallReply),
     /// An answer in a model's place.
     Answer {
         /// The probe. The answer goes to its oldest open request.
@@ -63,8 +65,10 @@ impl Line {
             Self::Wait(micros.as_whole().filter(|&micros| micros >= 0).ok_or("`wait` must not be negative")?)
         } else if let Some(name) = entries.take("answer") {
             answer(table, &name, &mut entries)?
+        } else if let Some(call) = entries.take("reply") {
+            Self::Reply(reply(table, &call, &mut entries)?)
         } else {
-            return Err("a line needs an `event`, a `wait` or an `answer`".into());
+            return Err("a line needs an `event`, a `wait`, an `answer` or a `reply`".into());
         };
         entries.0.first().map_or(Ok(line), |(key, _)| Err(format!("unknown or repeated field `{}`", clipped(key, 60))))
     }
@@ -73,6 +77,7 @@ impl Line {
     pub fn to_json(&self, table: &Table) -> String {
         let (cause, names_state) = match self {
             Self::Event(event, args) => (Cause::Event(*event, args), false),
+            Self::Reply(reply) => (Cause::Reply(reply, None), false),
             Self::Wait(micros) => (Cause::Wait(*micros), false),
             Self::Answer { probe, state, answer } => (Cause::Answer(*probe, *state, answer), true),
         };
@@ -118,11 +123,47 @@ fn answer(table: &Table, name: &Json, entries: &mut Entries<'_>) -> Result<Line,
         Content::Error(reason)
     } else if let Some(text) = entries.text("text")? {
         Content::Text(text)
+    } else if let Some(ty) = &probe.signature.result {
+        value(ty, table, entries)?
     } else {
         choice(probe, entries)?
     };
     let answer = Answer { content, ms: entries.number("ms", f64::MAX)? };
     Ok(Line::Answer { probe: id, state: state.transpose()?, answer })
+}
+
+/// A number outside its range is still an answer, as a choice that the probe lacks is.
+fn value(ty: &Type, table: &Table, entries: &mut Entries<'_>) -> Result<Content, String> {
+    let json = entries.take("value").ok_or("this probe's answer needs a `value` or an `error`")?;
+    let value = (!json.is_null())
+        .then(|| read_value(&json, &ty.widened(), table))
+        .transpose()
+        .map_err(|flaw| format!("`value` {flaw}"))?;
+    let confidence = entries.number("confidence", 1.0)?.or(value.is_none().then_some(0.0));
+    Ok(Content::Value { value, confidence: confidence.ok_or("a `value` needs its `confidence`")? })
+}
+
+fn reply(table: &Table, call: &Json, entries: &mut Entries<'_>) -> Result<CallReply, String> {
+    let to = if let Some(id) = call.as_str().and_then(|id| id.parse().ok()) {
+        Callee::Id(id)
+    } else if let Some(op) = table.ops.ids().find(|&op| *call == *table.ops[op].name) {
+        let state = entries.text("state")?.map(|name| {
+            let caller =
+                table.states.ids().find(|&state| table.states[state].name == name && table.op_of(state) == Some(op));
+            caller.ok_or_else(|| format!("no state `{}` calls `{}`", clipped(&name, 60), table.ops[op].name))
+        });
+        Callee::Op(op, state.transpose()?)
+    } else {
+        return Err(format!("`reply` must be an op's id in quotes, such as \"7.0\", not {}", brief(call)));
+    };
+    let attempt = entries.number("attempt", f64::MAX)?.map(|attempt| attempt as u32);
+    // Many services send both fields, with null in the one that does not apply.
+    let result = match (entries.take("value").unwrap_or_default(), entries.take("error").unwrap_or_default()) {
+        (value, Json::Null) => Ok(value),
+        (_, Json::String(reason)) => Err(reason),
+        (_, reason) => Err(reason.to_string()),
+    };
+    Ok(CallReply { to, attempt, result })
 }
 
 fn choice(probe: &Probe, entries: &mut Entries<'_>) -> Result<Content, String> {

@@ -7,7 +7,7 @@ mod value;
 
 pub use line::Line;
 pub use schema::{Fields, OpJson, RecordJson, TransitionJson};
-pub use value::read_value;
+pub use value::{read_value, write_value};
 
 use core::fmt::Display;
 use serde::{Serialize, Serializer};

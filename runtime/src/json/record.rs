@@ -3,7 +3,7 @@
 use super::{Array, Displayed, Object, OpJson, RecordJson, TransitionJson};
 use crate::duration::{SECOND, Seconds};
 use crate::table::{Signature, Table};
-use crate::{Answer, Cause, Content, Fallback, OpNumber, ProbeId, Record, Shown, Type, Value, clipped};
+use crate::{Answer, Callee, Cause, Content, Fallback, ProbeId, Record, SentOp, Shown, Type, Value, clipped};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 /// How much of an unreadable line its record repeats.
@@ -19,8 +19,9 @@ impl Serialize for Record<'_> {
             on: Displayed(taken.trigger(table)),
             to: taken.targets(table).map(Displayed),
         });
-        let ops = (0..).zip(self.report.ops()).map(|(position, (op, args))| OpJson {
-            id: Displayed(OpNumber { step, position }),
+        let ops = self.ops().map(|SentOp { id, op, args, attempt }| OpJson {
+            id: Displayed(id),
+            attempt,
             op: &table.ops[op].name,
             args: Object(fields(&table.ops[op], args, table)),
         });
@@ -34,6 +35,8 @@ impl Serialize for Record<'_> {
             outcome: self.outcome.name(),
             reason: self.reason(),
             fallback: self.fallback().map(Fallback::name),
+            failure: self.failure(),
+            cancelled: self.calls.cancelled.iter().copied().map(Displayed).collect(),
             states: Array(self.states()),
             values: Object(self.values().map(|(name, value, ty)| (name, Owned { value, ty, table }))),
             input: InputOf { cause: self.cause, table, names_state },
@@ -65,7 +68,7 @@ fn fields<'a>(
     signature.fields.iter().zip(args).map(|(field, arg)| (field.name.as_str(), table.show(arg, &field.ty)))
 }
 
-/// A record's `input`: for an event, a wait or an answer, a line that does the same again.
+/// A record's `input`: for an event, a wait, an answer or a reply, a line that does the same again.
 pub(super) struct InputOf<'a> {
     pub(super) cause: Cause<'a>,
     pub(super) table: &'a Table,
@@ -88,6 +91,22 @@ impl Serialize for InputOf<'_> {
             }
             Cause::Timer(handler) => {
                 input.serialize_entry("timer", &table.states[table.handlers[handler].source].name)?
+            }
+            Cause::Reply(reply, call) => {
+                match call.map_or(reply.to, |(id, _)| Callee::Id(id)) {
+                    Callee::Id(id) => input.serialize_entry("reply", &Displayed(id))?,
+                    Callee::Op(op, state) => {
+                        input.serialize_entry("reply", &table.ops[op].name)?;
+                        state
+                            .iter()
+                            .try_for_each(|&state| input.serialize_entry("state", &table.states[state].name))?;
+                    }
+                }
+                match &reply.result {
+                    Ok(value) => input.serialize_entry("value", value)?,
+                    Err(reason) => input.serialize_entry("error", reason)?,
+                }
+                reply.attempt.iter().try_for_each(|attempt| input.serialize_entry("attempt", attempt))?;
             }
             Cause::Wait(micros) => input.serialize_entry("wait", &Displayed(Seconds(micros)))?,
             Cause::Unreadable(text) => input.serialize_entry("unreadable", &clipped(text, UNREADABLE_CHARACTERS))?,
@@ -112,6 +131,11 @@ fn write_answer<Map: SerializeMap>(
 ) -> Result<(), Map::Error> {
     match &answer.content {
         Content::Text(text) => input.serialize_entry("text", text)?,
+        Content::Value { value, confidence } => {
+            let typed = value.as_ref().zip(table.probes[probe].signature.result.as_ref());
+            input.serialize_entry("value", &typed.map(|(value, ty)| table.show(value, ty)))?;
+            input.serialize_entry("confidence", confidence)?;
+        }
         Content::Error(reason) => input.serialize_entry("error", reason)?,
         Content::Choice { name, confidence, entropy, probabilities, unlike, reading } => {
             input.serialize_entry("choice", name)?;

@@ -48,6 +48,9 @@ pub struct RecordJson<
     /// Why `else` was taken.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fallback: Option<Text>,
+    /// Why a call's try has failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Text>,
     /// The active leaves after it.
     pub states: States,
     /// The `pub` values after it.
@@ -60,6 +63,9 @@ pub struct RecordJson<
     pub refused: Refused,
     /// What it asked the host to do.
     pub ops: Ops,
+    /// The ids of the calls that it has ended without a reply.
+    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    pub cancelled: Vec<Id>,
 }
 
 /// A handler that ran.
@@ -82,6 +88,9 @@ pub struct OpJson<Id = String, Text = String, Args = Fields> {
     pub op: Text,
     /// Its arguments.
     pub args: Args,
+    /// For a call, the try's number, from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<u32>,
 }
 
 /// A JSON object that keeps its order.

@@ -30,6 +30,11 @@ impl Serialize for Shown<'_> {
     }
 }
 
+/// A value's JSON.
+pub fn write_value(value: &Value, ty: &Type, parts: &Parts) -> Json {
+    serde_json::to_value(parts.show(value, ty)).unwrap_or_default()
+}
+
 /// Reads a value of this type. The error finishes the sentence "`NAME` ...".
 pub fn read_value(json: &Json, ty: &Type, parts: &Parts) -> Result<Value, String> {
     let value = match (ty, json) {

@@ -8,10 +8,10 @@ pub use code::{expr_text, literal_text};
 pub use facts::{args_text, facts_text, leaves_text};
 
 use crate::duration::Readable;
-use crate::table::{Decide, Expr, Field, Parts, Probe, Property, PropertyKind, Signature, StateKind, Trigger};
-use crate::{BlockId, EventId, ExprId, HandlerId, Id, StateId, Table, Type, Value};
+use crate::table::{Call, Expr, Field, Parts, Probe, Property, PropertyKind, Signature, StateKind, Trigger};
+use crate::{BlockId, EventId, ExprId, HandlerId, Id, StateId, Table, Taken, Type, Value};
 use alloc::collections::BTreeSet;
-use alloc::string::String;
+use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use alloc::{format, vec};
 use code::{block_lines, call_text, quoted};
@@ -42,7 +42,9 @@ fn declarations(table: &Table) -> Vec<String> {
 
 fn signature_text(table: &Table, signature: &Signature) -> String {
     let fields = signature.fields.iter().map(|field| field_text(table, field));
-    format!("{}({})", signature.name, fields.collect::<Vec<_>>().join(", ")).trim_end_matches("()").into()
+    let head = format!("{}({})", signature.name, fields.collect::<Vec<_>>().join(", "));
+    let result = signature.result.as_ref().map(|ty| format!(" -> {}", ty.name(table)));
+    format!("{}{}", head.trim_end_matches("()"), result.unwrap_or_default())
 }
 
 /// `name: TYPE = DEFAULT`.
@@ -66,7 +68,12 @@ fn values(table: &Table) -> Vec<String> {
             )
         })
     };
-    let vars = table.vars.iter().map(|var| line("var", &var.name, &var.ty, literal_text(table, &var.initial, &var.ty)));
+    let implicit: BTreeSet<_> = table.states.iter().flat_map(|state| &state.call).flat_map(Call::vars).collect();
+    let vars = table
+        .vars
+        .entries()
+        .filter(|(id, _)| !implicit.contains(id))
+        .map(|(_, var)| line("var", &var.name, &var.ty, literal_text(table, &var.initial, &var.ty)));
     named(true).chain(vars).chain(named(false)).collect()
 }
 
@@ -124,11 +131,11 @@ fn states(table: &Table) -> Vec<String> {
         if !state.defers.is_empty() {
             add(depth, format!("defer {}", event_names(table, &state.defers)), None);
         }
-        let mut decide = state.decide.as_ref();
-        for &handler in table.handlers_of(id) {
+        let mut request = request_text(table, id);
+        for &handler in table.handlers_of(id).iter().filter(|&&handler| !table.is_implicit(handler)) {
             let is_arm = table.handlers[handler].trigger.is_arm();
-            if let Some(decide) = decide.take_if(|_| is_arm) {
-                add(depth, decide_text(table, decide), None);
+            if let Some(request) = request.take_if(|_| is_arm) {
+                add(depth, request, None);
             }
             add(depth + usize::from(is_arm), handler_text(table, handler), table.handlers[handler].block);
         }
@@ -141,6 +148,7 @@ pub fn trigger_text(table: &Table, id: HandlerId) -> String {
     let handler = &table.handlers[id];
     match &handler.trigger {
         Trigger::On(events) => format!("on {}", event_names(table, events)),
+        Trigger::After(_) if table.is_implicit(id) => Taken { handler: id, event: None }.trigger(table).to_string(),
         Trigger::After(delay) => format!("after {}", expr_text(table, *delay)),
         Trigger::Always => "always".into(),
         Trigger::Choice(choice, threshold) => {
@@ -150,24 +158,44 @@ pub fn trigger_text(table: &Table, id: HandlerId) -> String {
         }
         Trigger::Entropy(limit) => format!("entropy > {limit:?}"),
         Trigger::Text(local) => format!("text({})", table.locals[*local]),
-        Trigger::Else => "else".into(),
+        Trigger::Value(local, threshold) => format!("value({}) >= {threshold:?}", table.locals[*local]),
+        Trigger::Ok(Some(local)) => format!("ok({})", table.locals[*local]),
+        Trigger::Ok(None) => "ok".into(),
+        Trigger::Send => "call".into(),
+        Trigger::Else | Trigger::Failed(_) => "else".into(),
     }
 }
 
 /// A trigger for people: `after 2m`, where the stable [`trigger_text`] has `after 120s`.
 pub fn readable_trigger(table: &Table, id: HandlerId) -> String {
-    if let Trigger::After(delay) = table.handlers[id].trigger
-        && let Expr::Const(Value::Whole(micros)) = table.exprs[delay].expr
-    {
-        return format!("after {}", Readable(micros));
+    match table.handlers[id].trigger {
+        Trigger::After(delay) if !table.is_implicit(id) => format!("after {}", duration_text(table, delay)),
+        _ => trigger_text(table, id),
     }
-    trigger_text(table, id)
 }
 
-/// A `decide` without its arms.
-pub fn decide_text(table: &Table, decide: &Decide) -> String {
-    let call = call_text(table, &table.probes[decide.probe].signature, &decide.args);
-    format!("decide {call}{}", guard_text(table, decide.guard))
+fn duration_text(table: &Table, duration: ExprId) -> String {
+    match table.exprs[duration].expr {
+        Expr::Const(Value::Whole(micros)) => Readable(micros).to_string(),
+        _ => expr_text(table, duration),
+    }
+}
+
+/// A state's `decide` or `call`, without its arms.
+pub fn request_text(table: &Table, state: StateId) -> Option<String> {
+    if let Some(decide) = &table.states[state].decide {
+        let question = call_text(table, &table.probes[decide.probe].signature, &decide.args);
+        return Some(format!("decide {question}{}", guard_text(table, decide.guard)));
+    }
+    let call = table.states[state].call.as_ref()?;
+    let Trigger::After(timeout) = table.handlers[call.timeout].trigger else { return None };
+    let (op, guard) =
+        (call_text(table, &table.ops[call.op], &call.args), guard_text(table, table.handlers[call.send].guard));
+    let retry = call
+        .retry
+        .as_ref()
+        .map(|retry| format!(" retry {} backoff {}", retry.count, duration_text(table, retry.backoff)));
+    Some(format!("call {op}{guard} timeout {}{}", duration_text(table, timeout), retry.unwrap_or_default()))
 }
 
 /// A block as one line a statement.

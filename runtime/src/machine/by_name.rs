@@ -21,7 +21,7 @@ pub(crate) enum Misfit {
 impl Misfit {
     #[cold]
     pub(crate) fn describe(self, table: &Table, event: EventId) -> String {
-        let Signature { name, fields } = &table.events[event].signature;
+        let Signature { name, fields, .. } = &table.events[event].signature;
         let field = |position: usize, needs| {
             format!("`{name}.{}` {needs} of type `{}`", fields[position].name, fields[position].ty.name(table))
         };

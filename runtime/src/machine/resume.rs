@@ -4,7 +4,9 @@ use super::{Listener, Machine};
 use crate::backlog::Backlog;
 use crate::context::StepContext;
 use crate::eval::Evaluator;
-use crate::{Cause, Deferred, EventId, Origin, Outcome, PropertyId, Record, RunState, Seam, Stepper, Table};
+use crate::{
+    Calls, Cause, Deferred, EventId, OpenCall, Origin, Outcome, PropertyId, Record, RunState, Seam, Stepper, Table,
+};
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -16,6 +18,8 @@ pub struct Suspended {
     pub state: RunState,
     /// The inputs that wait, oldest first.
     pub deferred: Vec<Deferred>,
+    /// A call for each request of a state with `call`, oldest first.
+    pub calls: Vec<OpenCall>,
     /// How many records it has had.
     pub steps: u64,
     /// A fault has ended it.
@@ -24,7 +28,7 @@ pub struct Suspended {
 
 impl Machine {
     /// Goes on with a run, whose ids and values must be this table's. [`Machine::take_due`] then takes what is due.
-    pub fn resume(table: Arc<Table>, Suspended { state, deferred, steps, halted }: Suspended) -> Self {
+    pub fn resume(table: Arc<Table>, Suspended { state, deferred, calls, steps, halted }: Suspended) -> Self {
         let mut backlog = Backlog::default();
         deferred.into_iter().for_each(|deferred| backlog.push(deferred));
         let stepper = Stepper::new(&table);
@@ -33,6 +37,7 @@ impl Machine {
             state,
             stepper,
             backlog,
+            calls: Calls { open: calls, ..Calls::default() },
             steps,
             halted,
             may_be_behind: true,
@@ -59,6 +64,7 @@ impl Machine {
     /// Where the run stands, as a record without an input that has the last step's number.
     pub fn standing(&mut self, line: u64) -> Record<'_> {
         self.stepper.clear();
+        self.follow_calls(line, Cause::Start);
         Record { step: self.steps.saturating_sub(1), ..self.record(line, Cause::Start, &Outcome::Handled) }
     }
 

@@ -1,6 +1,7 @@
 //! One step: the whole meaning of a table. Runs, tests and proofs all go through it.
 
 mod append;
+mod calls;
 mod execute;
 mod report;
 mod select;
@@ -140,9 +141,17 @@ impl Step<'_> {
                     return Ok(Outcome::Refused(Refusal::Stale));
                 };
                 self.work.undo.keep_waits(self.state);
-                let asker = self.state.requests.remove(position).state;
-                let arm = self.pick_arm(asker, reply)?;
-                self.take_handler(arm, None).map(|()| None)?
+                let asker = self.state.requests[position].state;
+                match &self.table.states[asker].call {
+                    Some(call) if self.is_late(call, reply) => return Ok(Outcome::Refused(Refusal::NotCalled)),
+                    Some(call) => self.take_reply(asker, call, &reply.verdict)?,
+                    None => {
+                        self.state.requests.remove(position);
+                        let arm = self.pick_arm(asker, reply)?;
+                        self.take_handler(arm, None)?;
+                    }
+                }
+                None
             }
         };
         if refusal.is_none() {
@@ -177,6 +186,9 @@ impl Step<'_> {
         self.work.undo.keep_waits(self.state);
         let timer = self.state.timers.remove(position);
         self.work.report.timer = Some(timer.handler);
+        if self.table.index.has_calls && self.take_call_timer(timer.handler)? {
+            return Ok(None);
+        }
         if !self.guard_holds(timer.handler)? {
             return Ok(Some(Refusal::NoGuard));
         }
@@ -244,11 +256,15 @@ impl Step<'_> {
         handler.map_or(Ok(false), |handler| self.take_handler(handler, Some(event)).map(|()| true))
     }
 
-    /// Asks the questions of the states that this step entered and did not leave again.
+    /// Asks the questions, and makes the calls, of the states that this step entered and did not leave again.
     #[inline(never)]
     fn send_requests(&mut self) -> Fallible<()> {
         let mut position = self.state.requests.partition_point(|request| request.id < self.work.undo.next_request);
         while let Some(&request) = self.state.requests.get(position) {
+            if let Some(call) = &self.table.states[request.state].call {
+                position += usize::from(self.open_call(request, call)?);
+                continue;
+            }
             let decide = self.table.states[request.state].decide.as_ref().ok_or(FaultKind::Malformed)?;
             if decide.guard.map_or(Ok(true), |guard| self.holds(guard))? {
                 let args = self.output_args(&decide.args)?;

@@ -16,7 +16,7 @@ pub enum Input<'a> {
     Event(EventId, &'a [Value]),
     /// The first timer that is due fires.
     Timer,
-    /// A model's answer.
+    /// A model's answer, or the reply to a call.
     Answer(RequestId, &'a Reply),
 }
 
@@ -31,6 +31,12 @@ pub struct Reply {
     pub entropy: Value,
 }
 
+impl From<Verdict> for Reply {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, confidence: 0.0.into(), entropy: 0.0.into() }
+    }
+}
+
 /// What a model said.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -38,6 +44,10 @@ pub enum Verdict {
     Choice(u32),
     /// It generated this text.
     Text(Value),
+    /// It gave this value, or a call has succeeded with it.
+    Value(Value),
+    /// A call's try has failed, for the reason in this text.
+    Failed(Value),
     /// Nothing that an arm other than `else` may take.
     Unusable(Fallback),
 }
@@ -116,6 +126,8 @@ pub enum Refusal {
     Stale,
     /// An answer line came for a probe with no open request.
     NotAsked,
+    /// A reply came for no open call, or a failure for a try that is over.
+    NotCalled,
     /// An answer line came while a model gives the answers.
     ModelAnswers,
     /// The run is over.
@@ -144,6 +156,10 @@ pub struct Report {
     pub timer: Option<HandlerId>,
     /// Why `else` was taken.
     pub fallback: Option<Fallback>,
+    /// Why a call's try has failed, as a text.
+    pub failure: Option<Value>,
+    /// The ops that are tries of calls, by their positions.
+    pub(crate) tries: Vec<(usize, OpenRequest)>,
     pub(super) outbox: Outbox,
     pub(super) requests: Vec<(OpenRequest, Range<usize>)>,
 }
@@ -172,6 +188,7 @@ impl Report {
         self.refused.clear();
         self.outbox.ops.clear();
         self.requests.clear();
+        self.tries.clear();
         self.outbox.args.clear();
     }
 
@@ -182,5 +199,6 @@ impl Report {
         self.entered.clear();
         self.timer = None;
         self.fallback = None;
+        self.failure = None;
     }
 }

@@ -87,6 +87,12 @@ impl Step<'_> {
                     was_below |= below;
                     !below
                 }
+                (Trigger::Value(local, threshold), Verdict::Value(value)) => {
+                    self.work.context.locals[*local] = value.clone();
+                    let below = self.seam.test(Test::Less, &reply.confidence, &(*threshold).into())?;
+                    was_below |= below;
+                    !below
+                }
                 (Trigger::Entropy(limit), Verdict::Choice(_)) => {
                     self.seam.test(Test::Less, &(*limit).into(), &reply.entropy)?
                 }
@@ -107,7 +113,7 @@ impl Step<'_> {
             if fits && self.guard_holds(arm)? {
                 return Ok(arm);
             }
-            was_vetoed |= fits && matches!(table.handlers[arm].trigger, Trigger::Choice(..));
+            was_vetoed |= fits && matches!(table.handlers[arm].trigger, Trigger::Choice(..) | Trigger::Value(..));
         }
         Err(FaultKind::Malformed.into())
     }

@@ -7,8 +7,9 @@ use super::{Pick, Step, Stepper, Taken};
 use crate::context::Occurrence;
 use crate::fault::Fallible;
 use crate::limits::MAX_TRANSITIONS;
-use crate::table::{EntryPlan, Route, Span, StateKind};
+use crate::table::{EntryPlan, Route, Span, StateKind, Trigger};
 use crate::{Binary, EventId, FaultKind, HandlerId, Id, OpenRequest, RunState, StateId, Table, Timer, Value};
+use alloc::vec::Vec;
 use core::ops::Range;
 
 /// How far one round of exits and entries has got in the list of active states.
@@ -149,7 +150,10 @@ impl Step<'_> {
             around.is_none_or(|span| state.index() < span.start())
         };
         self.state.timers.retain(|timer| stays(table.handlers[timer.handler].source));
-        self.state.requests.retain(|request| stays(request.state));
+        let cancelled = self.state.requests.extract_if(.., |request| !stays(request.state));
+        let calls = cancelled.filter_map(|request| table.states[request.state].call.as_ref());
+        let retried: Vec<_> = calls.filter(|call| call.retry.is_some()).collect();
+        retried.into_iter().for_each(|call| self.forget_tries(call));
     }
 
     #[inline(never)]
@@ -216,19 +220,26 @@ impl Step<'_> {
         let (table, state) = (self.table, &self.table.states[id]);
         self.work.undo.keep_waits(self.state);
         self.execute(state.entry)?;
-        for &(handler, delay) in &table.index.states[id].timers {
-            let delay = self.evaluator().value(delay)?;
-            let delay = self.seam.greater(delay, Value::Whole(0))?;
-            let deadline = self.seam.binary(Binary::Add, &self.state.now, &delay)?;
-            self.state.timers.push(Timer { handler, deadline });
-        }
-        if state.decide.is_some() {
+        table.index.states[id].timers.iter().try_for_each(|&timer| self.arm(timer))?;
+        if state.has_request() {
             self.state.requests.push(OpenRequest { id: self.state.next_request, state: id });
             self.state.next_request.0 += 1;
         }
         if state.kind == StateKind::Final {
             self.complete(id);
         }
+        Ok(())
+    }
+
+    /// Starts the timer of an `after`.
+    pub(super) fn arm(&mut self, handler: HandlerId) -> Fallible<()> {
+        let Trigger::After(delay) = self.table.handlers[handler].trigger else {
+            return Err(FaultKind::Malformed.into());
+        };
+        let delay = self.evaluator().value(delay)?;
+        let delay = self.seam.greater(delay, Value::Whole(0))?;
+        let deadline = self.seam.binary(Binary::Add, &self.state.now, &delay)?;
+        self.state.timers.push(Timer { handler, deadline });
         Ok(())
     }
 

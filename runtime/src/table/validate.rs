@@ -2,8 +2,8 @@
 //!
 //! Types are not checked again: an operation on the wrong kind of value is a fault.
 
-use super::{Expr, Extent, Parts, Property, PropertyKind, Signature, StateKind, Statement, Trigger};
-use crate::{Arena, BlockId, EventId, ExprId, Id, StateId, Type};
+use super::{Call, Expr, Extent, Parts, Property, PropertyKind, Signature, StateKind, Statement, Trigger};
+use crate::{Arena, BlockId, EventId, ExprId, HandlerId, Id, StateId, Type};
 
 /// How deep states, blocks and types may nest.
 pub const MAX_NESTING: usize = 200;
@@ -62,17 +62,24 @@ fn declarations(parts: &Parts) -> Checked {
     ensure(has_built_ins, "a built-in event is missing")?;
     let events = parts.events.iter().map(|event| &event.signature);
     let probes = parts.probes.iter().map(|probe| &probe.signature);
-    let fields = events.chain(parts.ops.iter()).chain(probes).flat_map(|signature| &signature.fields);
-    let fields = fields.map(|field| (&field.ty, field.default.as_ref()));
+    let fields = events.chain(parts.ops.iter()).chain(probes).flat_map(|signature| {
+        let fields = signature.fields.iter().map(|field| (&field.ty, field.default.as_ref()));
+        fields.chain(signature.result.iter().map(|ty| (ty, None)))
+    });
     for (ty, value) in fields.chain(parts.vars.iter().map(|var| (&var.ty, Some(&var.initial)))) {
         ensure(is_type(ty, parts) && value.is_none_or(|value| ty.admits(value, parts)), "a value has a bad type")?;
     }
     for probe in parts.probes.iter() {
-        let allowed = if probe.max_tokens.is_some() { 0..=0 } else { 2..=MAX_CHOICES };
+        let allowed =
+            if probe.max_tokens.is_some() || probe.signature.result.is_some() { 0..=0 } else { 2..=MAX_CHOICES };
         ensure(allowed.contains(&probe.choices.len()), "a probe has a bad number of choices")?;
         let examples_fit = probe.examples.iter().all(|example| {
             example.args.len() == probe.signature.fields.len()
                 && example.choice.is_none_or(|choice| (choice as usize) < probe.choices.len())
+                && example
+                    .value
+                    .as_ref()
+                    .is_none_or(|value| probe.signature.result.as_ref().is_some_and(|ty| ty.admits(value, parts)))
         });
         ensure(examples_fit, "an example does not fit its probe")?;
     }
@@ -162,6 +169,22 @@ fn are_targets_below(targets: &[StateId], top: StateId, parts: &Parts) -> bool {
             .all(|&target| parts.states.has(target) && parts.lineage(target).skip(1).any(|outer| outer == top))
 }
 
+fn is_call(call: &Call, state: StateId, parts: &Parts) -> bool {
+    let trigger = |id| {
+        parts
+            .handlers
+            .get(HandlerId::index(id))
+            .filter(|own| own.source == state && own.targets.is_empty())
+            .map(|own| &own.trigger)
+    };
+    parts.ops.has(call.op)
+        && are_args(&call.args, &parts.ops[call.op], parts)
+        && trigger(call.send) == Some(&Trigger::Send)
+        && call.handlers().skip(1).all(|timer| matches!(trigger(timer), Some(Trigger::After(_))))
+        && call.vars().iter().all(|&var| parts.vars.has(var))
+        && call.retry.as_ref().is_none_or(|retry| parts.exprs.has(retry.backoff) && retry.pause != call.timeout)
+}
+
 fn states(parts: &Parts) -> Checked {
     for (id, state) in parts.states.entries() {
         let owner = if state.kind.is_history() { state.parent.unwrap_or(id) } else { id };
@@ -174,12 +197,16 @@ fn states(parts: &Parts) -> Checked {
                     && are_args(&decide.args, &parts.probes[decide.probe].signature, parts)
             });
         ensure(refers_well, "a state refers to nothing")?;
+        ensure(
+            state.call.as_ref().is_none_or(|call| state.decide.is_none() && is_call(call, id, parts)),
+            "a call is malformed",
+        )?;
     }
     Ok(())
 }
 
 fn handlers(parts: &Parts) -> Checked {
-    let mut has_else = parts.states.map(|state| state.decide.is_none());
+    let mut has_else = parts.states.map(|state| !state.has_request());
     for handler in parts.handlers.iter() {
         ensure(parts.states.has(handler.source), "a handler has no state")?;
         let probe = parts.probe_of(handler.source).map(|probe| &parts.probes[probe]);
@@ -188,15 +215,17 @@ fn handlers(parts: &Parts) -> Checked {
             Trigger::After(delay) => parts.exprs.has(*delay),
             Trigger::Always => true,
             Trigger::Choice(choice, _) => probe.is_some_and(|probe| (*choice as usize) < probe.choices.len()),
-            Trigger::Text(local) => probe.is_some() && parts.locals.has(*local),
-            Trigger::Entropy(_) | Trigger::Else => probe.is_some(),
+            Trigger::Text(_) | Trigger::Value(..) | Trigger::Entropy(_) | Trigger::Else => probe.is_some(),
+            Trigger::Send | Trigger::Ok(_) | Trigger::Failed(_) => parts.states[handler.source].call.is_some(),
         };
         let top = if handler.stays_inside { handler.source } else { StateId::ROOT };
         let refers_well = are_targets_below(&handler.targets, top, parts)
             && handler.guard.is_none_or(|guard| parts.exprs.has(guard))
+            && handler.trigger.local().is_none_or(|local| parts.locals.has(local))
             && handler.block.is_none_or(|block| parts.blocks.has(block));
         ensure(waits_well && refers_well, "a handler refers to nothing")?;
-        has_else[handler.source] |= handler.trigger == Trigger::Else && handler.guard.is_none();
+        has_else[handler.source] |=
+            matches!(handler.trigger, Trigger::Else | Trigger::Failed(_)) && handler.guard.is_none();
     }
-    ensure(has_else.iter().all(|&has_else| has_else), "a `decide` has no `else`")
+    ensure(has_else.iter().all(|&has_else| has_else), "a `decide` or a `call` has no `else`")
 }

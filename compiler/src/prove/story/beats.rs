@@ -1,7 +1,9 @@
 //! A run as rows: each input with what it led to.
 
 use afsmc_runtime::duration::Readable;
-use afsmc_runtime::listing::{args_text, leaves_text};
+use afsmc_runtime::json::read_value;
+use afsmc_runtime::listing::{args_text, leaves_text, literal_text};
+use afsmc_runtime::table::Signature;
 use afsmc_runtime::{Cause, Content, Outcome, Record};
 use std::ops::Range;
 
@@ -34,12 +36,28 @@ impl Beat {
             Cause::Wait(micros) => format!("wait {}", Readable(micros)),
             Cause::Timer(_) => String::new(),
             Cause::Unreadable(_) | Cause::Remark(_) => "an unreadable line".into(),
+            Cause::Reply(reply, call) => match (call.map(|(_, op)| &table.ops[op]), &reply.result) {
+                (None, _) => "a stale reply".into(),
+                (Some(op), Err(_)) => format!("{} fails", op.name),
+                (Some(op), Ok(json)) => {
+                    match op.result.as_ref().and_then(|ty| Some((read_value(json, ty, table).ok()?, ty))) {
+                        Some((value, ty)) => format!("{} replies {}", op.name, literal_text(table, &value, ty)),
+                        None => format!("{} replies", op.name),
+                    }
+                }
+            },
             Cause::Answer(probe, _, answer) => {
-                let probe = &table.probes[probe].signature.name;
+                let Signature { name: probe, result, .. } = &table.probes[probe].signature;
                 match &answer.content {
                     Content::Choice { unlike: true, .. } => format!("{probe} finds it unlike its examples"),
                     Content::Choice { name, confidence, .. } => format!("{probe} answers {name} at {confidence}"),
                     Content::Text(text) => format!("{probe} answers {text:?}"),
+                    Content::Value { value, confidence } => match value.as_ref().zip(result.as_ref()) {
+                        Some((value, ty)) => {
+                            format!("{probe} answers {} at {confidence}", literal_text(table, value, ty))
+                        }
+                        None => format!("{probe} finds no value"),
+                    },
                     Content::Error(_) => format!("{probe} fails"),
                 }
             }

@@ -9,7 +9,7 @@ use afsmc_runtime::{Content, ProbeId, Table};
 pub(super) fn question(table: &Table, id: ProbeId) -> engine::Question {
     let probe = &table.probes[id];
     let choice = |Choice { name, meaning }: &Choice| engine::Choice { name: name.clone(), meaning: meaning.clone() };
-    let example = |Example { args, choice }: &Example| engine::Example {
+    let example = |Example { args, choice, .. }: &Example| engine::Example {
         args: args.clone(),
         choice: choice.map(|position| position as usize),
         value: None,

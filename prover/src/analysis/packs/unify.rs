@@ -178,7 +178,7 @@ impl<'a> Unifier<'a> {
         for handler in table.handlers.iter() {
             match handler.trigger {
                 Trigger::After(delay) => self.join(self.packs.time, self.exprs[delay].content),
-                Trigger::Choice(_, limit) | Trigger::Entropy(limit) => {
+                Trigger::Choice(_, limit) | Trigger::Value(_, limit) | Trigger::Entropy(limit) => {
                     self.constants.push((self.reading, limit.into(), Type::Float))
                 }
                 _ => {}

@@ -1,7 +1,7 @@
 //! Control dependence: the handlers that decide which states are active, and which handlers run.
 
 use super::Slicer;
-use crate::analysis::code::{constant, containing, delay_of, events_of, region_of};
+use crate::analysis::code::{containing, delay_of, events_of, may_be_instant, region_of};
 use afsmc_runtime::table::{Expr, Handler, StateKind, Statement, Trigger};
 use afsmc_runtime::{Arena, EventId, StateId};
 use foldhash::HashSet;
@@ -31,7 +31,7 @@ impl Slicer<'_> {
             let region = region_of(table, handler.source);
             let may_loop = handler.trigger == Trigger::Always
                 || events_of(handler).iter().any(|&event| is_raised[event])
-                || delay_of(handler).is_some_and(|delay| constant(table, delay).is_none_or(|delay| delay <= 0));
+                || delay_of(handler).is_some_and(|delay| may_be_instant(table, delay));
             let decide = table.states[handler.source].decide.iter().filter(|_| handler.trigger.is_arm());
             let asked = decide.flat_map(|decide| decide.guard.iter().chain(&decide.args).copied());
             let mut exprs = handler.guard.into_iter().chain(delay_of(handler)).chain(asked);

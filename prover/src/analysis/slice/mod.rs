@@ -33,6 +33,7 @@ pub(crate) struct Slice {
     pub(crate) table: Arc<Table>,
     pub(crate) cone: Cone,
     pub(crate) exprs: Arena<ExprId, bool>,
+    pub(crate) locals: Arena<LocalId, bool>,
     /// Fields go by name, because a handler of several events reads them so.
     pub(crate) fields: HashSet<String>,
     /// Where a value goes that is worked out only for its faults.
@@ -148,15 +149,16 @@ pub(crate) fn slice(table: &Table, criterion: &Criterion, overflows: &Overflows)
     for (id, state) in parts.states.ids().zip(parts.states.iter_mut()).collect::<Vec<_>>() {
         state.defers.retain(|&event| slicer.kept.events[event]);
         state.decide.take_if(|_| !slicer.asks(id));
+        state.call.take_if(|_| !slicer.asks(id));
         for arg in state.decide.iter_mut().flat_map(|decide| &mut decide.args) {
             *arg = slicer.check(*arg, id).unwrap_or(filler);
         }
     }
-    let Slicer { kept: Kept { cone, exprs, fields, .. }, added, blocks, .. } = slicer;
+    let Slicer { kept: Kept { cone, exprs, locals, fields, .. }, added, blocks, .. } = slicer;
     parts.blocks = blocks;
     added.into_iter().for_each(|typed| _ = parts.exprs.push(typed));
     match Table::new(parts) {
-        Ok(table) => Slice { table: Arc::new(table), cone, exprs, fields, scratch },
+        Ok(table) => Slice { table: Arc::new(table), cone, exprs, locals, fields, scratch },
         // The checks may be a few levels too deep for a table. The whole table then serves as well.
         Err(_) => Slice {
             cone: Cone {
@@ -165,6 +167,7 @@ pub(crate) fn slice(table: &Table, criterion: &Criterion, overflows: &Overflows)
                 states: cone.states.map(|_| true),
             },
             exprs: table.exprs.map(|_| true),
+            locals: table.locals.map(|_| true),
             fields: table
                 .events
                 .iter()
@@ -236,6 +239,16 @@ impl Slicer<'_> {
             decide.args.iter().for_each(|&arg| _ = self.check(arg, handler.source));
             let arms = table.handlers_of(handler.source).iter().filter(|&&arm| table.handlers[arm].trigger.is_arm());
             arms.for_each(|&arm| self.keep_handler(arm));
+        }
+        let is_of_call = |own: HandlerId| table.handlers[own].trigger.is_arm() || table.is_implicit(own);
+        if let Some(op) = table.op_of(handler.source).filter(|_| is_of_call(id)) {
+            // A run gives a call its id when the op goes out.
+            self.kept.ops.insert((op, None));
+            table
+                .handlers_of(handler.source)
+                .iter()
+                .filter(|&&own| is_of_call(own))
+                .for_each(|&own| self.keep_handler(own));
         }
     }
 

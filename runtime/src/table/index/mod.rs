@@ -6,7 +6,7 @@ pub(crate) use entry::EntryPlan;
 
 use super::names::Names;
 use crate::formula::Formulas;
-use crate::ir::{Expr, Handler, Parts, PropertyKind, StateKind, Trigger};
+use crate::ir::{Call, Expr, Handler, Parts, PropertyKind, StateKind, Trigger};
 use crate::{
     Arena, BlockId, EventId, ExprId, HandlerId, Id, MAX_VALUE_BYTES, ProbeId, PropertyId, StateId, Value, VarId,
 };
@@ -39,6 +39,7 @@ pub(crate) struct Index {
     pub(crate) public_lets: Vec<ExprId>,
     pub(crate) has_always: bool,
     pub(crate) has_regions: bool,
+    pub(crate) has_calls: bool,
     pub(crate) history_count: usize,
 }
 
@@ -58,7 +59,7 @@ pub(crate) struct StateIndex {
     pub(crate) handlers: Vec<HandlerId>,
     /// Sorted by event, and then as written.
     pub(crate) on: Vec<(EventId, HandlerId)>,
-    pub(crate) timers: Vec<(HandlerId, ExprId)>,
+    pub(crate) timers: Vec<HandlerId>,
     pub(crate) arms: Vec<HandlerId>,
 }
 
@@ -123,13 +124,15 @@ impl Index {
             match &handler.trigger {
                 Trigger::On(events) => events.iter().copied().for_each(listen),
                 Trigger::Always => listen(always),
-                Trigger::After(delay) => state.timers.push((id, *delay)),
+                Trigger::Send => {}
+                Trigger::After(_) if parts.states[handler.source].call.as_ref().and_then(Call::pause) == Some(id) => {}
+                Trigger::After(_) => state.timers.push(id),
                 _ => state.arms.push(id),
             }
         }
         for (state, written) in states.iter_mut().zip(parts.states.iter()) {
             state.on.sort_unstable();
-            let waits = !state.timers.is_empty() || written.decide.is_some();
+            let waits = !state.timers.is_empty() || written.has_request();
             state.enters_quietly = !waits && written.entry.is_none() && written.kind != StateKind::Final;
             state.leaves_quietly = !waits && written.exit.is_none() && state.histories.is_empty();
         }
@@ -147,6 +150,7 @@ impl Index {
             routes: parts.handlers.map(|handler| Route::of(handler, parts, &states)),
             formulas: Formulas::of(parts),
             has_regions: parts.states.iter().any(|state| state.kind == StateKind::Parallel),
+            has_calls: parts.states.iter().any(|state| state.call.is_some()),
             has_always: !listeners[always].is_empty(),
             states,
             listeners,
