@@ -5,7 +5,7 @@ use crate::files::{Opened, open};
 use crate::findings::Findings;
 #[cfg(feature = "models")]
 use crate::model::{ModelChoice, Models};
-use afsmc_compiler::{Compilation, DEFAULT_MAX_STATES, Diagnostic, NoFiles, Program, Setting, Sources};
+use afsmc_compiler::{Compilation, Diagnostic, NoFiles, Program, Setting, Sources};
 use afsmc_runtime::Table;
 use afsmc_runtime::listing::table_text;
 use std::path::{Path, PathBuf};
@@ -23,6 +23,7 @@ pub struct Definition {
 }
 
 #[derive(Debug)]
+#[cfg_attr(not(feature = "prove"), expect(dead_code, reason = "only a proof's findings point into source"))]
 struct Compiled {
     program: Program,
     sources: Arc<Sources>,
@@ -89,12 +90,16 @@ impl Definition {
         self.recipe.clone().map(|recipe| Self::follow(recipe, settings, |_| {}))
     }
 
-    /// Proves the machine's properties as `afsmc check` does, and gives its warnings.
+    /// Proves the machine's properties as `afsmc check` does, and gives its warnings. A built table has none.
+    #[cfg(feature = "prove")]
     pub fn prove(&self) -> Result<Findings, HostError> {
         let Some(Compiled { program, sources, warnings }) = self.source.as_deref() else {
-            return Ok(Findings::default());
+            let proof = afsmc_prover::prove(&self.table, &Default::default(), &mut |_| {});
+            let findings = Findings::of_lines(proof.failures(&self.table).into_iter().map(|failure| failure.text));
+            return if findings.is_empty() { Ok(findings) } else { Err(HostError::Mistakes(findings)) };
         };
-        let found = [warnings.clone(), program.prove(DEFAULT_MAX_STATES, &mut |_| {}).diagnostics].concat();
+        let found =
+            [warnings.clone(), program.prove(afsmc_prover::DEFAULT_MAX_STATES, &mut |_| {}).diagnostics].concat();
         let findings = Findings::draw(&found, sources);
         if found.iter().any(Diagnostic::is_error) { Err(HostError::Mistakes(findings)) } else { Ok(findings) }
     }

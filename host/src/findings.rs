@@ -12,6 +12,12 @@ impl Findings {
         Self(diagnostics.iter().map(|diagnostic| render::human(diagnostic, sources, false)).collect())
     }
 
+    /// Errors that have no source to point into.
+    #[cfg(feature = "prove")]
+    pub(crate) fn of_lines(lines: impl Iterator<Item = String>) -> Self {
+        Self(lines.map(|line| format!("error: {line}\n")).collect())
+    }
+
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()

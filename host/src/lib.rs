@@ -71,6 +71,7 @@ mod model_service;
 mod op;
 mod ops;
 mod poll;
+mod proof;
 mod run;
 mod scheduler;
 #[cfg(feature = "store")]

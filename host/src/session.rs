@@ -8,6 +8,7 @@ use crate::model::Models;
 use crate::model_service::Answering;
 use crate::op::Op;
 use crate::ops::Root;
+use crate::proof::Reproof;
 use crate::scheduler::{Resources, Scheduler, Slot};
 use crate::sink::{Sink, Speech, StoredStep};
 use crate::snapshot::{Catalog, portable};
@@ -101,8 +102,17 @@ impl<S: Sink> Session<S> {
     /// Goes on from what [`Session::suspend`] gave, also with an edited machine where that fits. Models answer at once.
     pub fn resume(definition: &Definition, models: Models, snapshot: &str, sink: S) -> Result<Self, HostError> {
         let catalog = Catalog::new(definition.table().clone());
-        let (instance, _) = portable::from_text(&catalog, snapshot).map_err(HostError::Snapshot)?;
-        let resources = Resources { instance: Some(instance), is_sequential: true, ..Resources::default() };
+        let (instance, is_edited) = portable::from_text(&catalog, snapshot).map_err(HostError::Snapshot)?;
+        let mut proof = Reproof::new(definition.table().clone(), false);
+        if is_edited {
+            proof.check(&instance.machine).map_err(HostError::Snapshot)?;
+        }
+        let resources = Resources {
+            instance: Some(instance),
+            notices: proof.notices().collect(),
+            is_sequential: true,
+            ..Resources::default()
+        };
         Self::begin(definition.table(), models, resources, sink)
     }
 

@@ -4,6 +4,7 @@ use super::rows::{self, Lookup};
 use super::version::{Version, param_values};
 use crate::definition::Definition;
 use crate::journal::RunId;
+use crate::proof::Reproof;
 use crate::snapshot::{Catalog, Edit, Outline, fit};
 use afsmc_runtime::counted;
 use rusqlite::{Connection, OptionalExtension, Result};
@@ -59,7 +60,9 @@ pub(super) fn take_over(
     let select = "SELECT json ->> 'now' FROM parts WHERE run = 0 AND name = 'clock'";
     let now = connection.query_one(select, [], |row| row.get(0)).optional()?.unwrap_or_default();
     let edit = Edit { before: &latest.outline()?, after: &Outline::of(definition.table()), forgets, now };
-    let (runs, flaws) = move_runs(connection, &definition, &edit)?;
+    let mut proof = Reproof::new(definition.table().clone(), latest.table.is_none());
+    let (runs, flaws) = move_runs(connection, &definition, &edit, &mut proof)?;
+    notices.extend(proof.notices());
     if !flaws.is_empty() {
         return Ok(Err(flaws));
     }
@@ -70,13 +73,20 @@ pub(super) fn take_over(
 }
 
 /// Gives how many runs there are, and what does not fit in them.
-fn move_runs(connection: &Connection, definition: &Definition, edit: &Edit<'_>) -> Result<(usize, Vec<String>)> {
+fn move_runs(
+    connection: &Connection,
+    definition: &Definition,
+    edit: &Edit<'_>,
+    proof: &mut Reproof,
+) -> Result<(usize, Vec<String>)> {
     let (catalog, mut flaws, mut misfits) = (Catalog::new(definition.table().clone()), Vec::new(), 0);
     let runs: Vec<i64> =
         connection.prepare("SELECT id FROM runs")?.query_map([], |row| row.get(0))?.collect::<Result<_>>()?;
     for &run in &runs {
         let Some((run, snapshot, mut saved)) = rows::read(connection, Lookup::Id(RunId(run)))? else { continue };
-        match (fit(&catalog, &snapshot, Some(edit)), &snapshot.key) {
+        let fitted =
+            fit(&catalog, &snapshot, Some(edit)).and_then(|instance| proof.check(&instance.machine).map(|()| instance));
+        match (fitted, &snapshot.key) {
             (Ok(_), _) if misfits > 0 => {}
             (Ok(instance), _) => {
                 saved.clear(connection, run)?;

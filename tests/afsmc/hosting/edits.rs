@@ -25,10 +25,11 @@ fn the_run_goes_on_by_names() {
         &[
             ("{ small, large }", "{ tiny, large, small }"),
             ("pub var ticks = 0", "pub var fresh = 7\npub var ticks: 0..=5 = 0"),
+            ("ticks + 1", "min(5, ticks + 1)"),
             ("state trading {", "state before { }\nstate trading {\n  state first { }"),
             ("item: text, size: Size = small", "item: text, size: Size = small, gift: bool = true"),
             ("after 1h", "after 5m { }\n  after 1h"),
-            ("on error { }", "on error { }\ninvariant few: ticks < 3 and (in closed implies was closed or got close)"),
+            ("on error { }", "on error { }\ninvariant few: ticks < 6 and (in closed implies was closed or got close)"),
         ],
     );
     let records = succeed(&folder, STORED, "wait 2h");

@@ -246,3 +246,56 @@ fn a_timer_whose_step_faults_ends_the_run_and_stays_due_for_a_mended_machine() {
         (&json!(["lost", "fixed"]), 0)
     );
 }
+
+#[test]
+fn after_an_edit_the_properties_are_proved_from_where_the_run_stands() {
+    let (before, after) = (read("tests/faults/bound-before.afsm"), read("tests/faults/bound-after.afsm"));
+    let with_param = before.replace("5", "most").replace("pub var", "param most = 5\npub var");
+    let faulty = after.replace("recoverable back: in a", "var small: 0..=2 = 0\nevent copy\non copy { small = n }");
+    for (old, new, options, flaw) in [
+        (&before, &after, "", "`recoverable back` is refuted"),
+        (&with_param, &with_param, " --set most=2", "`recoverable back` is refuted"),
+        (&before, &faulty, "", "stays in its range is refuted"),
+    ] {
+        for (adds, status) in [(4, 2), (2, 0)] {
+            let folder = machine(old);
+            succeed(&folder, STORED, &"send add\n".repeat(adds));
+            folder.write("m.afsm", new);
+            assert_eq!(folder.afsmc(&format!("check m.afsm{options}"), "").status, 0);
+            let output = folder.afsmc(&format!("{STORED}{options}"), "send go");
+            assert!(
+                output.status == status && output.err.replace("\n  │", "").contains(flaw) == (status == 2),
+                "{output:?}"
+            );
+            assert!(!output.err.contains("unproved"), "{output:?}");
+        }
+    }
+}
+
+#[test]
+fn what_is_not_proved_from_there_is_said() {
+    let source = "machine m\nevent go(a: 1..=100000, b: 1..=100000)\nvar n: 0..=1 = 0\non go { }";
+    let folder = machine(source);
+    succeed(&folder, STORED, "");
+    folder.write("m.afsm", format!("{source}\ninvariant root: got go implies go.a * go.a != 2 * go.b * go.b"));
+    let output = folder.afsmc(STORED, "send go(1, 1)");
+    assert!(
+        output.status == 0 && output.err.contains("unproved: from where the run stands, `invariant root`"),
+        "{output:?}"
+    );
+}
+
+#[test]
+fn a_built_table_is_proved_too() {
+    let folder = Folder::with(&[]);
+    for (limit, is_proved) in [(1_000, true), (10, false)] {
+        let definition =
+            Definition::compile(&format!("{PAY}\ninvariant small: got pay implies pay.x <= {limit}"), &[]).unwrap();
+        folder.write("m.table", definition.table().to_built().unwrap());
+        let proof = Definition::open(folder.0.path().join("m.table"), &[]).unwrap().prove();
+        assert_eq!(
+            proof.err().map(|flaw| flaw.to_string().contains("`invariant small` is refuted")),
+            (!is_proved).then_some(true)
+        );
+    }
+}
