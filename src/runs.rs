@@ -1,10 +1,10 @@
 //! `afsmc runs`.
 
 use crate::run_options::span;
+use crate::summary::roughly;
 use crate::terminal::{FAINT, Palette, STATE, STRONG, printable};
 use afsmc_host::{HostError, RunFilter, RunInfo, StoreReader};
 use afsmc_runtime::clipped;
-use afsmc_runtime::duration::{Readable, SECOND};
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -53,10 +53,9 @@ pub(crate) fn run(args: &Args) -> miette::Result<ExitCode> {
 }
 
 fn line_of(run: &RunInfo, palette: Palette) -> String {
-    let span = |seconds: f64| Readable(seconds.max(0.0).round() as i64 * SECOND);
-    let mut asides = vec![format!("moved {} ago", span(run.time - run.last_moved))];
+    let mut asides = vec![format!("moved {} ago", roughly(run.time - run.last_moved))];
     asides.extend(run.next_deadline.map(|due| {
-        if due < run.time { "a timer is due".into() } else { format!("timer in {}", span(due - run.time)) }
+        if due < run.time { "a timer is due".into() } else { format!("timer in {}", roughly(due - run.time)) }
     }));
     asides.extend(run.calls.iter().map(|call| format!("calls {} ({})", call.op, call.id)));
     asides.extend(run.ops.iter().map(|op| format!("owes {} ({})", op.op, op.id)));

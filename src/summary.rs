@@ -2,7 +2,7 @@
 
 use afsmc_compiler::counted;
 use afsmc_host::{ProbeSummary, Stream, Summary, Unread};
-use afsmc_runtime::duration::Readable;
+use afsmc_runtime::duration::{Readable, SECOND};
 use afsmc_runtime::listing::readable_trigger;
 use afsmc_runtime::{Fallback, Table};
 use std::time::Duration;
@@ -52,7 +52,7 @@ pub(crate) fn text(summary: &Summary, table: &Table) -> String {
     }));
     lines.extend(summary.unread.iter().map(unread_text));
     if !summary.pending_timers.is_empty() {
-        let left = |left: &Duration| Readable(left.as_micros() as i64);
+        let left = |left: &Duration| roughly(left.as_secs_f64());
         let timers =
             summary.pending_timers.iter().map(|(handler, time)| format!("{}, due in {}", timer(*handler), left(time)));
         lines.push(format!("still pending: {}", some_of(timers, "; ")));
@@ -60,7 +60,7 @@ pub(crate) fn text(summary: &Summary, table: &Table) -> String {
     lines.extend(
         summary
             .next_timer
-            .map(|left| format!("still pending: timers, the first due in {}", Readable(left.as_micros() as i64))),
+            .map(|left| format!("still pending: timers, the first due in {}", roughly(left.as_secs_f64()))),
     );
     for &probe in &summary.still_asking {
         lines.push(format!("still waiting for an answer to `{}`", table.probes[probe].signature.name));
@@ -100,4 +100,10 @@ fn probe_text(probe: &ProbeSummary) -> String {
             &format!("; {:.1} ms on average, {:.1} ms at most", probe.total_ms / probe.timed as f64, probe.longest_ms);
     }
     text
+}
+
+/// A span in the largest unit of which it has at least two.
+pub(crate) fn roughly(seconds: f64) -> Readable {
+    let unit = [86_400.0, 3_600.0, 60.0, 1.0].into_iter().find(|unit| seconds >= 2.0 * unit).unwrap_or(0.001);
+    Readable(((seconds.max(0.0) / unit).round() * unit * SECOND as f64).round() as i64)
 }

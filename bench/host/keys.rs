@@ -128,7 +128,9 @@ pub(crate) fn measure_http(folder: &Path) -> Outcome {
         println!("host, {clients} clients, {keys} keys{tokens}: {rate:.0} requests a second; {}", spread(&mut times));
     }
     let (mut other, mut times) = (server.connect()?, Vec::new());
-    load(&server, 64, 1, false, || (0..500).try_for_each(|_| Ok(times.push(other.post("other", "", MESSAGE)?))))?;
+    load(&server, 64, 1, false, || {
+        (0..500).try_for_each(|_| Ok(other.post("other", "", MESSAGE).map(|time| times.push(time))?))
+    })?;
     println!("host, one client beside 64 that flood one key: {}", spread(&mut times));
     Ok(())
 }

@@ -75,13 +75,19 @@ pub(crate) fn edit_cell(notes: &Connection, run: i64, name: &str, value: &str) -
     add(notes, run, Some(&cell), &format!("{name}: {value}"))
 }
 
-/// Removes a run's notes, and says whether it had any. Their terms leave the file only with [`purge`].
-pub(crate) fn erase(notes: &Connection, run: i64) -> Result<bool> {
-    let has_notes = last_id(notes, run)? > ids_of(run).0;
-    remove(notes, "DELETE FROM notes WHERE id BETWEEN ? AND ? RETURNING id, text", ids_of(run)).map(|()| has_notes)
+/// From now on, a note that goes takes its terms out of the index at once.
+pub(crate) fn make_erasable(notes: &Connection) -> Result<()> {
+    if notes.prepare("SELECT 1 FROM words_config WHERE k = 'secure-delete' AND v")?.exists([])? {
+        return Ok(());
+    }
+    notes.execute("INSERT INTO words (words, rank) VALUES ('secure-delete', 1)", []).map(drop)
 }
 
-/// Writes the index anew, without the terms of notes that are gone.
+pub(crate) fn erase(notes: &Connection, run: i64) -> Result<()> {
+    remove(notes, "DELETE FROM notes WHERE id BETWEEN ? AND ? RETURNING id, text", ids_of(run))
+}
+
+/// Writes the index anew. Until then the first letters of a term that is gone may still mark one of its pages.
 pub(crate) fn purge(notes: &Connection) -> Result<()> {
     notes.execute("INSERT INTO words (words) VALUES ('optimize')", []).map(drop)
 }

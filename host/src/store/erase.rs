@@ -64,15 +64,14 @@ pub(super) fn remove(connection: &Connection, runs: &[RunId]) -> Result<()> {
         SELECT last_seq FROM runs WHERE id = ? UNION ALL SELECT previous FROM chain JOIN steps USING (seq)) SELECT seq FROM chain)";
     let others =
         ["vars", "deferred", "ops", "parts", "conversation"].map(|table| format!("DELETE FROM {table} WHERE run = ?"));
-    let mut had_notes = false;
     for &RunId(run) in runs {
         let statements = [steps, "DELETE FROM runs WHERE id = ?"].into_iter().chain(others.iter().map(String::as_str));
         for statement in statements {
             connection.prepare_cached(statement)?.execute([run])?;
         }
-        had_notes |= notes::erase(connection, run)?;
+        notes::erase(connection, run)?;
     }
-    if had_notes { notes::purge(connection) } else { Ok(()) }
+    Ok(())
 }
 
 /// Empties the log, which has old copies of pages, and says whether no reader kept it from that.
@@ -81,6 +80,7 @@ pub(super) fn remove(connection: &Connection, runs: &[RunId]) -> Result<()> {
 /// `rewrite` the whole file removes those.
 pub(super) fn scrub(connection: &Connection, rewrite: bool) -> Result<bool> {
     if rewrite {
+        notes::purge(connection)?;
         connection.execute_batch("PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY")?;
     }
     connection.query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).map(|is_busy: bool| !is_busy)

@@ -23,7 +23,7 @@ use crate::error::{HostError, StoreError};
 use crate::instance::Instance;
 use crate::journal::{Journal, Prompt, Receipt, Result, RunId};
 use crate::model::Memory;
-use crate::ops::NoteOp;
+use crate::ops::{NoteOp, notes};
 use crate::sink::StoredStep;
 use crate::snapshot::{Catalog, fit};
 use afsmc_runtime::{Cause, OpNumber, Outcome, Record, Table};
@@ -194,6 +194,7 @@ impl Journal for Store {
             connection.execute_batch(
                 "PRAGMA cache_size = -48000; PRAGMA wal_autocheckpoint = 4000; PRAGMA secure_delete = ON",
             )?;
+            notes::make_erasable(connection)?;
             connection.query_one("SELECT ifnull(max(id), 0) FROM runs", [], |row| row.get(0).map(RunId))
         })
     }
