@@ -42,7 +42,7 @@ static void tick(afsmc_machine *robot, int64_t now, const char *motor) {
     while (afsmc_next(robot, &output) == AFSMC_OK) {
         if (output.kind == AFSMC_QUESTION) {
             /* Only a table built with `--set llm=true` asks. With no model, it takes its `else`. */
-            check(afsmc_fail(robot, output.id, "there is no model"));
+            check(afsmc_answer_error(robot, output.id, "there is no model"));
         } else {
             printf("do %s\n", output.name);
         }

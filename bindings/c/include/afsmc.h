@@ -1,7 +1,7 @@
 /* Runs a table from `afsmc build`. Link with libafsmc_c.a; docs/c.md has the commands.
  *
  * Texts are UTF-8, and times are microseconds since the run began. A table may be shared between threads, and a
- * machine is for one thread at a time. Every function takes NULL for any pointer, and then fails as AFSMC_MISUSE. */
+ * machine is for one thread at a time. A NULL pointer is AFSMC_MISUSE, unless it is said to be allowed. */
 #ifndef AFSMC_H
 #define AFSMC_H
 
@@ -91,13 +91,24 @@ enum {
     /* Something to do. */
     AFSMC_OP = 0,
     /* A probe to answer. */
-    AFSMC_QUESTION = 1
+    AFSMC_QUESTION = 1,
+    /* An op to carry out and reply to. Every try of a call has the same id. */
+    AFSMC_CALL = 2,
+    /* The call of this id needs no reply any more. It has no name and no fields. */
+    AFSMC_CANCEL = 3
 };
+
+/* An op's step and its position in that. For a question, `step` is a number of its own. */
+typedef struct afsmc_id {
+    uint64_t step;
+    uint32_t position;
+} afsmc_id;
 
 typedef struct afsmc_output {
     afsmc_output_kind kind;
-    /* What a question is answered by. */
-    uint64_t id;
+    afsmc_id id;
+    /* A call's try, from 1. */
+    uint32_t attempt;
     /* The op's or the probe's. */
     const char *name;
     size_t count;
@@ -110,9 +121,17 @@ typedef struct afsmc_output {
 afsmc_status afsmc_next(afsmc_machine *machine, afsmc_output *output);
 
 /* These answer a question. An answer is refused if the state that asked has been left. */
-afsmc_status afsmc_choose(afsmc_machine *machine, uint64_t id, const char *choice, double confidence);
-afsmc_status afsmc_answer_text(afsmc_machine *machine, uint64_t id, const char *text);
-afsmc_status afsmc_fail(afsmc_machine *machine, uint64_t id, const char *reason);
+afsmc_status afsmc_choose(afsmc_machine *machine, afsmc_id id, const char *choice, double confidence);
+afsmc_status afsmc_answer_text(afsmc_machine *machine, afsmc_id id, const char *text);
+/* `value` is NULL if the text holds none. */
+afsmc_status afsmc_answer_value(afsmc_machine *machine, afsmc_id id, const afsmc_value *value, double confidence);
+afsmc_status afsmc_answer_error(afsmc_machine *machine, afsmc_id id, const char *reason);
+
+/* Replies to a call. `value` is NULL for an op without a type, and one that is not of the type is a failed try. A reply
+ * is refused if the call is not open. */
+afsmc_status afsmc_reply(afsmc_machine *machine, afsmc_id id, const afsmc_value *value);
+/* Says that this try has failed. That is refused once the try is over. */
+afsmc_status afsmc_reply_error(afsmc_machine *machine, afsmc_id id, uint32_t attempt, const char *reason);
 
 /* Reads a `var`, a `let` or a `param`. Its text lasts until the next call of afsmc_get or afsmc_free. */
 afsmc_status afsmc_get(afsmc_machine *machine, const char *name, afsmc_value *value);

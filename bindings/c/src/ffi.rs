@@ -4,10 +4,10 @@
 
 #![expect(unsafe_code, reason = "C hands over texts and arrays as bare pointers, and needs unmangled names")]
 
-use crate::run::{Loaded, Output, Run};
+use crate::run::{Id, Loaded, Output, Run};
 use crate::status::{Outcome, Status, guarded, misuse, reason};
 use crate::value::{BOOL, DURATION, FLOAT, Given, INT, JSON, Raw, TEXT};
-use afsmc_runtime::Content;
+use afsmc_runtime::{Content, ToValue};
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
 
@@ -171,20 +171,42 @@ extern "C" fn afsmc_next(machine: Option<&mut Run>, output: Out<Output>) -> Stat
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn afsmc_choose(machine: Option<&mut Run>, id: u64, choice: Text, confidence: f64) -> Status {
+extern "C" fn afsmc_choose(machine: Option<&mut Run>, id: Id, choice: Text, confidence: f64) -> Status {
+    with(machine, |run| run.answer(id, |probe, _| Ok(Content::choice(probe, choice.read()?, confidence))))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn afsmc_answer_text(machine: Option<&mut Run>, id: Id, text: Text) -> Status {
+    with(machine, |run| run.answer(id, |_, _| Ok(Content::Text(text.read()?.into()))))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn afsmc_answer_value(machine: Option<&mut Run>, id: Id, value: Option<&Raw>, confidence: f64) -> Status {
     with(machine, |run| {
-        choice.read().and_then(|choice| run.answer(id, |probe| Content::choice(probe, choice, confidence)))
+        run.answer(id, |probe, table| {
+            let typed = |given: Given| given.to_value(&probe.signature.result.as_ref()?.widened(), table);
+            let value = value
+                .map(read)
+                .transpose()?
+                .map(|given| typed(given).ok_or((Status::Invalid, "the value is not of the probe's type".into())));
+            Ok(Content::Value { value: value.transpose()?, confidence })
+        })
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn afsmc_answer_text(machine: Option<&mut Run>, id: u64, text: Text) -> Status {
-    with(machine, |run| text.read().and_then(|text| run.answer(id, |_| Content::Text(text.into()))))
+extern "C" fn afsmc_answer_error(machine: Option<&mut Run>, id: Id, reason: Text) -> Status {
+    with(machine, |run| run.answer(id, |_, _| Ok(Content::Error(reason.read()?.into()))))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn afsmc_fail(machine: Option<&mut Run>, id: u64, reason: Text) -> Status {
-    with(machine, |run| reason.read().and_then(|reason| run.answer(id, |_| Content::Error(reason.into()))))
+extern "C" fn afsmc_reply(machine: Option<&mut Run>, id: Id, value: Option<&Raw>) -> Status {
+    with(machine, |run| run.reply(id, None, value.map(read).transpose()?.map_or(Ok(().into()), Given::to_json)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn afsmc_reply_error(machine: Option<&mut Run>, id: Id, attempt: u32, reason: Text) -> Status {
+    with(machine, |run| run.reply(id, Some(attempt), Err(reason.read()?.into())))
 }
 
 #[unsafe(no_mangle)]

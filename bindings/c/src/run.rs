@@ -3,7 +3,11 @@
 use crate::status::{Outcome, Status, misuse};
 use crate::value::{Given, Lent, Raw};
 use afsmc_runtime::table::{Probe, Signature};
-use afsmc_runtime::{Content, Id, Listener, Machine, OpId, ProbeId, Record, Request, RequestId, Table, ToValue, Value};
+use afsmc_runtime::{
+    CallReply, Callee, Content, Id as _, Listener, Machine, OpId, OpNumber, ProbeId, Record, Request, RequestId, Table,
+    ToValue, Value,
+};
+use serde_json::Value as Json;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::ffi::{CString, c_char};
@@ -53,19 +57,35 @@ pub(crate) struct Run {
     value: Option<Lent>,
 }
 
+/// `afsmc_id`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Id {
+    step: u64,
+    position: u32,
+}
+
 /// `afsmc_output`.
 #[repr(C)]
 pub(crate) struct Output {
     kind: i32,
-    id: u64,
+    id: Id,
+    attempt: u32,
     name: *const c_char,
     count: usize,
     field_names: *const *const c_char,
     fields: *const Raw,
 }
 
+const OP: i32 = 0;
+const QUESTION: i32 = 1;
+const CALL: i32 = 2;
+const CANCEL: i32 = 3;
+
 enum Waiting {
-    Op(OpId, Vec<Value>),
+    /// With the number of the try, for a call.
+    Op(OpNumber, OpId, Vec<Value>, Option<u32>),
+    Cancel(OpNumber),
     Question(Request),
 }
 
@@ -80,7 +100,8 @@ struct Heard {
 impl Listener for Heard {
     fn record(&mut self, record: &Record<'_>) {
         use afsmc_runtime::Outcome::{Deferred, Fault, Invalid, Refused};
-        self.outputs.extend(record.report.ops().map(|(op, args)| Waiting::Op(op, args.into())));
+        self.outputs.extend(record.calls.cancelled.iter().copied().map(Waiting::Cancel));
+        self.outputs.extend(record.ops().map(|sent| Waiting::Op(sent.id, sent.op, sent.args.into(), sent.attempt)));
         self.outputs.extend(record.requests().map(Waiting::Question));
         let status = match (record.outcome, std::mem::take(&mut self.awaits_own)) {
             _ if matches!(self.outcome, Err((Status::Invalid | Status::Fault, _))) => return,
@@ -131,32 +152,56 @@ impl Run {
         })
     }
 
-    pub(crate) fn answer(&mut self, id: u64, content: impl FnOnce(&Probe) -> Content) -> Outcome {
-        let (table, id) = (&self.loaded.table, RequestId(id));
+    pub(crate) fn answer(&mut self, id: Id, content: impl FnOnce(&Probe, &Table) -> Outcome<Content>) -> Outcome {
+        let (table, id) = (&self.loaded.table, RequestId(id.step));
         let asker = self.machine.state().requests.iter().find(|open| open.id == id);
         let Some(probe) = asker.and_then(|open| table.probe_of(open.state)) else {
             return Err((Status::Refused, "no such question is open, so the answer is stale or unasked".into()));
         };
-        let answer = content(&table.probes[probe]).into();
+        let answer = content(&table.probes[probe], table)?.into();
         self.take(|machine, line, heard| machine.answer(&Request { id, probe, args: Vec::new(), line }, &answer, heard))
+    }
+
+    pub(crate) fn reply(
+        &mut self,
+        Id { step, position }: Id,
+        attempt: Option<u32>,
+        result: Result<Json, String>,
+    ) -> Outcome {
+        let reply = CallReply { to: Callee::Id(OpNumber { step, position }), attempt, result };
+        self.take(|machine, line, heard| machine.reply(line, &reply, heard))
     }
 
     pub(crate) fn next(&mut self) -> Outcome<Output> {
         let Loaded { table, names } = &self.loaded;
-        let of_probe = |probe: ProbeId| (&table.probes[probe].signature, &names.probes[probe.index()]);
-        let (kind, id, (signature, names), args) = match self.heard.outputs.pop_front() {
-            Some(Waiting::Op(op, args)) => (0, 0, (&table.ops[op], &names.ops[op.index()]), args),
-            Some(Waiting::Question(request)) => (1, request.id.0, of_probe(request.probe), request.args),
+        let of_probe = |probe: ProbeId| Some((&table.probes[probe].signature, &names.probes[probe.index()]));
+        let (kind, OpNumber { step, position }, attempt, named, args) = match self.heard.outputs.pop_front() {
+            Some(Waiting::Op(id, op, args, attempt)) => (
+                if attempt.is_some() { CALL } else { OP },
+                id,
+                attempt,
+                Some((&table.ops[op], &names.ops[op.index()])),
+                args,
+            ),
+            Some(Waiting::Question(request)) => {
+                (QUESTION, OpNumber { step: request.id.0, position: 0 }, None, of_probe(request.probe), request.args)
+            }
+            Some(Waiting::Cancel(id)) => (CANCEL, id, None, None, Vec::new()),
             None => return Err((Status::Refused, "there is no output".into())),
         };
         let (lent, fields, field_names) = &mut self.output;
-        *lent = signature.fields.iter().zip(&args).map(|(field, arg)| Lent::new(table.show(arg, &field.ty))).collect();
+        let declared = named.iter().flat_map(|(signature, _)| &signature.fields);
+        *lent = declared.zip(&args).map(|(field, arg)| Lent::new(table.show(arg, &field.ty))).collect();
         *fields = lent.iter().map(|value| value.raw).collect();
-        *field_names = names[1..].iter().map(|name| name.as_ptr()).collect();
+        let mut names = named.iter().flat_map(|&(_, names)| names).map(|name| name.as_ptr());
+        let name = names.next().unwrap_or(c"".as_ptr());
+        *field_names = names.collect();
+        let (id, attempt) = (Id { step, position }, attempt.unwrap_or(0));
         Ok(Output {
             kind,
             id,
-            name: names[0].as_ptr(),
+            attempt,
+            name,
             count: fields.len(),
             field_names: field_names.as_ptr(),
             fields: fields.as_ptr(),

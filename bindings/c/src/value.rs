@@ -1,8 +1,10 @@
 //! Values as C holds them.
 
+use afsmc_runtime::duration::Seconds;
 use afsmc_runtime::json::read_value;
 use afsmc_runtime::table::Parts;
 use afsmc_runtime::{FromValue, Shown, ToValue, Type, Value};
+use serde_json::Value as Json;
 use std::ffi::c_char;
 
 pub(crate) const BOOL: i32 = 0;
@@ -32,6 +34,22 @@ impl Raw {
 /// A value from C, with its text read.
 #[derive(Clone, Copy)]
 pub(crate) struct Given<'a>(pub(crate) &'a Raw, pub(crate) &'a str);
+
+impl Given<'_> {
+    /// As a reply's line would have it.
+    pub(crate) fn to_json(self) -> Result<Json, String> {
+        let Self(raw, text) = self;
+        match raw.kind {
+            BOOL => Ok((raw.integer != 0).into()),
+            INT => Ok(raw.integer.into()),
+            FLOAT => Ok(raw.real.into()),
+            DURATION => Ok(Seconds(raw.integer).to_string().into()),
+            TEXT => Ok(text.into()),
+            JSON => serde_json::from_str(text).map_err(|flaw| format!("the value is not JSON: {flaw}")),
+            _ => Err("the value is of no kind".into()),
+        }
+    }
+}
 
 impl ToValue for Given<'_> {
     fn to_value(&self, ty: &Type, parts: &Parts) -> Option<Value> {

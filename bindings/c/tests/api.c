@@ -80,7 +80,7 @@ static void questions_are_answered_or_time_out(afsmc_machine *machine) {
     int64_t deadline = 0;
     EXPECT(afsmc_next_deadline(machine, &deadline), AFSMC_REFUSED);
     EXPECT(afsmc_send(machine, "ask", NULL, 0), AFSMC_OK);
-    uint64_t stale = next(machine, AFSMC_QUESTION, "tone").id;
+    afsmc_id stale = next(machine, AFSMC_QUESTION, "tone").id;
     EXPECT(afsmc_send(machine, "ask", NULL, 0), AFSMC_REFUSED);
     EXPECT(afsmc_send(machine, "later", NULL, 0), AFSMC_DEFERRED);
     EXPECT(afsmc_next_deadline(machine, &deadline), AFSMC_OK);
@@ -94,10 +94,37 @@ static void questions_are_answered_or_time_out(afsmc_machine *machine) {
         EXPECT(afsmc_choose(machine, stale, "angry", 1.0), AFSMC_REFUSED);
         EXPECT(afsmc_choose(machine, next(machine, AFSMC_QUESTION, "tone").id, "angry", 0.9), AFSMC_OK);
         EXPECT_TEXT(afsmc_state(machine, 0), "summing");
-        uint64_t id = next(machine, AFSMC_QUESTION, "summary").id;
-        EXPECT(round == 0 ? afsmc_answer_text(machine, id, "short") : afsmc_fail(machine, id, "down"), AFSMC_OK);
+        afsmc_id id = next(machine, AFSMC_QUESTION, "summary").id;
+        EXPECT(round ? afsmc_answer_error(machine, id, "down") : afsmc_answer_text(machine, id, "short"), AFSMC_OK);
         EXPECT_TEXT(get(machine, "said").text, summaries[round]);
     }
+}
+
+static void calls_are_retried_replied_to_and_cancelled(afsmc_machine *machine) {
+    afsmc_value shelf = afsmc_int(12), price = afsmc_int(250), wrong = afsmc_text("much");
+    int64_t deadline = 0;
+    for (int round = 0; round < 2; round++) {
+        EXPECT(afsmc_send(machine, "fetch", NULL, 0), AFSMC_OK);
+        afsmc_id question = next(machine, AFSMC_QUESTION, "shelf").id;
+        EXPECT(afsmc_answer_value(machine, question, &wrong, 0.9), AFSMC_INVALID);
+        EXPECT(afsmc_answer_value(machine, question, &shelf, 0.9), AFSMC_OK);
+        afsmc_output call = next(machine, AFSMC_CALL, "price");
+        assert(call.count == 1);
+        EXPECT(call.fields[0].integer, 12);
+        EXPECT(round ? afsmc_reply(machine, call.id, &wrong) : afsmc_reply_error(machine, call.id, 1, "busy"), AFSMC_OK);
+        EXPECT(afsmc_next_deadline(machine, &deadline), AFSMC_OK);
+        EXPECT(afsmc_advance(machine, deadline), AFSMC_OK);
+        afsmc_output again = next(machine, AFSMC_CALL, "price");
+        EXPECT(again.attempt, 2);
+        EXPECT(again.id.step, call.id.step);
+        EXPECT(afsmc_reply_error(machine, call.id, 1, "late"), AFSMC_REFUSED);
+        if (round == 0) {
+            EXPECT(afsmc_send(machine, "ask", NULL, 0), AFSMC_OK);
+            EXPECT(next(machine, AFSMC_CANCEL, "").id.step, call.id.step);
+        }
+        EXPECT(afsmc_reply(machine, call.id, &price), (round ? AFSMC_OK : AFSMC_REFUSED));
+    }
+    EXPECT(get(machine, "number").integer, 250);
 }
 
 static void misuse_is_told(afsmc_machine *machine) {
@@ -138,6 +165,7 @@ int main(int count, char **arguments) {
 
     values_go_in_and_come_out(machine);
     questions_are_answered_or_time_out(machine);
+    calls_are_retried_replied_to_and_cancelled(machine);
     misuse_is_told(machine);
     EXPECT(afsmc_is_over(machine), false);
     EXPECT(afsmc_send(machine, "stop", NULL, 0), AFSMC_OK);

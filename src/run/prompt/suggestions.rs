@@ -10,7 +10,7 @@ use afsmc_runtime::{EventId, Record, Seam, StateId, Table, Type, Value};
 #[derive(Default)]
 pub(super) struct Standing {
     active: Vec<StateId>,
-    /// The states whose questions are open.
+    /// The states whose questions or calls are open.
     asking: Vec<StateId>,
     /// How long it was until the next timer.
     until_timer: Option<i64>,
@@ -36,6 +36,10 @@ impl Standing {
     fn probes<'a>(&self, table: &'a Table) -> impl Iterator<Item = &'a Probe> {
         self.asking.iter().filter_map(|&state| Some(&table.probes[table.probe_of(state)?]))
     }
+
+    fn calls<'a>(&self, table: &'a Table) -> impl Iterator<Item = &'a Signature> {
+        self.asking.iter().filter_map(|&state| Some(&table.ops[table.op_of(state)?]))
+    }
 }
 
 fn inputs(table: &Table) -> impl Iterator<Item = (EventId, &Event)> {
@@ -55,8 +59,16 @@ pub(super) fn help(table: &Table, standing: &Standing) -> String {
     }
     for probe in standing.probes(table) {
         let choices: Vec<_> = probe.choices.iter().map(|choice| choice.name.as_str()).collect();
-        let answer = if choices.is_empty() { "VALUE".into() } else { format!("{} CONFIDENCE", choices.join("|")) };
+        let answer = match &probe.signature.result {
+            Some(ty) => format!("<{}> CONFIDENCE", ty.name(table)),
+            None if choices.is_empty() => "\"TEXT\"".into(),
+            None => format!("{} CONFIDENCE", choices.join("|")),
+        };
         lines.push(format!("answer {} {answer}", probe.signature.name));
+    }
+    for Signature { name, result, .. } in standing.calls(table) {
+        let value = result.as_ref().map(|ty| format!(" <{}>", ty.name(table))).unwrap_or_default();
+        lines.push(format!("reply {name}{value}, or reply {name} error"));
     }
     let timer =
         standing.until_timer.map(|micros| format!("  (a timer is due {} after the last step)", Seconds(micros)));
@@ -85,7 +97,7 @@ pub(super) fn complete(table: &Table, standing: &Standing, line: &str) -> (usize
     };
     let names = match words[..] {
         _ if line.matches('"').count() % 2 == 1 => Vec::new(),
-        [] => all(&["send ", "answer ", "wait ", "expect ", "repeat ", "help"]),
+        [] => all(&["send ", "answer ", "wait ", "expect ", "reply ", "repeat ", "help"]),
         // Those that would be refused are offered only where no other fits.
         ["send"] => Some(events(&|id| standing.takes(table, id)))
             .filter(|now| !now.is_empty())
@@ -95,6 +107,7 @@ pub(super) fn complete(table: &Table, standing: &Standing, line: &str) -> (usize
             .map(|id| argument(table, &table.events[id].signature, &line[..start]))
             .unwrap_or_default(),
         ["answer"] => standing.probes(table).map(|probe| format!("{} ", probe.signature.name)).collect(),
+        ["reply"] => standing.calls(table).map(|op| format!("{} ", op.name)).collect(),
         ["answer", name] => {
             let choices =
                 table.probes.iter().filter(|probe| probe.signature.name == name).flat_map(|probe| &probe.choices);
