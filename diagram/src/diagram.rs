@@ -70,6 +70,8 @@ pub(crate) enum Tone {
     Timer,
     Model,
     Trail,
+    /// The part of a run that can be repeated for ever.
+    Loop,
 }
 
 impl Diagram {
@@ -215,6 +217,7 @@ impl Words<'_> {
 
     fn tone(&self, id: HandlerId) -> Tone {
         match &self.table.handlers[id].trigger {
+            _ if self.trail.is_in_loop(id) => Tone::Loop,
             _ if self.trail.badge(id).is_some() => Tone::Trail,
             Trigger::After(_) => Tone::Timer,
             Trigger::Ok(_) | Trigger::Failed(_) => Tone::Plain,

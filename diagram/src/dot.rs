@@ -75,7 +75,11 @@ fn border(node: &Node, more_style: &str) -> String {
 }
 
 fn pen(tone: Option<Tone>) -> &'static str {
-    if tone == Some(Tone::Trail) { " penwidth=2" } else { " penwidth=1" }
+    match tone {
+        Some(Tone::Loop) => " penwidth=4 style=dashed",
+        Some(Tone::Trail) => " penwidth=2",
+        _ => " penwidth=1",
+    }
 }
 
 fn rows(lines: &[Line]) -> String {

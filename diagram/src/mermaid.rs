@@ -133,7 +133,7 @@ fn escaped(text: &str) -> String {
             // `direction LR` is obeyed anywhere on a line.
             ' ' => !before.is_empty() && !before.to_lowercase().ends_with("direction"),
             '>' | '+' | '-' => before.ends_with(' '),
-            '…' | '→' | '×' => true,
+            '…' | '→' | '×' | '↻' => true,
             _ => character.is_alphanumeric() && !matches!(character, 'ﬂ') || "(),.=/?!'".contains(character),
         };
         if is_plain { safe.push(character) } else { safe += &format!("#{};", u32::from(character)) }

@@ -47,7 +47,7 @@ impl Theme {
             Tone::Detail => self.faint,
             Tone::Timer => self.timer,
             Tone::Model => self.model,
-            Tone::Trail => self.trail,
+            Tone::Trail | Tone::Loop => self.trail,
         }
     }
 }

@@ -41,7 +41,12 @@ pub(super) fn counterexample(table: &Table, finding: &Diagnostic) -> miette::Res
     let lenient = Table::new(Parts { properties: Default::default(), ..(**table).clone() }).into_diagnostic()?;
     let lines = finding.witness.iter().chain(&finding.repeated).flatten().filter(|line| ***line != *OPS_REPORTED);
     let (mut trail, mut has_faulted) = (Trail::new(table), false);
+    let repeated = finding.repeated.iter().flatten().count();
+    let last_before_loop = (lines.clone().count() - repeated) as u64;
     let mut follow = |record: &Record<'_>| {
+        if record.line > last_before_loop {
+            trail.begin_loop();
+        }
         if !has_faulted {
             trail.follow(record);
             has_faulted = matches!(record.outcome, Outcome::Fault(_));
@@ -86,7 +91,7 @@ pub(super) fn stored(table: &Table, path: &Path) -> miette::Result<Trail> {
     for step in store.steps(0) {
         let step = step?;
         for taken in step.transitions {
-            strangers += usize::from(!trail.take(step.step, taken.from, taken.on, taken.to));
+            strangers += usize::from(!trail.take(step.step, &taken));
         }
         is_at_home = trail.arrive(&step.states);
     }

@@ -113,7 +113,7 @@ fn class(tone: Tone) -> &'static str {
         Tone::Detail => "detail",
         Tone::Timer => "timer",
         Tone::Model => "model",
-        Tone::Trail => "trail",
+        Tone::Trail | Tone::Loop => "trail",
     }
 }
 
@@ -186,5 +186,6 @@ fn line(route: &[Point], tone: Tone, has_head: bool, attributes: &str) -> String
         pen = to.y;
     }
     route.last().filter(|last| last.y != pen).into_iter().for_each(|last| path += &format!("V{}", last.y));
-    format!("<path class=\"line {}\"{attributes} d=\"{path}\"/>{head}\n", class(tone))
+    let dashes = if tone == Tone::Loop { " style=\"stroke-width: 4\" stroke-dasharray=\"9 4\"" } else { "" };
+    format!("<path class=\"line {}\"{attributes}{dashes} d=\"{path}\"/>{head}\n", class(tone))
 }

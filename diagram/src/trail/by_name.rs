@@ -1,6 +1,7 @@
 //! Follows a run that is known only by the names in its records, such as a stored one.
 
 use super::Trail;
+use afsmc_runtime::json::TransitionJson;
 use afsmc_runtime::table::Trigger;
 use afsmc_runtime::{HandlerId, StateId, Table, Taken};
 use std::collections::{BTreeMap, HashMap};
@@ -35,14 +36,24 @@ impl<'a> TrailByName<'a> {
         Self { table, trail: Trail::new(table), states, handlers }
     }
 
+    /// The state of this name.
+    pub fn state(&self, name: &str) -> Option<StateId> {
+        self.states.get(name).copied()
+    }
+
+    /// The handlers that a transition may have been.
+    pub fn handlers(&self, TransitionJson { from, on, to }: &TransitionJson) -> Vec<HandlerId> {
+        self.handlers.get(&[from.clone(), on.clone(), to.clone().unwrap_or_default()]).cloned().unwrap_or_default()
+    }
+
     /// Notes a transition of the step with this number. Says whether the machine has it.
-    pub fn take(&mut self, step: u64, from: String, on: String, to: Option<String>) -> bool {
-        let Some(candidates) = self.handlers.get(&[from, on, to.unwrap_or_default()]) else { return false };
-        for &handler in candidates {
+    pub fn take(&mut self, step: u64, taken: &TransitionJson) -> bool {
+        let candidates = self.handlers(taken);
+        for &handler in &candidates {
             self.trail.take(self.table, handler, step);
             self.trail.uses[handler].is_unsure |= candidates.len() > 1;
         }
-        true
+        !candidates.is_empty()
     }
 
     /// Notes that the run now stands in these leaves. Says whether the machine has them all.

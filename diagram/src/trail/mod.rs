@@ -15,6 +15,8 @@ pub struct Trail {
     visited: Arena<StateId, bool>,
     uses: Arena<HandlerId, Uses>,
     active: Vec<StateId>,
+    /// The steps that are added now can be repeated for ever.
+    is_looping: bool,
     /// What to write under the picture.
     pub caption: String,
 }
@@ -26,6 +28,7 @@ struct Uses {
     inputs: Vec<u64>,
     /// Some of those times, it may have been another handler.
     is_unsure: bool,
+    is_in_loop: bool,
 }
 
 /// How far a state is part of a run.
@@ -41,7 +44,7 @@ impl Trail {
     /// A run that has been nowhere yet.
     pub fn new(table: &Table) -> Self {
         let (visited, uses) = (table.states.map(|_| false), table.handlers.map(|_| Uses::default()));
-        Self { visited, uses, active: Vec::new(), caption: String::new() }
+        Self { visited, uses, active: Vec::new(), is_looping: false, caption: String::new() }
     }
 
     /// Adds a step. One that was undone shows how far it got.
@@ -52,10 +55,20 @@ impl Trail {
         self.arrive(record.table, record.state.active.iter().copied());
     }
 
+    /// Says that the steps from here on can be repeated for ever.
+    pub fn begin_loop(&mut self) {
+        self.is_looping = true;
+    }
+
+    pub(crate) fn is_in_loop(&self, handler: HandlerId) -> bool {
+        self.uses[handler].is_in_loop
+    }
+
     /// Notes that a handler ran, on the input with this number.
     fn take(&mut self, table: &Table, id: HandlerId, input: u64) {
         let (uses, handler) = (&mut self.uses[id], &table.handlers[id]);
         uses.count += 1;
+        uses.is_in_loop |= self.is_looping;
         if uses.inputs.len() <= MOST_NUMBERS && !uses.inputs.contains(&input) {
             uses.inputs.push(input);
         }
@@ -89,13 +102,19 @@ impl Trail {
 
     /// `[1, 3]` or `[12×]`, if the handler ran.
     pub(crate) fn badge(&self, handler: HandlerId) -> Option<String> {
-        let Uses { count, inputs, is_unsure } = &self.uses[handler];
-        let doubt = if *is_unsure { "?" } else { "" };
+        let Uses { count, inputs, is_unsure, is_in_loop } = &self.uses[handler];
+        let mark = if *is_in_loop {
+            " ↻"
+        } else if *is_unsure {
+            "?"
+        } else {
+            ""
+        };
         let name = |&input: &u64| if input == 0 { "start".into() } else { input.to_string() };
         match inputs.len() {
             0 => None,
-            1..=MOST_NUMBERS => Some(format!("[{}{doubt}]", inputs.iter().map(name).collect::<Vec<_>>().join(", "))),
-            _ => Some(format!("[{count}×{doubt}]")),
+            1..=MOST_NUMBERS => Some(format!("[{}{mark}]", inputs.iter().map(name).collect::<Vec<_>>().join(", "))),
+            _ => Some(format!("[{count}×{mark}]")),
         }
     }
 }

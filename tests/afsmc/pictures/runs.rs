@@ -97,3 +97,17 @@ fn a_stored_run_is_marked_by_its_steps_and_survives_an_edit() {
     }
     assert!(!folder.0.path().join("missing").exists());
 }
+
+#[test]
+fn the_loop_of_an_endless_counterexample_stands_out() {
+    let source = "machine m\nevent go\nstate idle { on go -> ping }\nstate ping { after 1s -> pong }
+        state pong { after 1s -> ping; on go -> idle }\nleadsto rests: in ping -> in idle";
+    let folder = Folder::with(&[("m.afsm", source)]);
+    let (marked, ..) = marks(&folder, "--counterexample rests");
+    let with_loop = |text: &str| marked.iter().filter(|own| own.contains('↻') && own.ends_with(text)).count();
+    assert_eq!((with_loop("after 1s"), with_loop("on go")), (2, 0), "{marked:?}");
+    for (format, dashes, lines) in [("svg", "stroke-dasharray=", 4), ("dot", "style=dashed", 2)] {
+        let picture = folder.afsmc(&format!("graph m.afsm --format {format} --counterexample"), "").out;
+        assert_eq!(picture.matches(dashes).count(), lines, "{format}");
+    }
+}
