@@ -97,6 +97,13 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
         ],
     ),
     (
+        "view",
+        &[
+            ("Step through a machine in a browser", "afsmc view shop.afsm"),
+            ("Also look at its stored runs", "afsmc view shop.afsm --store shop.store"),
+        ],
+    ),
+    (
         "import",
         &[
             ("Bring in SCXML", "afsmc import door.scxml > door.afsm"),

@@ -28,6 +28,7 @@ mod summary;
 mod talk_options;
 mod terminal;
 mod test;
+mod view;
 
 use afsmc_host::HostError;
 use clap::{CommandFactory, FromArgMatches, Parser};
@@ -54,6 +55,7 @@ enum Command {
     Test(test::Args),
     Build(build::Args),
     Graph(graph::Args),
+    View(view::Args),
     Import(import::Args),
     Fmt(fmt::Args),
     Lsp(lsp::Args),
@@ -82,6 +84,7 @@ fn main() -> ExitCode {
         Command::Test(args) => test::run(&args),
         Command::Build(args) => build::run(&args),
         Command::Graph(args) => graph::run(&args),
+        Command::View(args) => view::run(args),
         Command::Import(args) => import::run(&args),
         Command::Fmt(args) => fmt::run(&args),
         Command::Lsp(_) => lsp::run(),

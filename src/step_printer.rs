@@ -1,10 +1,10 @@
 //! How a step is drawn for people, whether it is being taken or is read from a store.
 
 use crate::terminal::{BAD, DOUBTFUL, FAINT, GOOD, Palette, STATE, STRONG, printable};
-use afsmc_host::{Fields, StoredStep};
+use afsmc_host::StoredStep;
 use afsmc_runtime::clipped;
-use afsmc_runtime::duration::{self, Readable, SECOND};
-use serde_json::Value as Json;
+use afsmc_runtime::duration::SECOND;
+use afsmc_runtime::listing::{fields_text, input_text};
 use std::fmt::Display;
 use std::io::{self, Write};
 
@@ -136,7 +136,7 @@ impl<W: Write> StepPrinter<'_, W> {
         }
         step.cancelled.iter().try_for_each(|id| self.cancelled(id))?;
         for op in &step.ops {
-            self.op(&printable(call_text(&op.op, &op.args.0)), op.attempt.map(|attempt| (&op.id, attempt)))?;
+            self.op(&printable(fields_text(&op.op, &op.args.0)), op.attempt.map(|attempt| (&op.id, attempt)))?;
         }
         let changed = step
             .values
@@ -146,41 +146,4 @@ impl<W: Write> StepPrinter<'_, W> {
         let changes = Vec::from_iter(changed.map(|(name, value)| format!("{name} = {value}")));
         if changes.is_empty() { Ok(()) } else { self.detail(printable(changes.join(", "))) }
     }
-}
-
-fn input_text(input: &Fields) -> String {
-    let Some(((kind, name), rest)) = input.0.split_first() else { return String::new() };
-    let (name, field) = (name.as_str().unwrap_or_default(), |field| input.get(field));
-    match (kind.as_str(), field("choice").and_then(Json::as_str), field("text"), field("error").and_then(Json::as_str))
-    {
-        ("event", ..) => call_text(name, rest),
-        ("timer", ..) => format!("timer of {name}"),
-        ("wait", ..) => format!("waited {}", Readable(duration::parse(name).unwrap_or_default())),
-        ("answer", Some(choice), ..) => {
-            format!("{name} answers {choice} at {:.2}", field("confidence").and_then(Json::as_f64).unwrap_or_default())
-        }
-        ("answer", ..)
-            if let Some((value, confidence)) = field("value").zip(field("confidence").and_then(Json::as_f64)) =>
-        {
-            format!("{name} answers {value} at {confidence:.2}")
-        }
-        ("reply", ..) => reply_text(name, field("value")),
-        ("answer", _, Some(text), _) => format!("{name} answers {text}"),
-        ("answer", .., Some(reason)) => format!("{name} failed: {reason}"),
-        _ => name.trim().into(),
-    }
-}
-
-/// A reply with its value, unless it is a failure.
-pub(crate) fn reply_text(callee: &str, value: Option<&Json>) -> String {
-    match value {
-        Some(Json::Null) => format!("{callee} replies"),
-        Some(value) => format!("{callee} replies {value}"),
-        None => format!("{callee} replies with an error"),
-    }
-}
-
-fn call_text(name: &str, args: &[(String, Json)]) -> String {
-    let args = Vec::from_iter(args.iter().map(|(field, value)| format!("{field}: {value}")));
-    if args.is_empty() { name.into() } else { format!("{name}({})", args.join(", ")) }
 }

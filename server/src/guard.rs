@@ -6,7 +6,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use std::net::IpAddr;
 use subtle::ConstantTimeEq;
 
-/// The one path that needs no token.
+/// The one path of the API that needs no token.
 pub(crate) const HEALTH: &str = "/healthz";
 
 pub(crate) enum Guard {
@@ -15,10 +15,10 @@ pub(crate) enum Guard {
 }
 
 impl Guard {
-    pub(crate) fn check(&self, path: &str, headers: &HeaderMap) -> Result<(), Failure> {
+    pub(crate) fn check(&self, is_public: bool, headers: &HeaderMap) -> Result<(), Failure> {
         let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
         let refusal = match self {
-            Self::Token(_) if path == HEALTH => return Ok(()),
+            Self::Token(_) if is_public => return Ok(()),
             Self::Token(token) => {
                 let given = text(header::AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
                 let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));

@@ -1,6 +1,6 @@
 //! Accepts connections, keeps strangers and slow clients out, and stops cleanly.
 
-use crate::guard::Guard;
+use crate::guard::{Guard, HEALTH};
 use axum::Router;
 use axum::response::IntoResponse;
 use futures_util::future::{Either, ready};
@@ -29,6 +29,7 @@ pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
     guard: Arc<Guard>,
+    is_public: fn(&str) -> bool,
 }
 
 /// Ends [`Listener::serve`], and the streams that wait for it.
@@ -80,7 +81,13 @@ impl Listener {
         };
         let socket = TcpListener::bind(&addresses[..]).map_err(failure)?;
         socket.set_nonblocking(true).map_err(failure)?;
-        Ok(Self { address: socket.local_addr().map_err(failure)?, socket, guard: Arc::new(guard) })
+        let address = socket.local_addr().map_err(failure)?;
+        Ok(Self { address, socket, guard: Arc::new(guard), is_public: |path| path == HEALTH })
+    }
+
+    /// Names the paths that need no token, in place of `/healthz`.
+    pub fn with_public(self, is_public: fn(&str) -> bool) -> Self {
+        Self { is_public, ..self }
     }
 
     /// Its address, with the port that it has got.
@@ -129,11 +136,12 @@ impl Listener {
                 },
             };
             let _ = stream.set_nodelay(true);
-            let (guard, routes) = (self.guard.clone(), routes.clone());
-            let service = service_fn(move |request| match guard.check(request.uri().path(), request.headers()) {
-                Ok(()) => Either::Left(routes.call(request)),
-                Err(failure) => Either::Right(ready(Ok(failure.into_response()))),
-            });
+            let (guard, routes, is_public) = (self.guard.clone(), routes.clone(), self.is_public);
+            let service =
+                service_fn(move |request| match guard.check(is_public(request.uri().path()), request.headers()) {
+                    Ok(()) => Either::Left(routes.call(request)),
+                    Err(failure) => Either::Right(ready(Ok(failure.into_response()))),
+                });
             let mut http = http1::Builder::new();
             http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(64 << 10);
             let connection = connections.watch(http.serve_connection(TokioIo::new(stream), service));

@@ -48,7 +48,7 @@ pub(crate) struct Options {
 pub(crate) struct Exploring {
     /// Give up a search after this many states
     #[arg(long, value_name = "N", default_value_t = afsmc_compiler::DEFAULT_MAX_STATES)]
-    max_states: usize,
+    pub(crate) max_states: usize,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]

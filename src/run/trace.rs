@@ -2,12 +2,13 @@
 
 use super::chart;
 use super::voice::Voice;
-use crate::step_printer::{MARGIN, StepPrinter, When, reply_text};
+use crate::step_printer::{MARGIN, StepPrinter, When};
 use crate::terminal::{GOOD, Palette, printable};
 use afsmc_compiler::listing::{args_text, readable_trigger};
 use afsmc_compiler::standard::{FINISHED, PAUSED};
 use afsmc_host::StoredStep;
 use afsmc_runtime::duration::Readable;
+use afsmc_runtime::listing::reply_text;
 use afsmc_runtime::{Callee, Cause, Content, OpId, Outcome, Record, StateId, Value};
 use std::io::{self, Write};
 

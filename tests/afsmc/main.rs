@@ -37,3 +37,4 @@ mod servers;
 mod shared_cases;
 mod support;
 mod tutorial;
+mod view;

@@ -121,7 +121,8 @@ impl Models {
         self.by_probe.get(probe.index()).copied().flatten()
     }
 
-    pub(crate) fn answers(&self, probe: ProbeId) -> bool {
+    /// Whether a model answers this probe.
+    pub fn answers(&self, probe: ProbeId) -> bool {
         self.position_for(probe).is_some()
     }
 

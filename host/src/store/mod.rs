@@ -4,6 +4,7 @@ mod edit;
 mod erase;
 mod examples;
 mod file;
+mod inputs;
 mod json;
 mod listing;
 mod reader;

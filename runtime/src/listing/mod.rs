@@ -2,10 +2,12 @@
 
 mod code;
 mod facts;
+mod records;
 
 pub(crate) use code::clipped_expr_text;
 pub use code::{expr_text, literal_text};
 pub use facts::{args_text, facts_text, leaves_text};
+pub use records::{fields_text, input_text, reply_text};
 
 use crate::duration::Readable;
 use crate::table::{Call, Expr, Field, Parts, Probe, Property, PropertyKind, Signature, StateKind, Trigger};

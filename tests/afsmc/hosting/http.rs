@@ -73,7 +73,7 @@ fn send(address: &str, request: &str, headers: &[&str], body: &str) -> io::Resul
     Ok(stream)
 }
 
-fn exchange(address: &str, request: &str, headers: &[&str], body: &str) -> io::Result<Reply> {
+pub(crate) fn exchange(address: &str, request: &str, headers: &[&str], body: &str) -> io::Result<Reply> {
     let reply = io::read_to_string(send(address, request, headers, body)?)?;
     let (head, body) = reply.split_once("\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
     Ok((head[9..12].parse().unwrap(), body.into()))

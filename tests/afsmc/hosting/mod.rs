@@ -4,7 +4,7 @@ mod commands;
 mod conversation;
 mod edits;
 mod events;
-mod http;
+pub(crate) mod http;
 mod inputs;
 mod keys;
 mod kills;
