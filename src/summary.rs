@@ -62,6 +62,11 @@ pub(crate) fn text(summary: &Summary, table: &Table) -> String {
             .next_timer
             .map(|left| format!("still pending: timers, the first due in {}", roughly(left.as_secs_f64()))),
     );
+    let calls = summary
+        .still_calling
+        .iter()
+        .map(|(id, op)| format!("still waiting for a reply to `{}` ({id})", table.ops[*op].name));
+    lines.extend(calls);
     for &probe in &summary.still_asking {
         lines.push(format!("still waiting for an answer to `{}`", table.probes[probe].signature.name));
     }

@@ -13,6 +13,7 @@ pub struct Op {
     pub(crate) op: OpId,
     pub(crate) args: Vec<Value>,
     pub(crate) number: OpNumber,
+    pub(crate) attempt: Option<u32>,
     /// The input line that led to it.
     pub(crate) line: u64,
     pub(crate) stream: Stream,
@@ -24,6 +25,11 @@ impl Op {
     /// Its id. A resumed run gives an unfinished op the same one again.
     pub fn id(&self) -> OpNumber {
         self.number
+    }
+
+    /// For a `call`, the try's number, from 1. Every try has the same id. A `do` has none, and takes no reply.
+    pub fn attempt(&self) -> Option<u32> {
+        self.attempt
     }
 
     /// Its name.
@@ -42,7 +48,7 @@ impl Op {
     /// As a record has it.
     pub fn to_json(&self) -> OpJson {
         let args = Fields::of(&self.table, &self.table.ops[self.op], &self.args);
-        OpJson { id: self.number.to_string(), op: self.name().into(), attempt: None, args }
+        OpJson { id: self.number.to_string(), op: self.name().into(), args, attempt: self.attempt }
     }
 
     /// Where its replies come from.

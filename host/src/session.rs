@@ -17,7 +17,10 @@ use crate::store::Store;
 use crate::summary::Summary;
 use afsmc_compiler::standard::says_ops_are_reported;
 use afsmc_runtime::json::Line;
-use afsmc_runtime::{Answer, Cause, EventId, FromValue, Machine, Origin, Outcome, Record, Request, Table, ToValue};
+use afsmc_runtime::{
+    Answer, CallReply, Callee, Cause, EventId, FromValue, Machine, OpNumber, Origin, Outcome, Record, Request, Table,
+    ToValue,
+};
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -278,10 +281,27 @@ impl<S: Sink> Session<S> {
         let agenda = &mut runs[Slot::LONE].instance.agenda;
         let ops = if outlet.has_lost_journal { Vec::new() } else { std::mem::take(&mut agenda.outbox) };
         if outlet.journal.is_some() {
-            agenda.finished.extend(ops.iter().map(Op::id));
+            agenda.finished.extend(ops.iter().filter(|op| op.attempt.is_none()).map(Op::id));
             runs.touch(Slot::LONE);
         }
         ops
+    }
+
+    /// Replies to a call that [`Session::take_ops`] gave, with a value of the op's type or why the try has failed.
+    ///
+    /// A call stays open until then, and a resumed session gives it again. The reply is refused if it has been cancelled.
+    pub fn reply(&mut self, call: &Op, result: Result<impl serde::Serialize, String>) -> Result<Response, HostError> {
+        let result = result.and_then(|value| serde_json::to_value(value).map_err(|flaw| flaw.to_string()));
+        let reply = CallReply { to: Callee::Id(call.id()), attempt: call.attempt(), result };
+        self.work_off();
+        self.scheduler.outlet.sink.step = self.machine().steps();
+        self.scheduler.give(Slot::LONE, call.replies(), |machine, tap| machine.reply(call.line, &reply, tap));
+        self.conclude()
+    }
+
+    /// The ids of the calls that have been cancelled since this was last called. Their work can be given up.
+    pub fn take_cancelled(&mut self) -> Vec<OpNumber> {
+        std::mem::take(&mut self.scheduler.runs[Slot::LONE].instance.agenda.cancelled)
     }
 
     /// The value of a `var`, a `let` or a `param`.

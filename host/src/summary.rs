@@ -3,7 +3,7 @@
 use crate::instance::Instance;
 use crate::op::Op;
 use crate::stream::Stream;
-use afsmc_runtime::{Arena, Cause, EventId, Fallback, HandlerId, OpId, Outcome, ProbeId, Record, Table};
+use afsmc_runtime::{Arena, Cause, EventId, Fallback, HandlerId, OpId, OpNumber, Outcome, ProbeId, Record, Table};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -28,6 +28,8 @@ pub struct Summary {
     pub still_deferred: Vec<(u64, EventId)>,
     /// The probes that still wait for an answer.
     pub still_asking: Vec<ProbeId>,
+    /// The calls that still wait for a reply.
+    pub still_calling: Vec<(OpNumber, OpId)>,
     /// The ops that have not been carried out yet.
     pub unfinished_ops: usize,
     /// The stored ops that stay unfinished, because nothing was there to carry them out.
@@ -122,12 +124,17 @@ impl Summary {
     pub(crate) fn with_what_waits(&self, instance: &Instance, now: i64) -> Self {
         let machine = &instance.machine;
         let left = |deadline: i64| Duration::from_micros((deadline - (now - instance.born)).max(0).unsigned_abs());
-        let timers = machine.state().timers.iter().filter(|_| !machine.is_over());
+        let timers = machine
+            .state()
+            .timers
+            .iter()
+            .filter(|timer| !machine.is_over() && !machine.table().is_implicit(timer.handler));
         let mut pending_timers =
             Vec::from_iter(timers.filter_map(|timer| Some((timer.handler, left(timer.deadline.as_whole()?)))));
         pending_timers.sort_by_key(|&(_, left)| left);
         Self {
             pending_timers,
+            still_calling: machine.open_calls().iter().map(|call| (call.id, call.op)).collect(),
             unfinished_ops: instance.agenda.ops_in_hand(),
             stuck_timer: instance.due_timer().filter(|_| instance.machine.is_halted()),
             still_deferred: machine.deferred(),

@@ -13,23 +13,29 @@ pub struct Webhook {
 }
 
 impl Webhook {
-    /// `timeout` is for a whole request.
-    pub fn new(url: &str, timeout: Duration) -> Result<Self, String> {
+    /// Refuses an address that cannot be used.
+    pub fn new(url: &str) -> Result<Self, String> {
         let uri: Uri = url.parse().map_err(|flaw| format!("{flaw}"))?;
         let host = uri.host().filter(|host| !host.is_empty()).ok_or("it names no host")?;
         let is_local =
             host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
         let proxy = if is_local { None } else { proxy_for(&uri).map_err(|flaw| flaw.to_string())? };
         // A server may close an idle connection just as it is used again, and a post is not tried twice here.
-        let config = agent_config().proxy(proxy).timeout_global(Some(timeout)).max_idle_age(Duration::from_secs(1));
+        let config = agent_config().proxy(proxy).max_idle_age(Duration::from_secs(1));
         Ok(Self { uri, agent: config.max_idle_connections(64).max_idle_connections_per_host(64).build().new_agent() })
     }
 
     /// Gives the reply's status and its body, of at most `most_bytes`, or why there is none.
-    pub fn post(&self, json: &[u8], idempotency_key: &str, most_bytes: usize) -> Result<(u16, Vec<u8>), String> {
+    pub fn post(
+        &self,
+        json: &[u8],
+        idempotency_key: &str,
+        timeout: Duration,
+        most_bytes: usize,
+    ) -> Result<(u16, Vec<u8>), String> {
         let request =
             self.agent.post(&self.uri).content_type("application/json").header("Idempotency-Key", idempotency_key);
-        let reply = request.send(json).and_then(|mut reply| {
+        let reply = request.config().timeout_global(Some(timeout)).build().send(json).and_then(|mut reply| {
             Ok((reply.status().as_u16(), reply.body_mut().with_config().limit(most_bytes as u64).read_to_vec()?))
         });
         reply.map_err(|failure| match failure {

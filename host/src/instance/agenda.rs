@@ -1,10 +1,11 @@
 //! The ops and questions that are still to be dealt with, and whose turn it is.
 
 use super::policy::{OpHandler, Policy};
+use super::tries::{CallJob, Tries};
 use crate::op::Op;
 use crate::stream::Stream;
 use afsmc_compiler::standard::StandardOp;
-use afsmc_runtime::{OpNumber, Record, Request, RequestId, RunState};
+use afsmc_runtime::{OpNumber, Record, Request, RequestId, RunState, SentOp};
 use std::collections::VecDeque;
 
 /// Ops are done in order, one at a time, and so is a model's work. Neither waits for the other, except that
@@ -21,6 +22,9 @@ pub(crate) struct Agenda {
     pub(crate) parked: Vec<Op>,
     /// The ops that have been finished since the run was saved.
     pub(crate) finished: Vec<OpNumber>,
+    pub(crate) tries: Tries,
+    /// The calls that have been cancelled since the program last asked.
+    pub(crate) cancelled: Vec<OpNumber>,
     /// Oldest first. Some may have been cancelled since.
     pub(crate) questions: Vec<Asked>,
     /// A question or a turn of this run is with the models.
@@ -40,6 +44,7 @@ pub(crate) struct Asked {
 pub(crate) enum Job {
     Op(Op),
     Question(Asked),
+    Call(CallJob),
 }
 
 impl Agenda {
@@ -63,17 +68,30 @@ impl Agenda {
 
     pub(super) fn add(&mut self, policy: &Policy, record: &Record<'_>) {
         let (step, stream) = (record.step, Stream::from(*record.origin));
-        for (position, (op, args)) in (0..).zip(record.report.ops()) {
+        for SentOp { id, op, args, attempt } in record.ops() {
             if policy.handlers[op] != OpHandler::Report || policy.hands_ops_over || policy.is_durable {
-                let (number, table) = (OpNumber { step, position }, policy.table.clone());
-                let op = Op { table, op, args: args.into(), number, line: record.line, stream, is_owed: false };
-                self.enqueue(policy, op);
+                let (table, line) = (policy.table.clone(), record.line);
+                let op = Op { table, op, args: args.into(), number: id, attempt, line, stream, is_owed: false };
+                if attempt.is_some() { self.add_try(policy, op) } else { self.enqueue(policy, op) }
             }
+        }
+        self.tries.keep_only(&record.calls.open);
+        if policy.hands_ops_over {
+            self.cancelled.extend(&record.calls.cancelled);
         }
         for request in record.requests() {
             // While a model is slow, cancelled questions must not pile up.
             self.questions.retain(|older| record.state.is_open(older.request.id));
             self.questions.push(Asked { is_begun: !policy.has_model[request.probe], request, step, stream });
+        }
+    }
+
+    /// An open call is the machine's to remember, so a try that is only reported needs no place here.
+    pub(super) fn add_try(&mut self, policy: &Policy, op: Op) {
+        if policy.handlers[op.op] == OpHandler::Bound {
+            self.tries.add(op);
+        } else if policy.hands_ops_over {
+            self.outbox.push(op);
         }
     }
 
@@ -103,19 +121,19 @@ impl Agenda {
 
     /// Whether a handler or a model has yet to come back.
     pub(crate) fn is_at_work(&self) -> bool {
-        self.ops_in_hand() > 0 || self.awaits_model
+        self.ops_in_hand() > 0 || self.awaits_model || !self.tries.is_empty()
     }
 
     /// The unfinished ops of this step and later ones.
     pub(crate) fn ops_from(&self, step: u64) -> impl Iterator<Item = &Op> {
         let queued = self.queue.range(self.queue.partition_point(|op| op.number.step < step)..);
         let others = self.parked.iter().chain(&self.outbox).chain(&self.current);
-        others.filter(move |op| op.number.step >= step).chain(queued)
+        others.filter(move |op| op.number.step >= step && op.attempt.is_none()).chain(queued)
     }
 
     #[inline]
     pub(crate) fn may_have_jobs(&self) -> bool {
-        !self.queue.is_empty() || self.questions.iter().any(|asked| !asked.is_begun)
+        !self.queue.is_empty() || self.questions.iter().any(|asked| !asked.is_begun) || self.tries.may_have_jobs()
     }
 
     /// Whether a journal has all that there is to it.
@@ -146,9 +164,16 @@ impl Agenda {
     /// The oldest job that can begin.
     pub(crate) fn next(&mut self, policy: &Policy, state: &RunState) -> Option<Job> {
         self.questions.retain(|asked| state.is_open(asked.request.id));
-        if policy.is_sequential && (self.awaits_model || self.current.is_some()) {
-            return None;
+        if let Some(job) = self.tries.next_urgent() {
+            return Some(Job::Call(job));
+        } else if !policy.is_sequential {
+            return self.tries.next_reply(false).map(Job::Call).or_else(|| self.next_in_line(policy));
         }
+        let is_free = !self.awaits_model && self.current.is_none();
+        is_free.then(|| self.next_in_line(policy).or_else(|| self.tries.next_reply(true).map(Job::Call)))?
+    }
+
+    fn next_in_line(&mut self, policy: &Policy) -> Option<Job> {
         let is_turn = |op: &Op| policy.handlers[op.op].is_turn();
         let awaits_turn = |asked: &Asked| {
             let mut earlier = self.queue.iter().take_while(|op| op.number.step <= asked.step);

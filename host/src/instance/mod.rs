@@ -3,11 +3,15 @@
 mod agenda;
 mod lookahead;
 mod policy;
+mod tries;
 
 pub(crate) use agenda::{Agenda, Asked, Job};
 pub(crate) use lookahead::Lookahead;
 pub(crate) use policy::{OpHandler, Policy};
+pub(crate) use tries::CallJob;
 
+use crate::op::Op;
+use crate::stream::Stream;
 use afsmc_compiler::Effects;
 use afsmc_runtime::json::Line;
 use afsmc_runtime::{Cause, HandlerId, Listener, Machine, Origin, Outcome, Record, Refusal, Timer};
@@ -90,6 +94,33 @@ impl Instance {
         self.machine.next_deadline().map(|deadline| deadline.saturating_add(self.born))
     }
 
+    /// The open calls as ops, each with how long its try has left, unless it is between two.
+    pub(crate) fn calls(&self) -> impl Iterator<Item = (Op, Option<i64>)> {
+        let (machine, table) = (&self.machine, self.machine.table());
+        machine.open_calls().iter().map(move |call| {
+            let (table, args, attempt) = (table.clone(), call.args.clone(), Some(call.attempt));
+            let timeout = table.states[call.request.state].call.as_ref().map(|own| own.timeout);
+            let timer = machine.state().timers.iter().find(|timer| Some(timer.handler) == timeout);
+            let op = Op {
+                table,
+                op: call.op,
+                args,
+                number: call.id,
+                attempt,
+                line: call.line,
+                stream: Stream::Input,
+                is_owed: false,
+            };
+            (op, timer.and_then(|timer| timer.deadline.as_whole()).map(|deadline| deadline - machine.now()))
+        })
+    }
+
+    /// Offers the open calls again, to whoever carries them out. One that is between two tries waits for its next.
+    pub(crate) fn offer_calls(&mut self, policy: &Policy) {
+        let in_progress = Vec::from_iter(self.calls().filter_map(|(op, left)| left.map(|_| op)));
+        in_progress.into_iter().for_each(|op| self.agenda.add_try(policy, op));
+    }
+
     /// A timer whose deadline has come. Between inputs only a run that its fault has ended has one.
     pub(crate) fn due_timer(&self) -> Option<HandlerId> {
         let is_due = |timer: &&Timer| timer.deadline.as_whole().is_some_and(|deadline| deadline <= self.machine.now());
@@ -107,7 +138,7 @@ impl<L: Listener> Listener for Tap<'_, L> {
         if let Some(effects) = &mut self.effects {
             effects.add(record);
         }
-        if record.report.has_output() {
+        if record.report.has_output() || !self.agenda.tries.is_empty() || !record.calls.cancelled.is_empty() {
             self.agenda.add(self.policy, record);
         }
     }

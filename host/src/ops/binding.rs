@@ -12,9 +12,8 @@ pub(crate) struct Bindings(pub(crate) BTreeMap<OpId, Binding>);
 pub(crate) enum Binding {
     /// A shell command, and how long it may take.
     Command(String, Duration),
-    /// It takes a thread and a socket for each op.
     #[cfg(feature = "webhooks")]
-    Webhook(Box<dyn OpExecutor>),
+    Webhook(super::webhook::Webhook, Duration),
     Program(Box<dyn OpExecutor>),
 }
 
@@ -40,7 +39,7 @@ impl Bindings {
 
 #[cfg(feature = "webhooks")]
 fn webhook(url: &str, timeout: Duration) -> Result<Binding, String> {
-    super::webhook::Webhook::new(url, timeout).map(|webhook| Binding::Webhook(Box::new(webhook)))
+    super::webhook::Webhook::new(url).map(|webhook| Binding::Webhook(webhook, timeout))
 }
 
 #[cfg(not(feature = "webhooks"))]

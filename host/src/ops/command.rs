@@ -68,14 +68,16 @@ impl Process {
         lock(&self.shell).outcome.clone().unwrap_or_else(|| Err("its command's output broke off".into()))
     }
 
-    /// Has its reader end it.
-    pub(crate) fn interrupt(&self) {
-        self.is_cancelled.store(true, Ordering::Release);
+    /// What has its reader end it.
+    pub(crate) fn interrupter(&self) -> impl FnOnce() + Send + use<> {
+        let is_cancelled = self.is_cancelled.clone();
+        move || is_cancelled.store(true, Ordering::Release)
     }
 
-    /// The same, and dropping it will not wait.
+    /// Does that, and dropping it will not wait.
+    #[cfg(feature = "store")]
     pub(crate) fn cancel(&mut self) {
-        self.interrupt();
+        self.interrupter()();
         self.is_detached = true;
     }
 }

@@ -38,6 +38,16 @@ type Report = Box<dyn FnOnce(Result<Json, String>) + Send>;
 #[derive(Default)]
 pub struct Cancel(Option<Box<dyn FnOnce() + Send>>);
 
+/// The value in what a command or a server has given, if the op is a call that has a type.
+pub(super) fn value_of(bytes: &[u8], wants_value: bool, what: &str) -> Result<Json, String> {
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    if wants_value {
+        serde_json::from_slice(json).map_err(|flaw| format!("{what} is not one JSON value: {flaw}"))
+    } else {
+        Ok(Json::Null)
+    }
+}
+
 impl Completion {
     pub(crate) fn new(report: impl FnOnce(Result<Json, String>) + Send + 'static) -> Self {
         Self(Some(Box::new(report)))

@@ -6,6 +6,7 @@ mod executor;
 #[cfg(feature = "store")]
 pub(crate) mod notes;
 mod read;
+mod shells;
 #[cfg(feature = "store")]
 mod terms;
 #[cfg(feature = "webhooks")]
@@ -15,6 +16,7 @@ pub(crate) use binding::{Binding, Bindings};
 pub(crate) use command::Process;
 pub use executor::{Cancel, Completion, OpExecutor, OpRequest};
 pub use read::Root;
+pub(crate) use shells::Shells;
 
 /// A standard op on a run's notes.
 #[cfg_attr(not(feature = "store"), expect(dead_code, reason = "notes need SQLite"))]

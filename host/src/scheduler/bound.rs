@@ -1,13 +1,15 @@
 //! Starts the ops that are bound, as far as there is room, and takes the ends of those that executors carry out.
 
 use super::inbox::Message;
-use super::{Scheduler, Slot};
+use super::{Launch, Scheduler, Slot};
 use crate::op::Op;
-use crate::ops::{Binding, Bindings, Cancel, Completion, OpRequest};
+use crate::ops::{Binding, Bindings, Cancel, Completion, OpRequest, Shells};
 use crate::sink::Sink;
+use afsmc_runtime::OpNumber;
 use foldhash::HashMap;
 use serde_json::Value as Json;
 use std::collections::VecDeque;
+use std::time::Duration;
 
 /// How many commands and webhooks are at work at once. Each takes threads and files.
 const MOST_AT_ONCE: usize = 200;
@@ -22,6 +24,8 @@ pub(super) struct Bound {
     last_ticket: u64,
     /// How many of them take a thread.
     threads: usize,
+    /// It comes after the executions, so that they are cancelled before it waits for them.
+    shells: Shells,
 }
 
 pub(super) struct Execution {
@@ -48,24 +52,38 @@ impl<S: Sink> Scheduler<S> {
     }
 
     pub(super) fn start_bound(&mut self, slot: Slot, op: Op) {
-        let has_room = self.has_room();
-        let request = OpRequest { key: self.runs[slot].instance.key.as_deref().map(String::from), op: op.to_json() };
+        let (has_room, instance) = (self.has_room(), &mut self.runs[slot].instance);
+        if op.attempt.is_some() && !instance.agenda.tries.is_wanted(&op) {
+            return;
+        }
+        let left = instance.calls().find(|(call, _)| call.number == op.number).and_then(|(_, left)| left);
+        let left = left.map(|micros| Duration::from_micros(micros.max(0).unsigned_abs()));
+        // On the real clock a call's own timer ends its try. On the virtual one that cannot fire meanwhile.
+        let is_virtual = self.policy.is_sequential;
+        let limit = |timeout: Duration| left.map_or(timeout, |left| if is_virtual { left } else { left + timeout });
+        let key = instance.key.as_deref().map(String::from);
+        let (request, wants_value) =
+            (OpRequest { key, op: op.to_json() }, op.attempt.is_some() && op.table.ops[op.op].result.is_some());
         tracing::debug!(op = op.name(), id = %op.number, key = request.key, has_room, "starting");
-        let (executor, takes_thread) = match self.bound.bindings.0.get_mut(&op.op) {
-            Some(Binding::Program(executor)) => (executor, false),
+        self.bound.last_ticket += 1;
+        let (ticket, inbox) = (self.bound.last_ticket, self.inbox.stop.inbox.clone());
+        let completion = || Completion::new(move |outcome| drop(inbox.send(Message::Done(ticket, outcome))));
+        let (cancel, takes_thread) = match self.bound.bindings.0.get_mut(&op.op) {
+            Some(Binding::Program(executor)) => (executor.start(request, completion()), false),
             _ if !has_room => return self.bound.waiting.push_back((slot, op)),
             #[cfg(feature = "webhooks")]
-            Some(Binding::Webhook(executor)) => (executor, true),
+            Some(Binding::Webhook(webhook, timeout)) => {
+                (webhook.post(request, limit(*timeout), wants_value, completion()), true)
+            }
+            Some(Binding::Command(command, timeout)) if op.attempt.is_some() => {
+                (self.bound.shells.call(command, &request, limit(*timeout), wants_value, completion()), true)
+            }
             Some(Binding::Command(command, timeout)) => {
                 let (command, timeout) = (command.clone(), *timeout);
                 return self.start_command(slot, op, &request, (&command, timeout));
             }
             None => return,
         };
-        self.bound.last_ticket += 1;
-        let (ticket, inbox) = (self.bound.last_ticket, self.inbox.stop.inbox.clone());
-        let cancel =
-            executor.start(request, Completion::new(move |outcome| drop(inbox.send(Message::Done(ticket, outcome)))));
         self.bound.executions.insert(ticket, Execution { slot, op, takes_thread, cancel });
         self.bound.threads += usize::from(takes_thread);
     }
@@ -82,8 +100,23 @@ impl<S: Sink> Scheduler<S> {
         let Some(Execution { slot, op, takes_thread, cancel }) = self.bound.executions.remove(&ticket) else { return };
         cancel.disarm();
         self.bound.threads -= usize::from(takes_thread);
-        self.runs[slot].instance.agenda.current = None;
-        self.finish_op(slot, &op, outcome.map(drop));
+        let agenda = &mut self.runs[slot].instance.agenda;
+        if op.attempt.is_some() {
+            agenda.tries.finish(&op, outcome);
+            self.runs.touch(slot);
+        } else {
+            agenda.current = None;
+            self.finish_op(slot, &op, outcome.map(drop));
+        }
+        self.use_room();
+    }
+
+    pub(super) fn cancel_call(&mut self, slot: Slot, id: OpNumber) {
+        let is_its = |other: Slot, op: &Op| other == slot && op.number == id;
+        self.launches.retain(|(other, launch)| !matches!(launch, Launch::Bound(op) if is_its(*other, op)));
+        self.bound.waiting.retain(|(other, op)| !is_its(*other, op));
+        let ended = self.bound.executions.extract_if(|_, execution| is_its(execution.slot, &execution.op));
+        self.bound.threads -= ended.filter(|(_, execution)| execution.takes_thread).count();
         self.use_room();
     }
 

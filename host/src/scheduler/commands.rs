@@ -70,7 +70,7 @@ impl Commands {
 impl Drop for Commands {
     /// They are all asked to end before any is waited for.
     fn drop(&mut self) {
-        self.running.iter().for_each(|command| command.process.interrupt());
+        self.running.iter().for_each(|command| command.process.interrupter()());
     }
 }
 

@@ -1,23 +1,17 @@
 //! Carries out the runs' ops and questions, and gives each machine what comes of them.
 
 use super::inbox::Message;
-use super::{Scheduler, Slot};
+use super::{Launch, Scheduler, Slot};
 use crate::error::HostError;
-use crate::instance::{Job, OpHandler};
+use crate::instance::{CallJob, Job, OpHandler};
 use crate::model::{Memory, ModelFailure, Piece, Spoken, Turn};
 use crate::model_service::{ModelEvent, ModelService, Order, Task};
 use crate::op::Op;
 use crate::ops::NoteOp;
 use crate::sink::{Sink, Speech};
 use afsmc_compiler::standard::{CHUNK, FINISHED, PAUSED, RECALLED, StandardOp};
-use afsmc_runtime::ToValue;
+use afsmc_runtime::{CallReply, Callee, ToValue};
 use std::ops::ControlFlow;
-
-/// A job that leaves the process, and so waits for a flush.
-pub(super) enum Launch {
-    Model(Task),
-    Bound(Op),
-}
 
 impl<S: Sink> Scheduler<S> {
     /// Takes what a model has ready, or begins the next job. Says whether there was anything to do.
@@ -57,6 +51,12 @@ impl<S: Sink> Scheduler<S> {
                 None => continue,
                 Some(Job::Question(asked)) => self.ask_models(slot, Task::Answer(asked)),
                 Some(Job::Op(op)) => self.begin_op(slot, op),
+                Some(Job::Call(CallJob::Begin(op))) => self.launches.push_back((slot, Launch::Bound(op))),
+                Some(Job::Call(CallJob::Cancel(id))) => self.cancel_call(slot, id),
+                Some(Job::Call(CallJob::Reply(op, result))) => {
+                    let reply = CallReply { to: Callee::Id(op.number), attempt: op.attempt, result };
+                    self.give(slot, op.replies(), |machine, tap| machine.reply(op.line, &reply, tap));
+                }
             }
             self.runs.touch(slot);
             return true;

@@ -25,7 +25,7 @@ use crate::instance::{Decoded, Instance, Lookahead, OpHandler, Policy, Tap};
 use crate::journal::{CLOCK, Journal, KEYLESS, Prompt, RunId};
 use crate::key_field::KeyField;
 use crate::model::Models;
-use crate::model_service::{Answering, ModelService};
+use crate::model_service::{Answering, ModelService, Task};
 use crate::op::Op;
 use crate::ops::{Bindings, Root, ScratchNotes};
 use crate::sink::{Sink, StoredStep};
@@ -36,7 +36,6 @@ use afsmc_runtime::{Cause, MAX_BACKLOG, Machine, Origin, Outcome, Table};
 use bound::Bound;
 use commands::Commands;
 use inbox::Message;
-use jobs::Launch;
 use keys::Keys;
 use outlet::{Outlet, Recorder};
 use runs::Runs;
@@ -74,6 +73,12 @@ pub(crate) struct Scheduler<S> {
     root: Option<Root>,
     /// The notes of runs without a journal.
     notes: ScratchNotes,
+}
+
+/// A job that leaves the process, and so waits for a flush.
+enum Launch {
+    Model(Task),
+    Bound(Op),
 }
 
 /// What a scheduler is made of.
@@ -174,7 +179,9 @@ impl<S: Sink> Scheduler<S> {
 
     /// Says where a stored run stands, and takes up its unfinished ops.
     fn resume(&mut self, id: RunId, mut instance: Instance) -> Slot {
-        let ops = instance.agenda.parked.iter().map(Op::to_json).collect();
+        let mut ops = Vec::from_iter(instance.agenda.parked.iter().cloned().chain(instance.calls().map(|(op, _)| op)));
+        ops.sort_by_key(Op::id);
+        let ops = ops.iter().map(Op::to_json).collect();
         self.outlet.with_sink(|sink| {
             let mut standing = instance.machine.standing(instance.line);
             standing.key = instance.key.as_deref();
@@ -182,6 +189,7 @@ impl<S: Sink> Scheduler<S> {
             sink.resumed(&StoredStep { outcome: "resumed".into(), ops, ..standing })
         });
         instance.agenda.adopt(&self.policy, self.outlet.journal.as_ref().map_or(&[], |journal| journal.forgets()));
+        instance.offer_calls(&self.policy);
         instance.effects = self.policy.keeps_effects.then(Box::default);
         self.outlet.summary.count_parked(&instance.agenda.parked);
         self.runs.insert(id, instance)

@@ -1,15 +1,15 @@
 //! Fits a snapshot into a machine, which may have been edited, by names.
 
 use super::outline::{Outline, StateOutline};
-use super::{Catalog, DeferredInput, Snapshot, Standing, UnfinishedOp, afters};
+use super::{Catalog, DeferredInput, Snapshot, Standing, StoredCall, UnfinishedOp, Which, afters};
 use crate::instance::{Agenda, Asked, Instance};
 use crate::op::Op;
 use crate::stream::Stream;
 use afsmc_runtime::json::read_value;
 use afsmc_runtime::table::{StateKind, Trigger};
 use afsmc_runtime::{
-    Deferred, EventId, ExprId, Machine, OpNumber, OpenRequest, Request, RequestId, RunState, Seam, StateId, Suspended,
-    Table, Timer, Value, evaluate,
+    Deferred, EventId, ExprId, Machine, OpNumber, OpenCall, OpenRequest, Request, RequestId, RunState, Seam, StateId,
+    Suspended, Table, Timer, Value, evaluate,
 };
 use std::collections::BTreeSet;
 
@@ -52,17 +52,13 @@ pub(crate) fn fit(catalog: &Catalog, snapshot: &Snapshot, edit: Option<&Edit<'_>
     let mut deferred = Vec::from_iter(snapshot.deferred.iter().filter_map(|input| fitting.fit_deferred(input)));
     deferred.sort_by_key(|deferred| deferred.step);
     let ops = snapshot.ops.iter().filter_map(|op| fitting.fit_op(op)).collect();
+    let calls = Vec::from_iter(standing.calls.iter().filter_map(|call| fitting.fit_call(call)));
     // The rest is worked out from the states and the vars, and would only fail because they have.
-    let questions = if fitting.flaws.is_empty() { fitting.fit_timers_and_questions() } else { Vec::new() };
+    let questions = if fitting.flaws.is_empty() { fitting.fit_timers_and_questions(&calls) } else { Vec::new() };
     let Fitting { state, mut flaws, .. } = fitting;
     // An edit may be the cure for the fault that ended the run.
-    let suspended = Suspended {
-        state,
-        deferred,
-        calls: Vec::new(),
-        steps: standing.steps,
-        halted: standing.halted && edit.is_none(),
-    };
+    let suspended =
+        Suspended { state, deferred, calls, steps: standing.steps, halted: standing.halted && edit.is_none() };
     let machine = Machine::resume(table.clone(), suspended);
     if flaws.is_empty() && edit.is_some() {
         let broken = machine.broken_invariants().into_iter().map(|id| &table.properties[id].name);
@@ -177,17 +173,67 @@ impl<'a> Fitting<'a> {
             op,
             args,
             number,
+            attempt: None,
             line: invocation.line,
             stream: invocation.stream(),
             is_owed: stored.is_owed,
         })
     }
 
+    /// An open call keeps its id, its arguments and the number of its try.
+    fn fit_call(&mut self, stored: &StoredCall) -> Option<OpenCall> {
+        let (table, StoredCall { op: name, attempt, invocation, .. }) = (self.table, stored);
+        let state = *self.catalog.states.get(&stored.state).filter(|_| !self.state.finished)?;
+        let is_paused =
+            self.standing.timers.iter().any(|timer| timer.state == stored.state && timer.after == Which::Pause);
+        let fitted = match table.states[state].call.as_ref().filter(|call| table.ops[call.op].name == *name) {
+            None => Err(format!("`{}` no longer calls it", stored.state)),
+            Some(call) if is_paused && call.retry.as_ref().is_none_or(|retry| retry.count < *attempt) => {
+                Err("it waits for a try that it no longer has".into())
+            }
+            Some(call) => invocation.args.read(table, &table.ops[call.op]).map(|args| (call, args)),
+        };
+        let (call, args) =
+            fitted.map_err(|flaw| self.misfit(name, format!("a call of `{name}` is open, and {flaw}"))).ok()?;
+        if let Some(retry) = &call.retry {
+            let values = [Value::Whole((*attempt).min(retry.count + 1).into())].into_iter().chain(args.iter().cloned());
+            retry.vars.iter().zip(values).for_each(|(&var, value)| self.state.vars[var] = value);
+        }
+        let (id, request) = (
+            OpNumber { step: stored.step, position: stored.position },
+            OpenRequest { id: RequestId(stored.request), state },
+        );
+        Some(OpenCall { id, request, op: call.op, args, attempt: *attempt, line: invocation.line })
+    }
+
+    /// The timer of a state's open call, with its place in the order of arming.
+    fn timer_of_call(&self, id: StateId) -> Option<(usize, Timer)> {
+        let (state, mut stored) = (&self.table.states[id], self.standing.timers.iter().enumerate());
+        let (order, timer) =
+            stored.find(|(_, timer)| timer.state == state.name && !matches!(timer.after, Which::Written(_)))?;
+        let call = state.call.as_ref()?;
+        let handler = if timer.after == Which::Timeout { call.timeout } else { call.pause()? };
+        Some((order, Timer { handler, deadline: timer.deadline.into() }))
+    }
+
+    /// A call goes out with the step that enters its state, and an edit is no step.
+    fn check_call_of(&mut self, id: StateId) {
+        let (Some(edit), Some(op), name) = (self.edit, self.table.op_of(id), &self.table.states[id].name) else {
+            return;
+        };
+        let op = &self.table.ops[op].name;
+        if self.before(edit, name).is_none_or(|before| before.calls.as_ref() != Some(op)) {
+            self.misfit(name, format!("it is in `{name}`, whose new call of `{op}` would never go out"));
+        }
+    }
+
     /// A timer keeps its deadline and a question its arguments. One that an edit has added begins now.
-    fn fit_timers_and_questions(&mut self) -> Vec<Asked> {
+    fn fit_timers_and_questions(&mut self, calls: &[OpenCall]) -> Vec<Asked> {
         let (mut timers, mut questions) = (Vec::new(), Vec::new());
         for id in if self.state.finished { Vec::new() } else { self.state.active.clone() } {
             timers.extend(self.timers_of(id));
+            timers.extend(calls.iter().filter(|call| call.request.state == id).filter_map(|_| self.timer_of_call(id)));
+            self.check_call_of(id);
             questions.extend(self.question_of(id).map(|asked| (id, asked)));
         }
         timers.sort_by_key(|&(order, _)| order);
@@ -195,6 +241,8 @@ impl<'a> Fitting<'a> {
         self.state.timers = timers.into_iter().map(|(_, timer)| timer).collect();
         self.state.requests =
             questions.iter().map(|(state, asked)| OpenRequest { id: asked.request.id, state: *state }).collect();
+        self.state.requests.extend(calls.iter().map(|call| call.request));
+        self.state.requests.sort_by_key(|open| open.id);
         questions.into_iter().map(|(_, asked)| asked).collect()
     }
 
@@ -223,7 +271,7 @@ impl<'a> Fitting<'a> {
                     Some((usize::MAX, self.state.now.as_whole()?.saturating_add(delay.as_whole()?.max(0))))
                 }),
                 _ => stored
-                    .find(|(_, timer)| timer.state == *name && Some(timer.after) == after)
+                    .find(|(_, timer)| timer.state == *name && Some(timer.after) == after.map(Which::Written))
                     .map(|(order, timer)| (order, timer.deadline)),
             };
             timers.extend(running.map(|(order, deadline)| (order, Timer { handler, deadline: deadline.into() })));

@@ -48,6 +48,8 @@ pub(crate) struct Standing {
     timers: Vec<RunningTimer>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     questions: Vec<OpenQuestion>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    calls: Vec<StoredCall>,
     #[serde(skip_serializing_if = "is_zero")]
     next_question: u64,
     pub(crate) vars: Fields,
@@ -56,9 +58,32 @@ pub(crate) struct Standing {
 #[derive(Serialize, Deserialize)]
 struct RunningTimer {
     state: String,
-    /// A position among the state's `after`s.
-    after: usize,
+    after: Which,
     deadline: i64,
+}
+
+/// One of a state's timers.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Which {
+    /// That of its call's try.
+    Timeout,
+    /// That before its call's next try.
+    Pause,
+    /// A position among the `after`s that are written in it.
+    #[serde(untagged)]
+    Written(usize),
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredCall {
+    step: u64,
+    position: u32,
+    request: u64,
+    state: String,
+    op: String,
+    attempt: u32,
+    invocation: Invocation,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -104,6 +129,8 @@ pub(crate) struct Catalog {
     vars: HashMap<String, VarId>,
     /// The history states, in the order of a run's `history`.
     histories: Vec<StateId>,
+    /// The vars in which calls keep what they need for further tries, in order.
+    call_vars: Vec<VarId>,
 }
 
 fn is_zero(number: &u64) -> bool {
@@ -112,12 +139,21 @@ fn is_zero(number: &u64) -> bool {
 
 impl Catalog {
     pub(crate) fn new(table: Arc<Table>) -> Self {
+        let calls = table.states.iter().filter_map(|state| state.call.as_ref());
+        let mut call_vars = Vec::from_iter(calls.flat_map(|call| call.vars()).copied());
+        call_vars.sort_unstable();
         Self {
+            call_vars,
             states: table.states.entries().map(|(id, state)| (state.name.clone(), id)).collect(),
             vars: table.vars.entries().map(|(id, var)| (var.name.clone(), id)).collect(),
             histories: table.states.ids().filter(|&state| table.states[state].kind.is_history()).collect(),
             table,
         }
+    }
+
+    /// Whether a var is in the source. Any other follows from the open calls, and is not stored.
+    pub(crate) fn is_written(&self, var: VarId) -> bool {
+        self.call_vars.binary_search(&var).is_err()
     }
 }
 
@@ -145,7 +181,14 @@ impl Standing {
         let history = catalog.histories.iter().zip(&state.history).filter(|(_, states)| !states.is_empty());
         let timers = state.timers.iter().map(|timer| {
             let source = table.handlers[timer.handler].source;
-            let after = afters(table, source).take_while(|&handler| handler != timer.handler).count();
+            let after = match (
+                afters(table, source).position(|handler| handler == timer.handler),
+                &table.states[source].call,
+            ) {
+                (Some(position), _) => Which::Written(position),
+                (None, Some(call)) if call.timeout == timer.handler => Which::Timeout,
+                (None, _) => Which::Pause,
+            };
             RunningTimer { state: name(&source), after, deadline: timer.deadline.as_whole().unwrap_or_default() }
         });
         let open = state.requests.iter().filter_map(|open| {
@@ -160,7 +203,18 @@ impl Standing {
             );
             Some(OpenQuestion { id: open.id.0, state: name(&open.state), step: *step, invocation })
         });
-        let vars = table.vars.iter().zip(state.vars.iter()).filter(|(_, value)| picks(value));
+        let calls = machine.open_calls().iter().map(|call| StoredCall {
+            step: call.id.step,
+            position: call.id.position,
+            request: call.request.id.0,
+            state: name(&call.request.state),
+            op: table.ops[call.op].name.clone(),
+            attempt: call.attempt,
+            invocation: Invocation::new(table, &table.ops[call.op], &call.args, call.line, Origin::default()),
+        });
+        let vars = table.vars.entries().map(|(id, var)| (id, var, &state.vars[id]));
+        let vars =
+            vars.filter(|&(id, _, value)| catalog.is_written(id) && picks(value)).map(|(_, var, value)| (var, value));
         let json = |value, ty| serde_json::to_value(table.show(value, ty)).unwrap_or_default();
         Self {
             steps: machine.steps(),
@@ -171,6 +225,7 @@ impl Standing {
             history: history.map(|(id, states)| (name(id), states.iter().map(name).collect())).collect(),
             timers: timers.collect(),
             questions: open.collect(),
+            calls: calls.collect(),
             next_question: state.next_request.0,
             vars: Fields(vars.map(|(var, value)| (var.name.clone(), json(value, &var.ty))).collect()),
         }
@@ -222,6 +277,8 @@ impl Invocation {
 }
 
 fn afters(table: &Table, state: StateId) -> impl Iterator<Item = HandlerId> {
-    let is_after = |handler: &HandlerId| matches!(table.handlers[*handler].trigger, Trigger::After(_));
+    let is_after = |&handler: &HandlerId| {
+        matches!(table.handlers[handler].trigger, Trigger::After(_)) && !table.is_implicit(handler)
+    };
     table.handlers_of(state).iter().copied().filter(is_after)
 }

@@ -22,6 +22,7 @@ pub(crate) struct StateOutline {
     #[serde(default)]
     actions: Vec<String>,
     pub(super) decides: Option<String>,
+    pub(super) calls: Option<String>,
 }
 
 impl Outline {
@@ -35,6 +36,7 @@ impl Outline {
                 afters: afters(table, id).map(|handler| trigger_text(table, handler)).collect(),
                 actions: afters(table, id).map(action).collect(),
                 decides: table.probe_of(id).map(|probe| table.probes[probe].signature.name.clone()),
+                calls: table.op_of(id).map(|op| table.ops[op].name.clone()),
             };
             (state.name.clone(), outline)
         });

@@ -160,8 +160,9 @@ fn page(
 
 fn info(connection: &Connection, catalog: &Catalog, lookup: Lookup<'_>, now: i64) -> rusqlite::Result<Option<RunInfo>> {
     let Some((_, snapshot, saved)) = rows::read(connection, lookup)? else { return Ok(None) };
-    let Instance { mut machine, agenda, born, .. } =
-        fit(catalog, &snapshot, None).map_err(|flaws| damaged(flaws.join("; ")))?;
+    let instance = fit(catalog, &snapshot, None).map_err(|flaws| damaged(flaws.join("; ")))?;
+    let calls = instance.calls().map(|(op, _)| op.to_json()).collect();
+    let Instance { mut machine, agenda, born, .. } = instance;
     let (table, seconds) = (&*catalog.table, |micros: i64| micros as f64 / SECOND as f64);
     let questions = agenda.questions.iter().map(|asked| {
         let signature = &table.probes[asked.request.probe].signature;
@@ -184,7 +185,7 @@ fn info(connection: &Connection, catalog: &Catalog, lookup: Lookup<'_>, now: i64
         time: seconds(machine.now().max(now - born)),
         next_deadline: machine.next_deadline().map(seconds),
         last_moved: seconds(saved.moved),
-        calls: Vec::new(),
+        calls,
         ops: agenda.parked.iter().filter(|op| op.is_owed).map(|op| op.to_json()).collect(),
         questions: questions.collect(),
         deferred: machine.backlog(),

@@ -251,6 +251,7 @@ fn differing(stored: &StoredStep, replayed: &StoredStep, is_given: bool) -> Vec<
         ("states", stored.states == replayed.states),
         ("values", has_same_values),
         ("ops", stored.ops == replayed.ops),
+        ("cancelled", stored.cancelled == replayed.cancelled),
     ];
     fields.into_iter().filter(|&(_, is_same)| !is_same).map(|(name, _)| name).collect()
 }

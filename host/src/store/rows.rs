@@ -127,7 +127,7 @@ impl Saved {
             self.clear(connection, RunId(run))?;
         }
         let Instance { key, born, machine, agenda, .. } = instance;
-        self.write_large_vars(connection, run, instance)?;
+        self.write_large_vars(connection, catalog, run, instance)?;
         self.write_deferred(connection, run, instance)?;
         for op in agenda.ops_from(self.steps).map(UnfinishedOp::of) {
             let values = params![run, op.step as i64, op.position, op.op, op.is_owed, to_json(&op.invocation)?];
@@ -141,7 +141,9 @@ impl Saved {
         let standing = to_json(&Standing::of(catalog, instance, |value| value.size() <= LARGE_VAR))?;
         // Only an edit frees a deferred input without a step.
         let mut waiting = machine.deferred_by_event().filter(|(_, queue)| !queue.is_empty() && !machine.is_over());
-        let has_work = match waiting.any(|(event, _)| !machine.state().defers(machine.table(), event)) {
+        let has_work = match waiting.any(|(event, _)| !machine.state().defers(machine.table(), event))
+            || (!machine.open_calls().is_empty() && !machine.is_over())
+        {
             true => 2,
             false => u8::from(!machine.state().requests.is_empty() && !machine.is_over()),
         };
@@ -168,10 +170,11 @@ impl Saved {
     fn write_large_vars(
         &mut self,
         connection: &Connection,
+        catalog: &Catalog,
         run: i64,
         Instance { machine, .. }: &Instance,
     ) -> Result<()> {
-        for (id, var) in machine.table().vars.entries() {
+        for (id, var) in machine.table().vars.entries().filter(|&(id, _)| catalog.is_written(id)) {
             let value = Some(&machine.state().vars[id]).filter(|value| value.size() > LARGE_VAR);
             if self.large_vars.get(&id) == value {
                 continue;

@@ -21,6 +21,9 @@ pub(super) fn describe(table: &Table) -> Json {
             table.probes.iter().map(|probe| probe.signature.name.as_str()).collect();
         inputs.push("Answer".into());
     }
+    if table.states.iter().any(|state| state.call.is_some()) {
+        inputs.push("Reply".into());
+    }
     schemas["Input"]["oneOf"] =
         inputs.iter().map(|name| json!({"$ref": format!("#/components/schemas/{name}")})).collect();
     let values = table.public.iter().map(|(name, expr)| (name.clone(), schema_of(table, &table.exprs[*expr].ty)));

@@ -1,5 +1,6 @@
 //! What the host does around a machine: standard ops, a second stream, commands, and the store.
 
+mod calls;
 mod commands;
 mod conversation;
 mod edits;
@@ -52,7 +53,7 @@ fn story(records: &[Json]) -> String {
     let word = |record: &Json| match (&record["input"], record["input"]["event"].as_str()) {
         (_, Some(event)) => event.to_owned(),
         (Json::Null, _) => record["outcome"].as_str().unwrap().replace("handled", "start"),
-        (input, _) => ["timer", "wait", "answer", "remark", "unreadable"]
+        (input, _) => ["timer", "wait", "answer", "reply", "remark", "unreadable"]
             .into_iter()
             .find(|kind| input.get(kind).is_some())
             .unwrap()
