@@ -5,7 +5,7 @@ use std::io;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use afsmc_engine::{DEFAULT_MODEL, Engine, EngineError};
 use afsmc_host::HostError;
@@ -87,14 +87,18 @@ impl Args {
 fn listen(path: &Path, args: &Args) -> miette::Result<ExitCode> {
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]).into_diagnostic()?;
     let socket = Arc::new(afsmc_wire::Socket::bind(path)?);
-    let to_close = Arc::downgrade(&socket);
+    let (to_close, closing) = (Arc::downgrade(&socket), Arc::new(Mutex::new(())));
+    let is_closing = closing.clone();
     std::thread::spawn(move || {
         signals.forever().next();
+        let _closing = is_closing.lock();
         to_close.upgrade().inspect(|socket| socket.close());
         std::process::exit(0);
     });
     let service = args.service()?;
     warn(&format!("Serving {} on {}\n", printable(&args.model), printable(path.display())));
     socket.serve(&service, args.connections);
+    // Closing ends that before it takes the file away, and the process must not end in between.
+    drop(closing.lock());
     Ok(ExitCode::SUCCESS)
 }
