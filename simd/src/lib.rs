@@ -120,6 +120,6 @@ pub trait Simd: Copy + Send + Sync {
     /// Readies a quad for [`Simd::products`]: moves the inputs that would overflow there to `spills`.
     #[inline(always)]
     fn spill(self, _quad: &mut [Words], _spills: &mut Vec<Spill>) {}
-    /// The exact products of the first `ROWS` rows, which is 1 or a multiple of 4.
+    /// The exact products of the first `ROWS` rows, which is 1 or a multiple of 4 unless the set is [`Self::WIDE`].
     fn products<const ROWS: usize>(self, tile: &Tile) -> [[Self::V; 2]; ROWS];
 }

@@ -67,54 +67,61 @@ pub(crate) fn multiply_panel<S: Simd>(
     let panel: &[PanelStep] = cast_slice(panel(matrix, index));
     let scales = &cast_slice::<_, [Line; 2]>(matrix.scales)[index];
     let bias = cast_slice::<_, [Line; 2]>(matrix.bias).get(index);
-    let share = next.len() / rows.div_ceil(TILE);
-    for (turn, first) in (0..rows).step_by(TILE).enumerate() {
-        let count = TILE.min(rows - first);
+    let (mut first, mut next) = (0, next);
+    while first < rows {
+        // A tile of under five rows waits for its own sums, so thirteen rows go as eight and five.
+        let count = if (13..16).contains(&(rows - first)) && S::WIDE { 8 } else { TILE.min(rows - first) };
         let quad = |row: usize| inputs.quad((first + row.min(count - 1)) / 4);
         let [a, b, c] = [quad(0), quad(4), quad(8)];
-        let (quads, spills, ahead) = ([a.0, b.0, c.0], [a.1, b.1, c.1], &next[turn * share..][..share]);
+        let (quads, spills, ahead);
+        (ahead, next) = next.split_at(next.len() * count / (rows - first));
+        (quads, spills) = ([a.0, b.0, c.0], [a.1, b.1, c.1]);
         let mut tile = Tile { panel, quads, spills, sums: [0; TILE], ahead };
         let mut factors = [0.0; TILE];
         for (row, factor) in factors[..count].iter_mut().enumerate() {
             (*factor, tile.sums[row]) = inputs.summary(first + row);
         }
-        let scaling = Scaling { first, factors: &factors[..count], scales, bias };
-        match count {
-            1 => scaling.apply::<S, 1>(s, &tile, &mut epilogue),
-            2..=4 => scaling.apply::<S, 4>(s, &tile, &mut epilogue),
-            5..=8 => scaling.apply::<S, 8>(s, &tile, &mut epilogue),
-            _ => scaling.apply::<S, TILE>(s, &tile, &mut epilogue),
-        }
+        products(s, &tile, count, &mut |products| {
+            s.run(
+                #[inline(always)]
+                || {
+                    for (row, (&[low, high], &factor)) in products.iter().zip(&factors[..count]).enumerate() {
+                        let mut low = s.mul(low, s.mul(s.load(&scales[0]), s.splat(factor)));
+                        let mut high = s.mul(high, s.mul(s.load(&scales[1]), s.splat(factor)));
+                        if let Some(bias) = bias {
+                            low = s.add(low, s.load(&bias[0]));
+                            high = s.add(high, s.load(&bias[1]));
+                        }
+                        epilogue(first + row, [low, high]);
+                    }
+                },
+            );
+        });
+        first += count;
     }
 }
 
-/// What turns one tile's whole-number products into outputs.
-struct Scaling<'a> {
-    /// The tile's first row.
-    first: usize,
-    /// The scale of each row, and of each output.
-    factors: &'a [f32],
-    scales: &'a [Line; 2],
-    bias: Option<&'a [Line; 2]>,
-}
+/// Takes a tile's whole-number products. It is not generic, so that each size of tile is compiled once.
+type Consumer<'a, S> = &'a mut dyn FnMut(&[[<S as Simd>::V; 2]]);
 
-impl Scaling<'_> {
-    fn apply<S: Simd, const ROWS: usize>(self, s: S, tile: &Tile, epilogue: &mut impl FnMut(usize, [S::V; 2])) {
-        let Self { first, factors, scales, bias } = self;
+/// Multiplies at least the first `rows` of a tile.
+fn products<S: Simd>(s: S, tile: &Tile, rows: usize, consume: Consumer<S>) {
+    fn of<S: Simd, const ROWS: usize>(s: S, tile: &Tile, consume: Consumer<S>) {
         s.run(
             #[inline(always)]
-            || {
-                let products = s.products::<ROWS>(tile);
-                for (row, (&[low, high], &factor)) in products.iter().zip(factors).enumerate() {
-                    let mut low = s.mul(low, s.mul(s.load(&scales[0]), s.splat(factor)));
-                    let mut high = s.mul(high, s.mul(s.load(&scales[1]), s.splat(factor)));
-                    if let Some(bias) = bias {
-                        low = s.add(low, s.load(&bias[0]));
-                        high = s.add(high, s.load(&bias[1]));
-                    }
-                    epilogue(first + row, [low, high]);
-                }
-            },
+            || consume(&s.products::<ROWS>(tile)),
         );
+    }
+    match rows {
+        1 => of::<S, 1>(s, tile, consume),
+        2..=4 => of::<S, 4>(s, tile, consume),
+        5 if S::WIDE => of::<S, 5>(s, tile, consume),
+        6 if S::WIDE => of::<S, 6>(s, tile, consume),
+        7 if S::WIDE => of::<S, 7>(s, tile, consume),
+        5..=8 => of::<S, 8>(s, tile, consume),
+        9 if S::WIDE => of::<S, 9>(s, tile, consume),
+        10 if S::WIDE => of::<S, 10>(s, tile, consume),
+        11 if S::WIDE => of::<S, 11>(s, tile, consume),
+        _ => of::<S, TILE>(s, tile, consume),
     }
 }

@@ -46,6 +46,7 @@ impl Quads {
                         squares = s.mul_add(value, value, squares);
                         *line = s.line(s.mul(value, s.load(gain)));
                     }
+                    rotate_all(s, scratch);
                     let squares = total(s, squares);
                     epsilon.map_or(1.0, |epsilon| rms_factor(squares, gain.len() * LANES, epsilon))
                 },
@@ -82,7 +83,7 @@ pub(crate) struct Quad<'a> {
 }
 
 impl Quad<'_> {
-    /// Quantises up to four `rows`. `read` puts one in `scratch`, and gives a factor that it is still to be multiplied by.
+    /// Quantises up to four `rows`. `read` puts one in `scratch`, [`rotated`], and gives a factor that it is still to be multiplied by.
     #[inline(always)]
     pub(crate) fn fill<S: Simd>(
         self,
@@ -126,7 +127,10 @@ pub(crate) fn pack(
             read(index * PANEL + output, cast_slice_mut(row));
             let (unit, _) = with_simd!(pool.instructions(), |s| s.run(
                 #[inline(always)]
-                || quantize(s, row, words.iter_mut())
+                || {
+                    rotate_all(s, row);
+                    quantize(s, row, words.iter_mut())
+                }
             ));
             *scale = unit / 64.0;
             for (lines, &word) in panel.as_flattened_mut().iter_mut().zip(words.as_flattened()) {
@@ -138,22 +142,36 @@ pub(crate) fn pack(
     (scales, panels)
 }
 
-/// Rotates `row` and writes it to `out`. Gives the value of one unit, and the sum of all units.
+/// The Hadamard rotation of 64 values. Done twice, it multiplies them by 64.
 #[inline(always)]
-fn quantize<'a, S: Simd>(s: S, row: &mut [Line], out: impl Iterator<Item = &'a mut [i32; 4]>) -> (f32, i32) {
-    let mut peak = s.splat(0.0);
+pub(crate) fn rotated<S: Simd>(s: S, mut v: [S::V; 4]) -> [S::V; 4] {
+    for v in &mut v {
+        *v = butterfly::<S, 8>(s, butterfly::<S, 4>(s, butterfly::<S, 2>(s, butterfly::<S, 1>(s, *v))));
+    }
+    let [a, b, c, d] = [s.add(v[0], v[1]), s.sub(v[0], v[1]), s.add(v[2], v[3]), s.sub(v[2], v[3])];
+    [s.add(a, c), s.add(b, d), s.sub(a, c), s.sub(b, d)]
+}
+
+#[inline(always)]
+fn rotate_all<S: Simd>(s: S, row: &mut [Line]) {
     for block in row.as_chunks_mut::<4>().0 {
-        let mut v = [peak; 4];
-        for (v, line) in v.iter_mut().zip(&*block) {
-            let pairs = butterfly::<S, 2>(s, butterfly::<S, 1>(s, s.load(line)));
-            *v = butterfly::<S, 8>(s, butterfly::<S, 4>(s, pairs));
-        }
-        let [a, b, c, d] = [s.add(v[0], v[1]), s.sub(v[0], v[1]), s.add(v[2], v[3]), s.sub(v[2], v[3])];
-        for (line, v) in block.iter_mut().zip([s.add(a, c), s.add(b, d), s.sub(a, c), s.sub(b, d)]) {
-            peak = s.max(peak, s.max(v, s.sub(s.splat(0.0), v)));
-            *line = s.line(v);
+        let [a, b, c, d] = rotated(s, [s.load(&block[0]), s.load(&block[1]), s.load(&block[2]), s.load(&block[3])]);
+        *block = [s.line(a), s.line(b), s.line(c), s.line(d)];
+    }
+}
+
+/// Rounds `row` and writes it to `out`. Gives the value of one unit, and the sum of all units.
+#[inline(always)]
+fn quantize<'a, S: Simd>(s: S, row: &[Line], out: impl Iterator<Item = &'a mut [i32; 4]>) -> (f32, i32) {
+    // Several peaks, so that no step waits for the one before.
+    let (mut highs, mut lows) = ([s.splat(0.0); 2], [s.splat(0.0); 2]);
+    for pair in row.as_chunks::<2>().0 {
+        for half in 0..2 {
+            (highs[half], lows[half]) =
+                (s.max(highs[half], s.load(&pair[half])), s.min(lows[half], s.load(&pair[half])));
         }
     }
+    let peak = s.max(s.max(highs[0], highs[1]), s.sub(s.splat(0.0), s.min(lows[0], lows[1])));
     let scale = largest(s, peak) / 127.0;
     let inverse = s.splat(if scale > f32::MIN_POSITIVE { scale.recip() } else { 0.0 });
     let mut sum = s.splat(0.0);

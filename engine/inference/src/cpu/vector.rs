@@ -49,7 +49,7 @@ pub(crate) fn largest<S: Simd>(s: S, v: S::V) -> f32 {
 }
 
 #[inline(always)]
-pub(super) fn clamp<S: Simd>(s: S, v: S::V, limit: f32) -> S::V {
+pub(crate) fn clamp<S: Simd>(s: S, v: S::V, limit: f32) -> S::V {
     s.min(s.max(v, s.splat(-limit)), s.splat(limit))
 }
 

@@ -7,13 +7,14 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use afsmc_simd::{InstructionSet, LANES, Line, Simd, with_simd};
+use afsmc_simd::{Halves, InstructionSet, LANES, Line, Simd, with_simd};
 use bytemuck::{cast_slice, cast_slice_mut};
+use half::f16;
 
 use super::attention::{HeadAttention, Strip};
 use crate::cpu::product::{multiply_panel, panel};
-use crate::cpu::quantize::Quads;
-use crate::cpu::vector::{exp2, total};
+use crate::cpu::quantize::{Quads, rotated};
+use crate::cpu::vector::{clamp, exp2, total};
 use crate::encoder::layers::{EncoderKernels, EncoderProjection, GELU, forward, score_scale};
 use crate::encoder::weights::{DISTANCES, EncoderWeights};
 use crate::pool::{TeamJob, pause};
@@ -27,7 +28,12 @@ const STRIP: usize = 4 * LANES;
 struct Padded<T>(T);
 
 /// Activations as `[column / 64][row]`.
-struct Strips(Vec<Padded<RwLock<Vec<Strip>>>>);
+struct Strips<T>(Vec<Padded<RwLock<Vec<T>>>>);
+
+/// A strip that is ready to be rounded for the next matrix: times its gain, rotated, and over [`SHRINK`].
+/// It is in half precision, since its way to the other cores takes longer than any sum.
+type Rotated = [Halves; 2];
+const SHRINK: f32 = 8.0;
 
 pub(super) struct EncoderPass {
     weights: Arc<EncoderWeights>,
@@ -38,9 +44,9 @@ pub(super) struct EncoderPass {
     texts: Vec<Range<usize>>,
     rows: usize,
     /// The residual stream before its even norms, and before its odd ones.
-    sums: [Strips; 2],
-    attended: Strips,
-    inner: Strips,
+    sums: [Strips<Strip>; 2],
+    attended: Strips<Rotated>,
+    inner: Strips<Rotated>,
     /// For each strip, the last step in which it was claimed.
     claims: Vec<Padded<AtomicUsize>>,
     /// How many strips are done, in all steps together.
@@ -61,24 +67,25 @@ struct Member<'a, S> {
     /// `[row][hidden]`
     normalized: Vec<Line>,
     quads: Quads,
-    qkv: Vec<Strip>,
+    /// The rows of the strip that it is making, and of its queries, keys and values.
+    own: Vec<Strip>,
     scratch: Vec<Line>,
     /// For packing: the summed squares of each matrix's inputs.
     energies: Option<Vec<Vec<f32>>>,
 }
 
-impl Strips {
+impl<T: Clone + Default> Strips<T> {
     fn new(width: usize) -> Self {
         Self((0..width / STRIP).map(|_| Padded::default()).collect())
     }
 
-    fn read(&self) -> Vec<RwLockReadGuard<'_, Vec<Strip>>> {
+    fn read(&self) -> Vec<RwLockReadGuard<'_, Vec<T>>> {
         self.0.iter().map(|strip| strip.0.read().unwrap_or_else(PoisonError::into_inner)).collect()
     }
 
-    fn write(&self, index: usize, rows: usize) -> RwLockWriteGuard<'_, Vec<Strip>> {
+    fn write(&self, index: usize, rows: usize) -> RwLockWriteGuard<'_, Vec<T>> {
         let mut strip = self.0[index].0.write().unwrap_or_else(PoisonError::into_inner);
-        strip.resize(rows, Strip::default());
+        strip.resize(rows, T::default());
         strip
     }
 }
@@ -138,7 +145,7 @@ impl TeamJob for EncoderPass {
 
 impl<'a, S: Simd> Member<'a, S> {
     fn new(simd: S, pass: &'a EncoderPass, number: usize) -> Self {
-        let (normalized, quads, qkv, scratch) = Default::default();
+        let ((normalized, quads, scratch), own) = (Default::default(), vec![Strip::default(); 4 * pass.rows]);
         Self {
             simd,
             pass,
@@ -149,7 +156,7 @@ impl<'a, S: Simd> Member<'a, S> {
             normalized_by: None,
             normalized,
             quads,
-            qkv,
+            own,
             scratch,
             energies: None,
         }
@@ -211,19 +218,9 @@ impl<'a, S: Simd> Member<'a, S> {
             EncoderProjection::Down => pass.inner.read(),
         };
         let normalized: &[Strip] = cast_slice(normalized);
-        let input = |row: usize, index: usize| {
-            strips.get(index).map_or_else(|| &normalized[row * gain.len() + index], |strip| &strip[row])
-        };
-        if let Some(energies) = energies {
-            let value = |row, column: usize| cast_slice::<_, f32>(input(row, column / STRIP))[column % STRIP];
-            energies.push(
-                (0..matrix.gain.len())
-                    .map(|column| (0..pass.rows).map(|row| value(row, column).powi(2)).sum())
-                    .collect(),
-            );
-        }
         let lines = 4 * gain.len();
         scratch.resize(scratch.len().max(lines), Line::default());
+        let mut squares = energies.as_mut().map(|all| all.push_mut(vec![0.0; matrix.gain.len()]));
         for (index, quad) in quads.reshape(pass.rows, lines).enumerate() {
             quad.fill(
                 s,
@@ -231,13 +228,22 @@ impl<'a, S: Simd> Member<'a, S> {
                 &mut scratch[..lines],
                 #[inline(always)]
                 |row, scratch| {
-                    for (index, (out, gain)) in scratch.as_chunks_mut::<4>().0.iter_mut().zip(gain).enumerate() {
-                        let input = input(row, index);
+                    let blocks = scratch.as_chunks_mut::<4>().0;
+                    for (out, strip) in blocks.iter_mut().zip(&strips) {
                         for line in 0..4 {
-                            out[line] = s.line(s.mul(s.load(&input[line]), s.load(&gain[line])));
+                            out[line] = s.line(s.widen(&strip[row][line / 2].0[line % 2]));
                         }
                     }
-                    1.0
+                    if strips.is_empty() {
+                        for (index, out) in blocks.iter_mut().enumerate() {
+                            let [a, b, c, d] = weighed(s, &normalized[row * gain.len() + index], &gain[index]);
+                            *out = [s.line(a), s.line(b), s.line(c), s.line(d)];
+                        }
+                    }
+                    if let Some(squares) = &mut squares {
+                        add_squares(s, squares, blocks);
+                    }
+                    if strips.is_empty() { 1.0 } else { SHRINK }
                 },
             );
         }
@@ -279,6 +285,39 @@ impl<'a, S: Simd> Member<'a, S> {
     }
 }
 
+/// A strip times its gain, rotated.
+#[inline(always)]
+fn weighed<S: Simd>(s: S, strip: &Strip, gain: &Strip) -> [S::V; 4] {
+    let mut v = [s.splat(0.0); 4];
+    for line in 0..4 {
+        v[line] = s.mul(s.load(&strip[line]), s.load(&gain[line]));
+    }
+    rotated(s, v)
+}
+
+/// Hands a member's rows of strip `index` on to the matrix that reads them.
+fn publish<S: Simd>(s: S, rows: &[Strip], (strips, index): (&Strips<Rotated>, usize), reader: Matrix) {
+    let (mut out, gain) = (strips.write(index, rows.len()), &cast_slice::<_, Strip>(reader.gain)[index]);
+    s.run(
+        #[inline(always)]
+        || {
+            for (out, row) in out.iter_mut().zip(rows) {
+                for (line, v) in weighed(s, row, gain).into_iter().enumerate() {
+                    out[line / 2].0[line % 2] =
+                        s.halve(clamp(s, s.mul(v, s.splat(SHRINK.recip())), f16::MAX.to_f32_const()));
+                }
+            }
+        },
+    );
+}
+
+/// Adds the squares of a row's inputs, up to a factor, by rotating them back.
+#[inline(never)]
+fn add_squares<S: Simd>(s: S, sums: &mut [f32], blocks: &[Strip]) {
+    let plain = blocks.iter().flat_map(|block| rotated(s, block.map(|line| s.load(&line)))).flat_map(|v| s.line(v).0);
+    sums.iter_mut().zip(plain).for_each(|(sum, value)| *sum += value * value);
+}
+
 /// Multiplies by the two panels of a strip, and stores what `finish` makes of each line, given its row and its place.
 #[inline(always)]
 fn multiply_strip<S: Simd>(
@@ -317,17 +356,23 @@ impl<S: Simd> EncoderKernels for Member<'_, S> {
         match projection {
             // A head's queries, keys and values are made by the member that attends with them.
             EncoderProjection::Qkv => {}
-            EncoderProjection::Up => self.share(layer, projection, |member, matrix, strip, next| {
+            EncoderProjection::Up => self.share(layer, projection, |Self { quads, own, .. }, matrix, strip, next| {
                 multiply_strip(
                     s,
-                    &member.quads,
+                    quads,
                     (matrix, strip, next),
-                    &mut pass.inner.write(strip, pass.rows),
+                    &mut own[..pass.rows],
                     #[inline(always)]
                     |x, _, _| {
                         let power = s.mul(x, s.mul_add(s.mul(x, x), s.splat(GELU[1]), s.splat(GELU[0])));
                         s.div(x, s.add(s.splat(1.0), exp2(s, power)))
                     },
+                );
+                publish(
+                    s,
+                    &own[..pass.rows],
+                    (&pass.inner, strip),
+                    pass.weights.matrix(layer, EncoderProjection::Down),
                 );
             }),
             EncoderProjection::Output | EncoderProjection::Down => {
@@ -349,8 +394,8 @@ impl<S: Simd> EncoderKernels for Member<'_, S> {
     fn attend(&mut self, layer: usize) {
         let (s, pass, config) = (self.simd, self.pass, &self.pass.weights.config);
         let (strips, heads) = (config.hidden / STRIP, STRIP / config.head_dim());
-        self.share(layer, EncoderProjection::Qkv, |Self { quads, qkv, scratch, .. }, matrix, strip, next| {
-            qkv.resize(3 * pass.rows, Strip::default());
+        self.share(layer, EncoderProjection::Qkv, |Self { quads, own, scratch, .. }, matrix, strip, next| {
+            let (out, qkv) = own.split_at_mut(pass.rows);
             for (part, out) in qkv.chunks_mut(pass.rows).enumerate() {
                 let own = part * strips + strip;
                 let next = if part < 2 { panel(matrix, 2 * (own + strips)) } else { next };
@@ -363,7 +408,6 @@ impl<S: Simd> EncoderKernels for Member<'_, S> {
                     |x, _, _| x,
                 );
             }
-            let mut out = pass.attended.write(strip, pass.rows);
             for (rows, head) in pass.texts.iter().flat_map(|rows| (0..heads).map(move |head| (rows, head))) {
                 let attention = HeadAttention {
                     qkv: [0, 1, 2].map(|part| &qkv[part * pass.rows..][rows.clone()]),
@@ -383,6 +427,7 @@ impl<S: Simd> EncoderKernels for Member<'_, S> {
                     || if heads == 2 { attention.run::<S, 2>(s) } else { attention.run::<S, 4>(s) },
                 );
             }
+            publish(s, out, (&pass.attended, strip), pass.weights.matrix(layer, EncoderProjection::Output));
         });
     }
 }
