@@ -94,8 +94,12 @@ def cells(command: list[str], task: Path, peer: Peer) -> list[str]:
         bare = Path(folder) / "route.afsm"
         bare.write_text((task / "route.afsm").read_text().replace('examples "examples.jsonl"', ""))
         unfitted = list(zip(answers(command, bare, tests), tests, strict=True))
-    ours = [share_right(fitted), len(accepted) / len(tests), share_right(accepted)]
-    others = [share_right(unfitted), *peer.accuracies(examples, tests)]
+    in_scope = [(answer, row) for answer, row in fitted if row["label"]]
+    ours = [share_right(in_scope), len(accepted) / len(tests), share_right(accepted)]
+    others = [
+        share_right([(answer, row) for answer, row in unfitted if row["label"]]),
+        *peer.accuracies(examples, [row for row in tests if row["label"]]),
+    ]
     return [
         task.name,
         *(str(len(rows)) for rows in (examples, tests)),

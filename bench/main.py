@@ -4,6 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
+import encoders
 import probes
 import statecharts
 from accuracy import print_accuracy
@@ -17,7 +18,8 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct", help="a SmolLM2")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--rounds", type=int, default=9, help="timed probes of each shape")
-    parser.add_argument("--only", choices=["speed", "accuracy", "machines"], help="one table")
+    tables = ["speed", "encoders", "accuracy", "machines"]
+    parser.add_argument("--only", choices=tables, help="one table")
     own = sorted((Path(__file__).parent / "tasks").iterdir())
     parser.add_argument("--tasks", type=Path, nargs="+", default=own, help="folders of probe tasks")
     args = parser.parse_args()
@@ -28,6 +30,11 @@ def main() -> None:
         print_table(bench.rows(args.tasks))
         print(f"\n{bench.gpu_report()}")
         print()
+    if args.only in (None, "encoders"):
+        passes = ["cargo", "bench", "--quiet", "--bench", "encoder", "--"]
+        for task in args.tasks:
+            print_table(encoders.rows(args.afsmc, passes, args.threads, task))
+            print()
     if args.only in (None, "accuracy"):
         print_accuracy(args.afsmc, args.model, args.threads, args.tasks)
         print()

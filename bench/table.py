@@ -21,7 +21,7 @@ class Row:
         return [self.work, *figures, best, f"{ratio:.1f}×"]
 
     def figure(self, samples: list[float]) -> str:
-        digits = (median(samples) < 100) + (median(samples) < 1)
+        digits = (median(samples) < 100) + (median(samples) < 2)
         low, middle, high = (f"{of(samples):.{digits}f}" for of in (min, median, max))
         return f"{middle} {self.unit}" + (f" ({low}–{high})" if low != high else "")
 

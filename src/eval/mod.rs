@@ -16,7 +16,7 @@ use std::process::ExitCode;
 pub(crate) struct Args {
     /// A source file or a built table
     file: PathBuf,
-    /// The probe [default: the only one with choices]
+    /// The probe [default: the only one with choices or a value]
     #[arg(long, value_name = "NAME")]
     probe: Option<String>,
     /// JSON Lines or CSV, with a field for each parameter and `label` [default: cross-validate its own examples]

@@ -36,15 +36,18 @@ pub(super) fn title(report: &Evaluation) -> String {
 
 fn overview(report: &Evaluation, palette: Palette) -> String {
     let readings = report.readings.iter().map(|(reading, count)| format!("{count} {reading}"));
-    let mut text = format!(
-        "  model     {}\n  accuracy  {}\n  unlike    {} (no threshold accepts these)\n  time      median {:.1} ms, 95th percentile {:.1} ms\n  readings  {}\n",
-        report.model,
-        percent(report.accuracy),
-        report.unlike,
-        report.median_ms,
-        report.p95_ms,
-        readings.collect::<Vec<_>>().join(", "),
-    );
+    let time = format!("median {:.1} ms, 95th percentile {:.1} ms", report.median_ms, report.p95_ms);
+    let of_choices = |text: String| (!report.choices.is_empty()).then_some(text);
+    let lines = [
+        ("model", of_choices(report.model.clone())),
+        ("accuracy", Some(percent(report.accuracy))),
+        ("F1", report.f1.map(|f1| format!("{f1:.3}"))),
+        ("unlike", of_choices(format!("{} (no threshold accepts these)", report.unlike))),
+        ("time", Some(time)),
+        ("readings", of_choices(readings.collect::<Vec<_>>().join(", "))),
+    ];
+    let mut text: String =
+        lines.into_iter().filter_map(|(name, value)| Some(format!("  {name:<10}{}\n", value?))).collect();
     let failures = report.errors.iter().take(3).map(|(reason, count)| format!("{count} failed: {reason}"));
     let seen = format!("the probe was fitted on {} of these, which flatters it", report.seen);
     for warning in failures.chain((report.seen > 0).then_some(seen)) {
@@ -74,9 +77,9 @@ fn confusion(report: &Evaluation) -> String {
 
 fn mistakes(report: &Evaluation) -> String {
     let rows = report.mistakes.iter().map(|mistake| {
-        let text = clipped(&mistake.args.join(" | "), WIDEST_TEXT).replace(char::is_control, " ");
-        let label = mistake.label.as_deref().unwrap_or(NONE).into();
-        vec![format!("{:.2}", mistake.confidence), mistake.choice.clone(), label, text]
+        let cell = |text: &str| clipped(text, WIDEST_TEXT).replace(char::is_control, " ");
+        let [answer, label] = [&mistake.choice, mistake.label.as_deref().unwrap_or(NONE)].map(cell);
+        vec![format!("{:.2}", mistake.confidence), answer, label, cell(&mistake.args.join(" | "))]
     });
     table(&["confidence", "answer", "label", "text"], rows, 1..4)
 }

@@ -1,6 +1,6 @@
 //! How often the default models are right on the public tasks, through `afsmc run`.
 
-use crate::support::{afsmc_in, read, root};
+use crate::support::{Folder, afsmc_in, read, root};
 use serde_json::{Value as Json, json};
 
 const CASES: &str = "../shared/cases";
@@ -93,6 +93,29 @@ fn real_messages_are_accepted_and_those_with_two_requests_are_not() {
     }
     for form in ["OWN Also, OTHER", "OWN and OTHER"] {
         assert!(within(form).figures()[1] <= 0.15, "{form}");
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn intents_amounts_and_names_are_found() {
+    let files = |name: &str| ["examples", "test"].map(|part| format!("{CASES}/values/{name}-{part}.jsonl"));
+    let labels = files("wishes")
+        .iter()
+        .flat_map(|file| rows(file))
+        .flat_map(|row| row["label"].as_array().unwrap().clone())
+        .collect::<Vec<_>>();
+    let labels = std::collections::BTreeSet::from_iter(labels.iter().filter_map(Json::as_str));
+    for (name, ty, least) in [("wishes", "list<Wish>", 0.9), ("amount", "float", 0.97), ("name", "text", 0.75)] {
+        let source = format!(
+            "machine m\nenum Wish {{ {} }}\nprobe found(message: text) -> {ty} {{ ask \"?\"; examples \"e.jsonl\" }}
+             state asking {{ decide found(\"\") {{ else -> over }} }}\nfinal over",
+            Vec::from_iter(labels.iter().copied()).join(", ")
+        );
+        let [examples, tests] = files(name).map(read);
+        let folder = Folder::with(&[("m.afsm", &source), ("e.jsonl", &examples), ("t.jsonl", &tests)]);
+        let output = folder.afsmc(&format!("eval m.afsm --data t.jsonl --fail-under {least}"), "");
+        assert_eq!(output.status, 0, "{name}: {}", output.err);
     }
 }
 

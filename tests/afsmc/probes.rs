@@ -83,13 +83,49 @@ fn eval_names_what_is_wrong_before_it_loads_a_model() {
     for (options, status, told) in [
         ("--data data.jsonl", 1, "data.jsonl:2"),
         ("--data absent.csv", 2, "absent.csv"),
-        ("--probe tonic", 2, "the probes with choices are: topic"),
+        ("--probe tonic", 2, "the probes with choices or values are: topic"),
         ("--precision 98", 2, "such as 0.98"),
         ("--model none", 2, "without a model"),
     ] {
         let output = folder.afsmc(&format!("eval m.afsm --model ./no-such-model {options}"), "");
         assert!(output.status == status && output.err.contains(told), "{output:?}");
     }
+}
+
+#[test]
+fn values_are_found_measured_and_written_out_as_examples() {
+    let source = r#"machine m
+        enum Wish { track, refund, cancel }
+        event message(body: text)
+        var last = ""
+        pub var shelf = 0
+        probe place(message: text) -> 1..=200 { ask "Which shelf?" }
+        probe wishes(message: text) -> list<Wish> { ask "What is wanted?"; examples "wishes.csv" }
+        state idle { on message -> placing { last = message.body } }
+        state placing { decide place(last) { value(n) -> wishing { shelf = n }; else -> wishing }; defer message }
+        state wishing { decide wishes(last) { else -> idle }; defer message }"#;
+    let wishes = "message,label\nWhere is my parcel?,track\nHas it shipped yet?,track\nI want my money back,refund\n\
+                  Please refund me,refund\nCancel my order,cancel\nI no longer want it; cancel,cancel\n";
+    let data = "message,label\nshelf twelve,12\nshelf 3 or 4,4\ngo home,\nat 9 sharp,\n";
+    let folder = Folder::with(&[("m.afsm", source), ("wishes.csv", wishes), ("data.csv", data)]);
+    let run = format!("run m.afsm --text message --clock virtual --format json --store s {SMALL}");
+    let answers = folder.afsmc(&run, "Go to shelf twelve\nCancel the order and give me a refund").answers();
+    assert_eq!([&answers[0]["values"]["shelf"], &answers[2]["fallback"]], [&json!(12), &json!("unsure")]);
+    assert_eq!(
+        [&answers[2]["input"]["value"], &answers[3]["input"]["value"]],
+        [&Json::Null, &json!(["refund", "cancel"])]
+    );
+    assert_eq!(folder.afsmc("log s --examples place", "").json()[1]["label"], 12);
+
+    let eval = |options| folder.afsmc(&format!("eval m.afsm {SMALL} {options}"), "");
+    let report = &eval("--probe place --data data.csv --format json").json()[0];
+    assert_eq!([&report["accuracy"], &report["f1"], &report["thresholds"][80]["right"]], [0.5, 0.4, 0.5]);
+    assert_eq!(
+        report["mistakes"][1],
+        json!({"args": ["shelf 3 or 4"], "label": "4", "choice": "3", "confidence": 0.45})
+    );
+    let folded = eval("--probe wishes --plot plot.svg");
+    assert!(folded.status == 0 && folded.out.contains("  F1  "), "{folded:?}");
 }
 
 #[test]

@@ -23,18 +23,19 @@ pub struct Evaluator<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    /// The probe with this name. If only one has choices, it needs none.
+    /// The probe with this name. If only one has choices or gives a value, it needs none.
     pub fn new(table: &'a Table, name: Option<&str>) -> Result<Self, HostError> {
-        let with_choices = || table.probes.entries().filter(|(_, probe)| !probe.choices.is_empty());
-        let named = with_choices().filter(|(_, probe)| name.is_none_or(|name| probe.signature.name == name));
+        let measurable = || table.probes.entries().filter(|(_, probe)| probe.max_tokens.is_none());
+        let named = measurable().filter(|(_, probe)| name.is_none_or(|name| probe.signature.name == name));
         let &[(id, _)] = named.collect::<Vec<_>>().as_slice() else {
-            let names: Vec<_> = with_choices().map(|(_, probe)| probe.signature.name.as_str()).collect();
+            let names: Vec<_> = measurable().map(|(_, probe)| probe.signature.name.as_str()).collect();
             return Err(HostError::Evaluation {
-                flaw: name
-                    .map_or("name a probe with `--probe`".into(), |name| format!("no probe `{name}` has choices")),
+                flaw: name.map_or("name a probe with `--probe`".into(), |name| {
+                    format!("no probe `{name}` has choices or gives a value")
+                }),
                 advice: match names.as_slice() {
-                    [] => "only a probe with choices can be measured, and this machine has none".into(),
-                    names => format!("the probes with choices are: {}", names.join(", ")),
+                    [] => "only a probe with choices or a value can be measured, and this machine has none".into(),
+                    names => format!("the probes with choices or values are: {}", names.join(", ")),
                 },
             });
         };
@@ -82,8 +83,8 @@ impl<'a> Evaluator<'a> {
 /// Repeats of a text stay together, or one would give the other away.
 fn folds(probe: &Probe) -> Vec<Vec<usize>> {
     let key = |&place: &usize| {
-        let Example { args, choice, .. } = &probe.examples[place];
-        (choice.map(|choice| &probe.choices[choice as usize].name), args)
+        let Example { args, choice, value } = &probe.examples[place];
+        (choice.map(|choice| &probe.choices[choice as usize].name), value.is_some(), args)
     };
     let mut places: Vec<usize> = (0..probe.examples.len()).collect();
     places.sort_by_key(key);

@@ -3,7 +3,7 @@
 use super::bound::{answers_to_show, at_least};
 use super::{Comparison, Trial};
 use afsmc_runtime::table::{Probe, Trigger};
-use afsmc_runtime::{Content, ProbeId, Table};
+use afsmc_runtime::{Content, ProbeId, Table, Value};
 use serde::Serialize;
 use std::collections::{BTreeMap, HashSet};
 
@@ -26,7 +26,7 @@ pub struct Evaluation {
     pub out_of_scope: usize,
     /// How many of them the probe was also fitted on, which flatters it.
     pub seen: usize,
-    /// Of those labelled with a choice, the share for which it won, however unsure.
+    /// Of those labelled with a choice or a value, the share for which it won, however unsure.
     pub accuracy: Option<f64>,
     /// For a probe that gives a value: the F1 score of the values, or of a list's items.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -34,7 +34,7 @@ pub struct Evaluation {
     /// The choices' names.
     pub choices: Vec<String>,
     /// Counts by label, then by winner. The last row is for "none of these", and the last column
-    /// for answers that named no choice.
+    /// for answers that named no choice. Empty for a probe that gives a value.
     pub confusion: Vec<Vec<usize>>,
     /// How many were found unlike every example. No threshold accepts them.
     pub unlike: usize,
@@ -120,7 +120,7 @@ pub struct Advice {
 /// An answer that some threshold accepts.
 struct Pick<'a> {
     trial: &'a Trial,
-    name: &'a str,
+    name: String,
     confidence: f64,
     is_right: bool,
 }
@@ -144,8 +144,12 @@ impl Evaluation {
                     winner = probe.choice_named(name);
                     reading.iter().for_each(|reading| *readings.entry(reading.clone()).or_default() += 1);
                     unlikes += usize::from(unlike);
-                    let pick = Pick { trial, name, confidence, is_right: winner == Some(label) };
+                    let pick = Pick { trial, name: name.clone(), confidence, is_right: winner == Some(label) };
                     picks.extend(Some(pick).filter(|_| winner.is_some() && !unlike));
+                }
+                &Content::Value { value: Some(ref value), confidence } => {
+                    let is_right = trial.example.value.as_ref() == Some(value);
+                    picks.push(Pick { trial, name: shown(table, probe, value), confidence, is_right });
                 }
                 Content::Error(reason) => *errors.entry(reason.clone()).or_default() += 1,
                 _ => {}
@@ -154,7 +158,12 @@ impl Evaluation {
         }
         picks.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
 
-        let out_of_scope = confusion[none].iter().sum();
+        let out_of_scope = trials.iter().filter(|trial| trial.is_out_of_scope()).count();
+        let gives_value = probe.signature.result.is_some();
+        let right = match gives_value {
+            true => picks.iter().filter(|pick| pick.is_right).count(),
+            false => (0..none).map(|choice| confusion[choice][choice]).sum(),
+        };
         let thresholds = thresholds(&picks, &arm_thresholds(table, id), trials.len(), out_of_scope);
         let reached = thresholds.iter().find(|row| row.right_at_least >= precision);
         let calibration = bands(&picks);
@@ -170,16 +179,16 @@ impl Evaluation {
             examples: trials.len(),
             out_of_scope,
             seen: trials.iter().filter(|trial| fitted.contains(&trial.example.args)).count(),
-            accuracy: share((0..none).map(|choice| confusion[choice][choice]).sum(), trials.len() - out_of_scope),
+            accuracy: share(right, trials.len() - out_of_scope),
             choices: probe.choices.iter().map(|choice| choice.name.clone()).collect(),
-            confusion,
+            confusion: if gives_value { Vec::new() } else { confusion },
             unlike: unlikes,
             errors,
             mistakes: picks
                 .iter()
                 .filter(|pick| !pick.is_right)
                 .take(MOST_MISTAKES)
-                .map(|pick| pick.mistake(probe))
+                .map(|pick| pick.mistake(table, probe))
                 .collect(),
             calibration,
             calibration_error: (!picks.is_empty()).then(|| gaps / picks.len() as f64),
@@ -192,21 +201,47 @@ impl Evaluation {
             readings,
             median_ms: percentile(50),
             p95_ms: percentile(95),
-            f1: None,
+            f1: gives_value.then(|| f1(trials)).flatten(),
             compared: None,
         }
     }
 }
 
 impl Pick<'_> {
-    fn mistake(&self, probe: &Probe) -> Mistake {
+    fn mistake(&self, table: &Table, probe: &Probe) -> Mistake {
+        let value = || self.trial.example.value.as_ref().map(|value| shown(table, probe, value));
         Mistake {
             args: self.trial.example.args.clone(),
-            label: self.trial.example.choice.map(|choice| probe.choices[choice as usize].name.clone()),
-            choice: self.name.into(),
+            label: self.trial.example.choice.map(|choice| probe.choices[choice as usize].name.clone()).or_else(value),
+            choice: self.name.clone(),
             confidence: self.confidence,
         }
     }
+}
+
+impl Trial {
+    fn is_out_of_scope(&self) -> bool {
+        self.example.choice.is_none() && self.example.value.is_none()
+    }
+}
+
+fn shown(table: &Table, probe: &Probe, value: &Value) -> String {
+    probe.signature.result.as_ref().map_or(String::new(), |ty| table.show(value, ty).plain().to_string())
+}
+
+/// Over all the values that were wanted or found, however unsure. Each item of a list counts as one.
+fn f1(trials: &[Trial]) -> Option<f64> {
+    fn items(value: &Option<Value>) -> Vec<&Value> {
+        if let Some(Value::List(list)) = value { list.iter().collect() } else { value.iter().collect() }
+    }
+    let (mut both, mut either) = (0, 0);
+    for Trial { example, content, .. } in trials {
+        let found = if let Content::Value { value, .. } = content { items(value) } else { Vec::new() };
+        let wanted = items(&example.value);
+        both += found.iter().filter(|item| wanted.contains(item)).count();
+        either += found.len() + wanted.len();
+    }
+    share(2 * both, either)
 }
 
 fn share(part: usize, whole: usize) -> Option<f64> {
@@ -215,7 +250,14 @@ fn share(part: usize, whole: usize) -> Option<f64> {
 
 fn arm_thresholds(table: &Table, probe: ProbeId) -> Vec<f64> {
     let own = table.handlers.iter().filter(|handler| table.probe_of(handler.source) == Some(probe));
-    own.filter_map(|arm| if let Trigger::Choice(_, threshold) = arm.trigger { Some(threshold) } else { None }).collect()
+    own.filter_map(|arm| {
+        if let Trigger::Choice(_, threshold) | Trigger::Value(_, threshold) = arm.trigger {
+            Some(threshold)
+        } else {
+            None
+        }
+    })
+    .collect()
 }
 
 /// `picks` are sorted, the surest first.
@@ -227,7 +269,7 @@ fn thresholds(picks: &[Pick], in_machine: &[f64], examples: usize, out_of_scope:
     let row = |threshold: f64| {
         let accepted = &picks[..picks.partition_point(|pick| pick.confidence >= threshold)];
         let right = accepted.iter().filter(|pick| pick.is_right).count();
-        let strays = accepted.iter().filter(|pick| pick.trial.example.choice.is_none()).count();
+        let strays = accepted.iter().filter(|pick| pick.trial.is_out_of_scope()).count();
         Threshold {
             threshold,
             in_machine: in_machine.contains(&threshold),

@@ -40,12 +40,18 @@ impl StoreReader {
                 && let Some(request) =
                     open.remove(&state).filter(|request| request.probe == id && table.probes[id].signature.name == name)
             {
-                let (label, confidence) = match &answer.content {
-                    &Content::Choice { ref name, confidence, unlike: false, .. }
+                let (label, confidence) = match answer.content {
+                    Content::Choice { ref name, confidence, unlike: false, .. }
                         if table.probes[id].choice_named(name).is_some() =>
                     {
                         (name.as_str().into(), confidence)
                     }
+                    Content::Value { value: Some(ref value), confidence }
+                        if let Some(ty) = &table.probes[id].signature.result =>
+                    {
+                        (serde_json::to_value(table.show(value, ty)).unwrap_or_default(), confidence)
+                    }
+                    Content::Value { value: None, confidence } => (Json::Null, confidence),
                     _ => (Json::Null, 0.0),
                 };
                 let (args, text) =

@@ -18,6 +18,8 @@ const FOOTERS: &str = "sent from my|get outlook for|sent via|sent with";
 /// After a signature, only a line with one of these is still the writer's.
 const AFTERTHOUGHTS: &str = "ps|p|i|im|ive|id|my|me|also";
 const MOST_NAMES: usize = 3;
+/// In phrases, with any legal notice.
+const LONGEST_SIGNATURE: usize = 100;
 
 /// A stretch between two marks, with its words as the lists have them.
 struct Phrase<'a> {
@@ -56,7 +58,9 @@ pub(crate) fn without_courtesies(text: &str) -> String {
         let has_name_line = phrase.begins_line && rest.first().is_some_and(|next| next.begins_line && next.is_name());
         closes && (has_name_line || rest.iter().all(|other| other.is_courtesy() || is_name(other)))
     };
-    let Some(mut end) = (first + 1..phrases.len()).find(|&index| is_signed(index)) else {
+    let Some(mut end) = ((first + 1).max(phrases.len().saturating_sub(LONGEST_SIGNATURE))..phrases.len())
+        .find(|&index| is_signed(index))
+    else {
         return text[start..].trim().into();
     };
     while end > first + 1 && phrases[end - 1].is_courtesy() {

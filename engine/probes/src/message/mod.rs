@@ -14,6 +14,8 @@ pub use self::quotes::without_quotes;
 const ABBREVIATIONS: [&str; 9] = ["mr", "mrs", "ms", "dr", "st", "no", "vs", "etc", "approx"];
 /// A line at least this long that the next goes on from in lower case has only been wrapped.
 const WRAPPED: usize = 40;
+/// In words.
+const LONGEST_REFUSAL: usize = 30;
 const CONJUNCTIONS: [&str; 6] = ["and", "also", "plus", "but", "then", "however"];
 
 /// Where the runs of letters, digits and apostrophes are.
@@ -79,7 +81,9 @@ pub(crate) fn clauses(sentence: &str, shortest: usize) -> Vec<&str> {
             let goes_on = gap == " "
                 && &sentence[words[index].clone()] == "and"
                 && !["i", "please"].contains(&&*plain(&sentence[words[next].clone()]));
-            goes_on && negation(&sentence[start..words[index].start]).is_some_and(|found| found.is_refusal)
+            goes_on
+                && index - first < LONGEST_REFUSAL
+                && negation(&sentence[start..words[index].start]).is_some_and(|found| found.is_refusal)
         };
         if is_break && index - first >= shortest && words.len() - next >= shortest && !is_covered() {
             all.push(&sentence[start..words[index - 1].end]);
@@ -116,5 +120,22 @@ mod tests {
         assert_eq!(clauses(text, 3), ["Well, I lost my card", "I want salt and pepper"]);
         assert_eq!(clauses("skip it and then recharge", 1), ["skip it", "recharge"]);
         assert_eq!([clauses("and", 1), clauses("this and", 1), clauses("", 1)], [["and"], ["this and"], [""]]);
+    }
+
+    #[test]
+    fn any_text_is_taken_apart_without_a_panic_and_nothing_is_made_up() {
+        let pieces = "Hi|hi |Thanks| Thank|, |\n|\r\n|> |On |wrote:|From: |To: |--|- |é|İ|’|。|don't |not |no |and |. |I |Ann| |-----Original Message";
+        let pieces: Vec<&str> = pieces.split('|').collect();
+        for seed in 0..3000 {
+            let pick =
+                |nth: u64| pieces[(afsmc_engine_base::math::uniform(seed * 16 + nth) * pieces.len() as f64) as usize];
+            let text: String = (0..seed % 12).map(pick).collect();
+            let body = without_courtesies(&without_quotes(&text));
+            assert!(body.lines().all(|line| text.contains(line)), "{text:?} gave {body:?}");
+            sentences(&body)
+                .into_iter()
+                .flat_map(|sentence| clauses(sentence, 1))
+                .for_each(|clause| drop(negation(clause)));
+        }
     }
 }

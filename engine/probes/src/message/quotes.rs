@@ -31,6 +31,8 @@ pub fn without_quotes(text: &str) -> String {
         return text.trim().into();
     }
     let lines: Vec<&str> = text.lines().collect();
+    // Headers after this line are those of an earlier message.
+    let body = lines.iter().position(|line| header(line).is_none() && !line.trim().is_empty()).unwrap_or(lines.len());
     let is_quoted = |line: &str| line.trim_start().starts_with('>');
     let (mut own, mut index) = (String::new(), 0);
     while let Some(&line) = lines.get(index) {
@@ -55,7 +57,7 @@ pub fn without_quotes(text: &str) -> String {
                 break;
             }
             index += wrapped;
-        } else if is_header && lines[..index].iter().any(|line| header(line).is_none() && !line.trim().is_empty()) {
+        } else if is_header && body < index {
             break;
         } else if let Some((name, value)) = header(line).filter(|(name, _)| is_header || name == "subject") {
             // A reply's subject is that of an earlier message.

@@ -125,7 +125,8 @@ impl Reader<'_> {
             return None;
         }
         // "2 000", and any groups that a narrow or fixed space sets apart.
-        while is_digits(self.word(end))
+        while written.len() <= MOST_DIGITS
+            && is_digits(self.word(end))
             && self.word(end).split([',', '.']).next()?.len() == 3
             && !written.contains([',', '.'])
         {
