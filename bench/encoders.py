@@ -11,10 +11,11 @@ from statistics import mean, median
 
 import numpy as np
 import onnxruntime
-from accuracy import PEER, answers, read
 from huggingface_hub import hf_hub_download
-from table import Row
 from tokenizers import Tokenizer
+
+from accuracy import PEER, answers, read
+from table import Row
 
 OURS = "sentence-transformers/all-MiniLM-L6-v2"
 ROUNDS = 5

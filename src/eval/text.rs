@@ -38,8 +38,10 @@ fn overview(report: &Evaluation, palette: Palette) -> String {
     let readings = report.readings.iter().map(|(reading, count)| format!("{count} {reading}"));
     let time = format!("median {:.1} ms, 95th percentile {:.1} ms", report.median_ms, report.p95_ms);
     let of_choices = |text: String| (!report.choices.is_empty()).then_some(text);
+    let by_encoders: usize = ["encoder", "ensemble"].iter().filter_map(|&reading| report.readings.get(reading)).sum();
+    let is_model_idle = by_encoders > 0 && by_encoders == report.readings.values().sum::<usize>();
     let lines = [
-        ("model", of_choices(report.model.clone())),
+        ("model", of_choices(report.model.clone()).filter(|_| !is_model_idle)),
         ("accuracy", Some(percent(report.accuracy))),
         ("F1", report.f1.map(|f1| format!("{f1:.3}"))),
         ("unlike", of_choices(format!("{} (no threshold accepts these)", report.unlike))),

@@ -21,6 +21,8 @@ use crate::question::Task;
 const GAMMA: f32 = 2.0;
 const TERMS: f32 = 0.1;
 const PENALTY: f32 = 0.07;
+/// Where several encoders are read, the share of the first one's middle layer.
+const MIDDLE: f32 = 0.3;
 /// How many examples are encoded between two reports of progress.
 const STRIDE: usize = 64;
 
@@ -84,9 +86,13 @@ impl IntentClassifier {
         let samples = [&examples[..], &meanings.iter().zip(0..).collect::<Vec<_>>()];
         let baselines = encoders.iter().map(|&encoder| baseline(encoder)).collect::<Result<Vec<_>>>()?;
         for count in 1..=encoders.len() {
-            let shares = shares(count);
+            let mut shares = shares(count);
             let spread = 1.0 - shares.iter().zip(&baselines).map(|(share, baseline)| share * baseline).sum::<f32>();
-            let states = (0..count * arity)
+            if count > 1 {
+                shares.iter_mut().for_each(|share| *share *= 1.0 - MIDDLE);
+                shares.insert(1, MIDDLE);
+            }
+            let states = (0..shares.len() * arity)
                 .map(|state| (vectors::pooled_state(state, arity), shares[state / arity] / arity as f32));
             let kernel = Kernel {
                 states: states.collect(),

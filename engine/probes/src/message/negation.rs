@@ -106,6 +106,8 @@ pub(crate) fn negation(clause: &str) -> Option<Negation> {
         let opens = first == 0
             || clause[..spans[first].start].trim_end().ends_with([',', '-', ':'])
             || ["just", "and", "but", "so", "ok"].contains(&word(first - 1));
+        // "I can insert it but not tap it" goes on describing.
+        let opens = opens && (word(first.wrapping_sub(1)), word(first)) != ("but", "not");
         let is_order = opens && !["didnt", "doesnt", "did", "does", "havent", "hasnt", "isnt"].contains(&word(first))
             || ["shouldnt", "mustnt", "neednt"].contains(&own);
         let is_refusal =
@@ -131,6 +133,7 @@ mod tests {
             ("I dont want a refund", "I want a refund", true),
             ("you mustn't go", "you must go", true),
             ("I no longer need it", "I need it", true),
+            ("I can insert it but not tap it", "I can insert it but tap it", false),
             ("I haven't lost it", "I have lost it", false),
         ] {
             assert_eq!(negation(clause), Some(Negation { affirmative: affirmative.into(), is_refusal }));
