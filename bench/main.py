@@ -4,6 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
+import batches
 import encoders
 import probes
 import statecharts
@@ -28,6 +29,8 @@ def main() -> None:
     if args.only in (None, "speed"):
         bench = probes.Bench(args.afsmc, args.model, args.threads, args.work, args.rounds)
         print_table(bench.rows(args.tasks))
+        print()
+        print_table(batches.rows(args.afsmc, bench.ours("run")[2:]))
         print(f"\n{bench.gpu_report()}")
         print()
     if args.only in (None, "encoders"):

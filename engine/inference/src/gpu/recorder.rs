@@ -13,6 +13,9 @@ use super::tiling::tiling;
 use super::views::Views;
 use crate::backend::GpuWork;
 
+/// With more rows than this, a submit costs next to nothing beside a layer.
+const MANY_ROWS: usize = 512;
+
 /// A buffer that a kernel is given.
 #[derive(Clone, Copy)]
 pub(crate) enum Bound<'a> {
@@ -85,8 +88,9 @@ impl<'a> Recorder<'a> {
     }
 
     /// Submits what has been recorded, before some layers. The first piece is short, so that the device starts soon.
+    /// With many rows all are, or a slow device would look hung to its driver.
     pub(crate) fn begin_layer(&mut self, layer: usize) {
-        if layer == 2 || layer % 12 == 8 {
+        if layer == 2 || layer % 12 == 8 || (layer > 0 && self.rows > MANY_ROWS) {
             self.pass = None;
             let context = &self.network.context;
             context.queue.submit([std::mem::replace(&mut self.commands, context.encoder()).finish()]);

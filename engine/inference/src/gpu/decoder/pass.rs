@@ -81,22 +81,25 @@ pub(super) fn run(decoder: &GpuDecoder, state: &mut State, jobs: &[Job<Vec<u32>>
     forward(&mut pass, jobs[0].layers);
 
     let Pass { mut recorder, hidden: depths, .. } = pass;
-    let floats_of = |row: usize| row * hidden..(row + 1) * hidden;
     let rows = |of: fn(&Job<Vec<u32>>) -> &[usize]| {
         jobs.iter().zip(spans).flat_map(move |(job, span)| of(job).iter().map(|read| span.start + read))
     };
     for (place, row) in rows(Job::ranked).enumerate() {
-        recorder.copy(Role::Residual, floats_of(row), Role::Ranked, place * hidden);
+        recorder.copy(Role::Residual, row * hidden..(row + 1) * hidden, Role::Ranked, place * hidden);
     }
     let mut logits = 0..0;
     if ranked > 0 {
         recorder.multiply_rows(head, (ranked, RANKING), Role::Ranked, &[Bound::Scratch(Role::Logits)]);
         logits = recorder.read(Role::Logits, 0..ranked * tokens);
     }
-    let outputs: Vec<_> = rows(|job| &job.reads).map(|row| recorder.read(Role::Residual, floats_of(row))).collect();
+    let reads: Vec<usize> = rows(|job| &job.reads).collect();
+    let runs = reads.chunk_by(|row, next| row + 1 == *next);
+    let outputs: Vec<_> =
+        runs.map(|run| recorder.read(Role::Residual, run[0] * hidden..(run[0] + run.len()) * hidden)).collect();
     let floats = recorder.finish()?;
 
-    let mut outputs = outputs.into_iter().map(|place| normalise(floats[place].into(), config.epsilon));
+    let outputs = outputs.into_iter().flat_map(|place| floats[place].chunks(hidden));
+    let mut outputs = outputs.map(|state| normalise(state.into(), config.epsilon));
     let mut logits = floats[logits].chunks(tokens).map(|row| row[..config.vocabulary].into());
     let shown = jobs.iter().zip(depths).map(|(job, depths)| PassOutput {
         hidden: depths.into_iter().map(|place| floats[place].into()).collect(),
