@@ -28,7 +28,7 @@ def main() -> None:
     print(f"{args.model}, {args.threads} threads, {kernels} instructions. Median (range).\n")
     if args.only in (None, "speed"):
         bench = probes.Bench(args.afsmc, args.model, args.threads, args.work, args.rounds)
-        print_table(bench.rows(args.tasks))
+        print_table(bench.rows())
         print()
         print_table(batches.rows(args.afsmc, bench.ours("run")[2:]))
         print(f"\n{bench.gpu_report()}")

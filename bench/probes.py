@@ -10,10 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 from typing import Any
 
-from accuracy import answers, read
 from table import Row
 
 HERE = Path(__file__).parent
@@ -21,8 +20,6 @@ OURS = "afsmc"
 # New tokens, and cached ones.
 SHAPES = [(24, 96), (8, 96), (64, 96), (512, 96), (24, 2048)]
 DECODED = 16
-# The tokens of a message, which the peer runs where afsmc has a probe with examples.
-MESSAGE = 16
 RING = 4096
 # How many probes wait together, on the CPU and on a GPU.
 BATCH = 32
@@ -150,14 +147,14 @@ class Bench:
         turns = range(1 + (self.rounds if new < 512 else min(self.rounds, 3)))
         return [{"prompt": prompt(new, cached, turn), "candidates": CANDIDATES} for turn in turns]
 
-    def rows(self, tasks: list[Path]) -> Iterator[Row]:
+    def rows(self) -> Iterator[Row]:
         programs = {OURS: self.ours("probe"), **self.peers(2304)}
-        yield from self.running_rows(programs, tasks)
+        yield from self.running_rows(programs)
         yield self.ring_row()
         yield from self.batch_rows()
         yield from self.starting_rows(programs)
 
-    def running_rows(self, programs: dict[str, list[str]], tasks: list[Path]) -> Iterator[Row]:
+    def running_rows(self, programs: dict[str, list[str]]) -> Iterator[Row]:
         probers = {name: Prober(name, command) for name, command in programs.items()}
         for new, cached in SHAPES:
             samples = time_turns(probers, self.requests(new, cached), new)
@@ -169,17 +166,8 @@ class Bench:
         # A repeated phrase goes on for as long as it is let, so afsmc does not stop early.
         request = {"prompt": "Again:" + " red green blue" * 31 + " red", "max_tokens": DECODED}
         yield row("one decoded token", "ms", time_turns(probers, [request] * 4, 0, DECODED))
-
-        message = time_turns(probers, self.requests(MESSAGE, 96), MESSAGE)
         for prober in probers.values():
             prober.finish()
-        for task in tasks:
-            found = answers(self.ours("run"), task / "route.afsm", read(task / "test.jsonl"))
-            times = [answer["ms"] for answer in found]
-            slow = f"95th percentile {quantiles(times, n=20)[-1]:.1f} ms"
-            yield row(
-                f"a probe with examples, `{task.name}` ({slow})", "ms", message | {OURS: times}
-            )
 
     def ring_row(self) -> Row:
         """The peer gets the words alone. afsmc also runs the chat frame around them."""
