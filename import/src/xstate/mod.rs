@@ -63,8 +63,8 @@ pub(crate) fn read(name: &str, text: &str, findings: &mut Findings) -> Option<Ch
     reader.declare_events();
     reader.declare_context(&root);
     reader.nodes.clone().into_keys().try_for_each(|state| reader.define(state))?;
-    reader.finish();
     priority::settle(&mut reader.chart, reader.findings);
+    reader.finish();
     Some(reader.chart)
 }
 

@@ -28,7 +28,7 @@ fn compare(dialect: &str) {
     if let Some((source, how, case)) = differing.iter().min_by_key(|(source, ..)| source.len()) {
         panic!("{} of {compared} differ. Seed {}:\n{source}\n{how}", differing.len(), case["seed"]);
     }
-    println!("{dialect}: {compared} of {count} machines have no finding, and agree in {steps} steps");
+    println!("{dialect}: {compared} of {count} machines are not said to differ, and agree in {steps} steps");
     assert!(compared > count / 4 && steps > 10 * count, "{compared} machines, {steps} steps");
 }
 
