@@ -13,6 +13,15 @@ const [examples, scratch] = [
 ];
 writeFileSync(join(scratch, "flat-1000.afsm"), thousandStates(false));
 writeFileSync(join(scratch, "nested-1000.afsm"), thousandStates(true));
+const lines = (count, make) => Array.from({ length: count }, (_, n) => make(n)).join("\n");
+const region = (n) =>
+  `state r${n} { state a${n} { on next -> b${n} }; state b${n} { on next, jump -> c${n} }; state c${n} { on next -> a${n} } }`;
+writeFileSync(
+  join(scratch, "regions-1000.afsm"),
+  `machine m\nevent next, jump\nparallel all {\n${lines(250, region)}\n}`,
+);
+const knot = (n) => `state s${n} { on next -> s${(n + 1) % 1000}; on jump -> s${(n * 7919 + 13) % 1000} }`;
+writeFileSync(join(scratch, "tangled-1000.afsm"), `machine m\nevent next, jump\n${lines(1000, knot)}`);
 const files = [examples, scratch].flatMap((folder) => readdirSync(folder).map((name) => join(folder, name)));
 
 /** In the page: clicks the first button that can move the run, or goes back once the run has ended. */

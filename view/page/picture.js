@@ -5,6 +5,7 @@ import { banner, button, byId, fill, inputById } from "./dom.js";
 
 /** A larger machine opens folded. */
 const MOST_STATES = 120;
+const FEWEST_STATES = 5;
 /** How many active states are named under the picture, where some may be out of sight. */
 const MOST_LEAVES = 12;
 /** A picture opens no smaller than this, so that it can be read. */
@@ -76,7 +77,9 @@ export class Picture {
     );
     if (!isFirst || states.length <= MOST_STATES) return;
     const depths = states.map((_, id) => this.#lineage(id).length);
-    const deepest = Math.max(1, depths.toSorted((one, other) => one - other)[MOST_STATES] - 1);
+    const sorted = depths.toSorted((one, other) => one - other);
+    // A picture of a box or two would say nothing.
+    const deepest = Math.max(sorted[FEWEST_STATES], sorted[MOST_STATES] - 1);
     this.#folded = new Set([...this.#parents].filter((id) => depths[id] >= deepest).map((id) => states[id].name));
   }
 

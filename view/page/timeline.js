@@ -3,8 +3,11 @@
 import { reasonOf, request } from "./api.js";
 import { byId, dialogById, enable, fill, inputById, make, onSubmit } from "./dom.js";
 
-/** @param {Step} step */
-function row(step) {
+/** How many arrows and ops a row can show on one line. */
+const MOST_IN_LINE = 6;
+
+/** @param {Step} step @param {boolean} isOpen */
+function row(step, isOpen) {
   const result = [
     step.reason &&
       make(
@@ -21,14 +24,14 @@ function row(step) {
     make("div", "faint", String(step.step)),
     make("div", "faint", step.time),
     make("div", "", step.input),
-    make("div", "", ...result),
+    make("div", "", ...(isOpen ? result : result.slice(0, MOST_IN_LINE))),
   );
 }
 
 /** @param {Moment} moment @param {number | null} loop the step at which a counterexample's loop begins @param {(step: number) => unknown} go */
 export function showTimeline({ at, last, steps }, loop, go) {
   const rows = steps.map((step) => {
-    const item = Object.assign(row(step), {
+    const item = Object.assign(row(step, step.step === at), {
       onclick: () => step.step === at || go(step.step),
       ariaCurrent: step.step === at ? "step" : null,
     });

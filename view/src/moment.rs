@@ -4,12 +4,12 @@ use crate::outline::{field, is_input};
 use crate::timeline::{Position, Timeline, parse};
 use afsmc_host::StoredStep;
 use afsmc_runtime::duration::{Readable, SECOND};
-use afsmc_runtime::listing::{args_text, facts_text, fields_text, handler_text, input_text, literal_text};
+use afsmc_runtime::listing::{args_text, facts_text, fields_text, input_text, literal_text, readable_trigger};
 use afsmc_runtime::table::Trigger;
 use afsmc_runtime::{
     Cause, EventId, HandlerId, Id, OpenCall, Outcome, Record, Refusal, Request, RunState, Table, Type,
 };
-use afsmc_runtime::{SentOp, clipped, counted};
+use afsmc_runtime::{SentOp, Taken, clipped, counted};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 use std::collections::BTreeSet;
@@ -137,7 +137,9 @@ impl Moment {
         timers.sort_by_key(|&(deadline, _)| deadline);
         let timer = |(deadline, handler): (Option<i64>, HandlerId)| {
             let left = Readable(deadline.unwrap_or_default() - machine.now()).to_string();
-            json!({"state": table.states[table.handlers[handler].source].name, "text": handler_text(table, handler), "left": left})
+            let taken = Taken { handler, event: None };
+            let arrow = taken.targets(table).map(|targets| format!(" → {targets}")).unwrap_or_default();
+            json!({"state": taken.source(table), "text": readable_trigger(table, handler) + &arrow, "left": left})
         };
         self.timers = timers.into_iter().take(MOST_ITEMS).map(timer).collect();
         let questions = questions.iter().filter_map(|request| question(table, state, request));
