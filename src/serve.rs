@@ -45,8 +45,7 @@ pub(crate) struct Args {
 }
 
 /// The command line, in which Channel's `--model DIR --serve` stands for `serve --model DIR --stdio`.
-pub(crate) fn command_line() -> Vec<OsString> {
-    let mut words: Vec<OsString> = std::env::args_os().collect();
+pub(crate) fn command_line(mut words: Vec<OsString>) -> Vec<OsString> {
     let lacks_a_command = words.get(1).is_some_and(|first| first.as_encoded_bytes().starts_with(b"--"));
     if lacks_a_command && words.iter().any(|word| word == "--serve") {
         words.insert(1, "serve".into());

@@ -1,4 +1,4 @@
-//! The `afsmc` command: arguments in, text out.
+//! The `afsmc` command: arguments in, text out. It is a library so that the Python package can hold it too.
 
 mod build;
 mod check;
@@ -32,6 +32,7 @@ mod view;
 
 use afsmc_host::HostError;
 use clap::{CommandFactory, FromArgMatches, Parser};
+use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 use tracing_subscriber::filter::Targets;
@@ -67,10 +68,11 @@ enum Command {
     Completions(completions::Args),
 }
 
-fn main() -> ExitCode {
+/// Does what a command line says. Its first word is the program's name.
+pub fn main(words: Vec<OsString>) -> ExitCode {
     terminal::style_failures();
     show_log();
-    let matches = help::with_examples(Command::command()).get_matches_from(serve::command_line());
+    let matches = help::with_examples(Command::command()).get_matches_from(serve::command_line(words));
     let outcome = match Command::from_arg_matches(&matches).unwrap_or_else(|mistake| mistake.exit()) {
         Command::New(args) => new::run(&args),
         Command::Check(args) => check::run(&args),
