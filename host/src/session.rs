@@ -200,6 +200,17 @@ impl<S: Sink> Session<S> {
         self.wait(time.saturating_sub(Duration::from_micros(self.scheduler.time.now.unsigned_abs())))
     }
 
+    /// The same for a program that follows a real clock: it is no input, so only the timers that fire have records.
+    pub fn catch_up(&mut self, time: Duration) -> Result<(), HostError> {
+        let until = time.as_micros().try_into().unwrap_or(i64::MAX);
+        self.work_off();
+        while self.scheduler.outlet.is_open() && self.scheduler.pass_time(None, Origin::default(), until) {
+            self.work_off();
+        }
+        self.scheduler.catch_up(Slot::LONE);
+        self.conclude().map(drop)
+    }
+
     /// The time since the start at which the next timer fires.
     pub fn next_deadline(&self) -> Option<Duration> {
         self.machine().next_deadline().map(|micros| Duration::from_micros(micros.unsigned_abs()))
@@ -297,6 +308,13 @@ impl<S: Sink> Session<S> {
         self.scheduler.outlet.sink.step = self.machine().steps();
         self.scheduler.give(Slot::LONE, call.replies(), |machine, tap| machine.reply(call.line, &reply, tap));
         self.conclude()
+    }
+
+    /// Says that an op of a `do`, which [`Session::take_ops`] gave, has failed. The machine hears of it as `error`.
+    pub fn fail(&mut self, op: &Op, cause: &str) -> Result<(), HostError> {
+        self.work_off();
+        self.scheduler.finish_op(Slot::LONE, op, Err(cause.into()));
+        self.conclude().map(drop)
     }
 
     /// The ids of the calls that have been cancelled since this was last called. Their work can be given up.

@@ -146,7 +146,7 @@ impl<S: Sink> Scheduler<S> {
     }
 
     /// Strikes an op off, in the same transaction as what came of it.
-    pub(super) fn finish_op(&mut self, slot: Slot, op: &Op, outcome: Result<(), String>) {
+    pub(crate) fn finish_op(&mut self, slot: Slot, op: &Op, outcome: Result<(), String>) {
         tracing::debug!(op = op.name(), id = %op.number, ?outcome, "finished");
         if self.policy.is_durable {
             self.runs[slot].instance.agenda.finished.push(op.number);
