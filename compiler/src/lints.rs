@@ -9,13 +9,35 @@ use afsmc_runtime::{Arena, HandlerId, StateId, Table};
 /// The declarations that nothing uses.
 pub(crate) fn unused(file: &File, names: &Names<'_>, sources: &Sources) -> Vec<Diagnostic> {
     let mut unused: Vec<(&Name, &str, &str, &str)> = Vec::new();
-    for value in file.values.iter().filter(|value| !names.values.is_used(&value.name.text)) {
+    let modules = || {
+        std::iter::once(&file.values)
+            .chain(file.components.iter().map(|component| &component.values))
+            .zip(names.modules.iter())
+    };
+    for value in modules().flat_map(|(values, own)| values.iter().filter(|value| !own.values.is_used(&value.name.text)))
+    {
         unused.push(match value.kind {
             ValueKind::Param => (&value.name, "param", "read", "use it"),
             ValueKind::Var => (&value.name, "var", "read", "report it with `pub var`"),
             ValueKind::Let => (&value.name, "let", "read", "report it with `pub let`"),
+            ValueKind::Function => (&value.name, "function", "used", "use it"),
         });
     }
+    for (component, own) in file.components.iter().zip(names.modules.iter().skip(1)) {
+        let (name, parameters) =
+            (&component.signature.name, component.signature.fields.iter().map(|field| &field.name));
+        unused.extend(
+            parameters.filter(|name| !own.values.is_used(&name.text)).map(|name| (name, "parameter", "read", "use it")),
+        );
+        unused.extend((!names.components.is_used(&name.text)).then_some((
+            name,
+            "component",
+            "used",
+            "make a state an instance of it",
+        )));
+    }
+    let records = file.records.iter().map(|record| &record.name).filter(|name| !names.records.is_used(&name.text));
+    unused.extend(records.map(|name| (name, "record", "used", "use it")));
     let events = file.events.iter().map(|event| &event.signature.name).filter(|name| !names.events.is_used(&name.text));
     unused.extend(events.map(|name| (name, "event", "handled", "handle it with `on`")));
     let ops = file.ops.iter().map(|op| &op.name).filter(|name| !names.ops.is_used(&name.text));

@@ -2,7 +2,7 @@
 
 use crate::{Code, Diagnostic, Sources};
 use afsmc_grammar::Parsed;
-use afsmc_grammar::ast::{File, Import, Name, Span};
+use afsmc_grammar::ast::{File, Import, Name, Span, ValueKind};
 use foldhash::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -185,8 +185,7 @@ impl Loader<'_> {
         if used.machine.is_some() {
             self.pending.truncate(pending);
             self.diagnostics.truncate(reported);
-            let help =
-                "move the enums, events, ops and probes to share into a file with no `machine` line, and use that";
+            let help = "move the declarations to share into a file with no `machine` line, and use that";
             self.diagnostics.push(Diagnostic::new(
                 Code::TypeMismatch,
                 *span,
@@ -195,11 +194,14 @@ impl Loader<'_> {
             ));
         } else {
             self.diagnostics.extend(machine_parts(&used).map(|span| {
-                let help = "a used file holds only enums, events, ops and probes; if this is a machine, begin it with `machine NAME`";
+                let help = "a used file holds only types, events, ops, probes, functions and components; if this is a machine, begin it with `machine NAME`";
                 Diagnostic::new(Code::Syntax, span, "this belongs in a machine", help)
             }));
             machine.allows.extend(used.allows);
+            machine.components.extend(used.components);
             machine.enums.extend(used.enums);
+            machine.records.extend(used.records);
+            machine.values.extend(used.values);
             machine.events.extend(used.events);
             machine.extents.extend(used.extents);
             machine.ops.extend(used.ops);
@@ -213,11 +215,13 @@ impl Loader<'_> {
 /// The first thing in a file that only a machine may hold.
 pub(crate) fn machine_parts(file: &File) -> Option<Span> {
     let body = &file.body;
-    let names = file.values.iter().map(|value| &value.name);
+    let names = file.values.iter().filter(|value| value.kind != ValueKind::Function).map(|value| &value.name);
+    let names = names.chain(file.renames.iter().map(|(old, _)| old));
     let names = names.chain(file.properties.iter().map(|property| &property.name));
     let names = names.chain(file.tests.iter().map(|test| &test.name));
-    let names = names.chain(body.states.iter().map(|state| &state.name)).chain(&body.initial).chain(&body.defers);
+    let names = names.chain(body.states.iter().map(|state| &state.name)).chain(&body.defers);
     let spans = names.map(|name| name.span).chain(body.handlers.iter().map(|handler| handler.span));
+    let spans = spans.chain(body.initial.iter().map(|state| state.span));
     let spans = spans.chain(body.entry.iter().chain(&body.exit).map(|action| action.span));
     spans.chain(body.requests().map(|decide| decide.call.span)).min()
 }

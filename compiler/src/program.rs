@@ -140,6 +140,10 @@ pub(crate) fn tidy(mut diagnostics: Vec<Diagnostic>, loaded: &Loaded) -> Vec<Dia
     diagnostics.retain(|diagnostic| diagnostic.is_error() || !loaded.allows(diagnostic.code, diagnostic.span));
     diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
     diagnostics.dedup();
+    // What is wrong in a component is so in many of its instances, and the first speaks for them.
+    let mut seen = foldhash::HashSet::default();
+    let is_in_component = |span| loaded.file.components.iter().any(|component| component.span.contains(span));
+    diagnostics.retain(|finding| seen.insert((finding.span, finding.code.name())) || !is_in_component(finding.span));
     if diagnostics.len() > MAX_DIAGNOSTICS {
         // Errors come before warnings in what is kept, so that cutting the list never turns a failure into a pass.
         diagnostics.sort_by_key(|diagnostic| !diagnostic.is_error());

@@ -2,8 +2,9 @@
 
 use crate::typecheck::split_settings;
 use crate::{Code, Diagnostic, Effects, Location, Program, Script};
-use afsmc_grammar::ast::Test;
+use afsmc_grammar::ast::{Span, Test};
 use afsmc_runtime::{Arena, Cause, HandlerId, Listener, Machine, Record};
+use foldhash::HashSet;
 
 /// The most timers that may fire in one test. A single `wait` could fire them for weeks.
 const MAX_TIMERS: usize = 10_000_000;
@@ -31,9 +32,10 @@ pub struct TestResult<'a> {
 impl Program {
     /// Runs each `test` block on a fresh machine, with a virtual clock and no model.
     pub fn test(&self) -> TestReport<'_> {
-        let mut is_taken = self.table.handlers.map(|_| false);
+        // A handler goes by its place, which is the same in every instance and under other params.
+        let mut taken = HashSet::default();
         let results = self.loaded.file.tests.iter().map(|test| {
-            let mut failures = self.run_test(test, &mut is_taken).err().unwrap_or_default();
+            let mut failures = self.run_test(test, &mut taken).err().unwrap_or_default();
             failures
                 .iter_mut()
                 .for_each(|failure| failure.message = format!("in test \"{}\": {}", test.name.text, failure.message));
@@ -42,26 +44,25 @@ impl Program {
         let results = results.collect();
         let is_excused =
             |span| [Code::DeadTransition, Code::UnreachableState].iter().any(|&code| self.loaded.allows(code, span));
-        let untaken = self
-            .places
-            .handlers
-            .entries()
-            .filter(|&(id, &span)| !is_taken[id] && !is_excused(span) && !self.table.is_implicit(id));
-        let mut untaken: Vec<_> = untaken.map(|(id, &span)| (id, self.sources.locate(span))).collect();
-        untaken.sort_by_key(|(_, place)| (place.line, place.column));
+        let mut written: Vec<_> =
+            self.places.handlers.entries().filter(|&(id, _)| !self.table.is_implicit(id)).collect();
+        written.sort_by_key(|&(_, span)| span);
+        written.dedup_by_key(|&mut (_, span)| span);
+        let untaken = written.iter().filter(|&&(_, span)| !taken.contains(span) && !is_excused(*span));
         TestReport {
             results,
-            untaken,
-            taken: is_taken.entries().filter(|&(id, &is_taken)| is_taken && !self.table.is_implicit(id)).count(),
+            untaken: untaken.map(|&(id, &span)| (id, self.sources.locate(span))).collect(),
+            taken: written.iter().filter(|(_, span)| taken.contains(span)).count(),
         }
     }
 
-    fn run_test(&self, test: &Test, is_taken: &mut Arena<HandlerId, bool>) -> Result<(), Vec<Diagnostic>> {
+    fn run_test(&self, test: &Test, taken: &mut HashSet<Span>) -> Result<(), Vec<Diagnostic>> {
         let (settings, lines) = split_settings(test);
-        let table = if settings.is_empty() { self.table.clone() } else { self.with(&settings)?.table };
-        let mut script = Script::compile(&table, lines, &self.sources)?;
-        let mut watcher = Watcher { effects: Effects::default(), is_taken, timers: 0 };
-        let mut machine = Machine::start(table, &mut watcher);
+        let variant = (!settings.is_empty()).then(|| self.with(&settings)).transpose()?;
+        let Self { table, places, .. } = variant.as_ref().unwrap_or(self);
+        let mut script = Script::compile(table, lines, &self.sources)?;
+        let mut watcher = Watcher { effects: Effects::default(), places: &places.handlers, taken, timers: 0 };
+        let mut machine = Machine::start(table.clone(), &mut watcher);
         loop {
             let cause = script.last_input().unwrap_or(test.name.span);
             if !watcher.is_listening() {
@@ -85,7 +86,8 @@ impl Program {
 /// Hears the steps of one test.
 struct Watcher<'a> {
     effects: Effects,
-    is_taken: &'a mut Arena<HandlerId, bool>,
+    places: &'a Arena<HandlerId, Span>,
+    taken: &'a mut HashSet<Span>,
     timers: usize,
 }
 
@@ -93,7 +95,7 @@ impl Listener for Watcher<'_> {
     fn record(&mut self, record: &Record<'_>) {
         self.effects.add(record);
         self.timers += usize::from(matches!(record.cause, Cause::Timer(_)));
-        record.transitions().iter().for_each(|taken| self.is_taken[taken.handler] = true);
+        self.taken.extend(record.transitions().iter().map(|taken| self.places[taken.handler]));
     }
 
     fn is_listening(&self) -> bool {

@@ -4,8 +4,8 @@
 //! expressions. What had a mistake is `None` or left out; the rest is lowered all the same, to find further mistakes.
 
 use afsmc_grammar::ast::{self, Name, Span, ValueKind};
-use afsmc_runtime::table::{self, Comparison, Enum, Logic, StateKind};
-use afsmc_runtime::{Arena, Binary, EnumId, EventId, Id, OpId, ProbeId, Type, Unary};
+use afsmc_runtime::table::{self, Aggregate, Comparison, Enum, Logic, StateKind, TextOp};
+use afsmc_runtime::{Arena, Binary, EnumId, EventId, Id, OpId, ProbeId, RecordId, Type, Unary};
 use std::ops::BitOr;
 use std::rc::Rc;
 
@@ -31,6 +31,18 @@ keys! {
     StateKey,
     /// A `param`, a `var` or a top-level `let` as it is declared.
     ValueKey,
+    /// The machine or a component: each has states and values of its own.
+    ModuleKey,
+    /// The machine, or a component where it is written out. Only lowering has these.
+    InstanceKey,
+}
+
+impl InstanceKey {
+    pub(crate) const MACHINE: Self = Self(0);
+}
+
+impl ModuleKey {
+    pub(crate) const MACHINE: Self = Self(0);
 }
 
 impl StateKey {
@@ -40,13 +52,24 @@ impl StateKey {
 #[derive(Default)]
 pub(crate) struct Machine<'a> {
     pub(crate) enums: Arena<EnumId, Enum>,
+    pub(crate) records: Arena<RecordId, Signature>,
     pub(crate) events: Arena<EventId, Event>,
     pub(crate) ops: Arena<OpId, Signature>,
     pub(crate) probes: Arena<ProbeId, Probe<'a>>,
     pub(crate) values: Arena<ValueKey, Option<Value>>,
     pub(crate) states: Arena<StateKey, State>,
-    pub(crate) properties: Vec<Property>,
+    pub(crate) modules: Arena<ModuleKey, Module>,
     pub(crate) tests: Vec<Test>,
+}
+
+pub(crate) struct Module {
+    /// All of a component.
+    pub(crate) span: Span,
+    /// Its body, as a state.
+    pub(crate) root: StateKey,
+    /// A component's begin with its parameters.
+    pub(crate) values: Vec<ValueKey>,
+    pub(crate) properties: Vec<Property>,
 }
 
 impl Machine<'_> {
@@ -71,9 +94,14 @@ pub(crate) struct Signature {
     pub(crate) fields: Rc<[Field]>,
     /// `-> TYPE`, if that is written.
     pub(crate) result: Option<Option<Rc<Annotation>>>,
+    pub(crate) is_open: bool,
 }
 
 impl Signature {
+    pub(crate) fn new(name: Name, fields: impl IntoIterator<Item = Field>) -> Self {
+        Self { name: name.into(), fields: fields.into_iter().collect(), result: None, is_open: false }
+    }
+
     pub(crate) fn result_type(&self) -> Option<Type> {
         Some(self.result.as_ref()?.as_ref()?.ty.clone())
     }
@@ -87,6 +115,11 @@ pub(crate) struct Field {
 }
 
 impl Field {
+    /// As far as the checking of an argument needs it.
+    pub(crate) fn outline(name: Name, ty: Option<Type>, has_default: bool) -> Self {
+        Self { name, annotation: ty.map(|ty| Annotation { ty, range: None }), has_default, default: None }
+    }
+
     pub(crate) fn ty(&self) -> Option<&Type> {
         self.annotation.as_ref().map(|annotation| &annotation.ty)
     }
@@ -118,7 +151,7 @@ pub(crate) struct ProbeBody<'a> {
     pub(crate) temperature: Option<Expr>,
 }
 
-/// A `param`, a `var` or a top-level `let`.
+/// A `param`, a `var`, a top-level `let`, a function, or a component's parameter, which counts as a `param`.
 pub(crate) struct Value {
     pub(crate) name: Name,
     pub(crate) kind: ValueKind,
@@ -127,6 +160,8 @@ pub(crate) struct Value {
     pub(crate) annotation: Option<Annotation>,
     /// For a param, what it has been set to.
     pub(crate) value: Option<Expr>,
+    /// For a function.
+    pub(crate) signature: Option<Signature>,
     /// What reading it reads.
     pub(crate) reads: Reads,
     /// The fields that must be readable wherever it is read.
@@ -143,7 +178,8 @@ pub(crate) enum Message {
 pub(crate) struct State {
     pub(crate) name: Name,
     pub(crate) kind: StateKind,
-    pub(crate) parent: Option<StateKey>,
+    pub(crate) children: Vec<StateKey>,
+    pub(crate) instance: Option<Box<Instance>>,
     pub(crate) initial: Vec<StateRef>,
     pub(crate) entry: Vec<Statement>,
     pub(crate) exit: Vec<Statement>,
@@ -154,11 +190,38 @@ pub(crate) struct State {
     pub(crate) call: Option<Call>,
 }
 
+pub(crate) struct Instance {
+    pub(crate) component: ModuleKey,
+    pub(crate) args: Arguments,
+    /// The bytes of its source, with its braces.
+    pub(crate) size: usize,
+    /// Where the index is declared, and its values.
+    pub(crate) copies: Option<(Span, Range)>,
+}
+
+/// Constant whole numbers.
+pub(crate) struct Range {
+    pub(crate) start: Expr,
+    pub(crate) end: Expr,
+    pub(crate) has_end: bool,
+}
+
 /// A state where it is named.
-#[derive(Clone, Copy)]
 pub(crate) struct StateRef {
-    pub(crate) key: StateKey,
+    pub(crate) name: StateName,
     pub(crate) span: Span,
+}
+
+pub(crate) enum StateName {
+    Own(StateKey),
+    /// One that has an index, or lies in an instance.
+    Path(Vec<Segment>),
+}
+
+/// `wheel[i]` or `lost`, in `wheel[i].lost`.
+pub(crate) struct Segment {
+    pub(crate) name: String,
+    pub(crate) index: Option<Expr>,
 }
 
 pub(crate) struct Decide {
@@ -192,6 +255,12 @@ pub(crate) struct Handler {
     pub(crate) block: Vec<Statement>,
 }
 
+impl Handler {
+    pub(crate) fn is_arm(&self) -> bool {
+        !matches!(self.trigger, Some(Trigger::On(_) | Trigger::After(_) | Trigger::Always))
+    }
+}
+
 pub(crate) enum Trigger {
     On(Vec<EventId>),
     After(Expr),
@@ -208,11 +277,17 @@ pub(crate) enum Trigger {
 }
 
 pub(crate) enum Statement {
-    Assign(ValueKey, Expr),
+    /// The var, the way to the part of it that is set, and the value.
+    Assign(ValueKey, Vec<Part>, Expr),
     Let(Name, Option<Annotation>, Expr),
     If(Vec<(Option<Expr>, Vec<Statement>)>, Vec<Statement>),
     Raise(EventId, Arguments),
     Do(OpId, Arguments),
+}
+
+pub(crate) enum Part {
+    Field(u32),
+    Item(Expr),
 }
 
 pub(crate) struct Property {
@@ -262,10 +337,21 @@ pub(crate) enum ExprKind {
     /// What the table has in the same form: a literal, `now`, `got`, a field or a reading.
     Leaf(table::Expr),
     Value(ValueKey),
+    /// A value of an instance.
+    Path(Vec<Segment>),
+    Call(ValueKey, Arguments),
+    Record(RecordId, Arguments),
+    /// A quantifier: the name of each value, the values, and what is worked out for each.
+    Fold(Aggregate, Name, Box<Domain>, Box<Expr>),
     /// The local whose name is declared there.
     Local(Span),
     State(StateQuery, StateRef),
     Apply(Operation, Vec<Expr>),
+}
+
+pub(crate) enum Domain {
+    List(Expr),
+    Range(Range),
 }
 
 #[derive(Clone, Copy)]
@@ -299,6 +385,14 @@ pub(crate) enum Operation {
     },
     List,
     Format,
+    Member(u32),
+    /// Of a text and a constant pattern, and for `replace` a further text.
+    Find,
+    Replace,
+    Text(TextOp),
+    Sqrt,
+    Floor,
+    Ceil,
 }
 
 impl Expr {
@@ -311,8 +405,7 @@ impl Expr {
     }
 
     pub(crate) fn apply(operation: Operation, operands: Vec<Self>, ty: Type, span: Span) -> Self {
-        let reads = operands.iter().fold(Reads::NOTHING, |reads, operand| reads | operand.reads);
-        Self { kind: ExprKind::Apply(operation, operands), ty, span, reads }
+        Self { reads: Reads::of(&operands), kind: ExprKind::Apply(operation, operands), ty, span }
     }
 }
 
@@ -330,6 +423,16 @@ impl Reads {
     pub(crate) const STEP: Self = Self(4);
     /// `did`.
     pub(crate) const OPS: Self = Self(8);
+    /// A function's parameter, or a list's item in a quantifier.
+    pub(crate) const BOUND: Self = Self(16);
+
+    pub(crate) fn of<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> Self {
+        exprs.into_iter().fold(Self::NOTHING, |reads, expr| reads | expr.reads)
+    }
+
+    pub(crate) fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
 
     pub(crate) fn by(expr: &table::Expr) -> Self {
         use table::Expr::*;

@@ -66,6 +66,9 @@ fn value(ty: &Type, table: &Table, random: &mut Rng) -> Value {
         (_, Some((min, max))) => Value::Whole([min, max, 2.max(min).min(max)][random.usize(..3)]),
         (Type::Float, _) => Value::Float([0.5, -f64::MAX][random.usize(..2)]),
         (Type::List(item), _) => (0..random.u8(..3)).map(|_| value(item, table, random)).collect(),
+        (&Type::Record(id), _) => {
+            table.records[id].fields.iter().map(|field| value(&field.ty, table, random)).collect()
+        }
         _ => ["", "#é"][random.usize(..2)].into(),
     }
 }

@@ -46,6 +46,12 @@ pub struct File {
     pub imports: Vec<Import>,
     /// `enum`.
     pub enums: Vec<Enum>,
+    /// `record`.
+    pub records: Vec<Signature>,
+    /// `component`.
+    pub components: Vec<Component>,
+    /// `renamed OLD -> NEW`.
+    pub renames: Vec<(Name, Name)>,
     /// `param`, `var` and `let`.
     pub values: Vec<Value>,
     /// `event`.
@@ -93,6 +99,21 @@ pub struct Enum {
     pub variants: Vec<Name>,
 }
 
+/// `component NAME(PARAMETERS) { .. }`.
+#[derive(Debug)]
+pub struct Component {
+    /// All of it.
+    pub span: Span,
+    /// Its name and parameters.
+    pub signature: Signature,
+    /// Its `var`s and `let`s.
+    pub values: Vec<Value>,
+    /// Its properties.
+    pub properties: Vec<Property>,
+    /// What it holds as a state.
+    pub body: Body,
+}
+
 /// `NAME: TYPE = EXPR`, after `param`, `var` or `let`.
 #[derive(Debug)]
 pub struct Value {
@@ -106,6 +127,8 @@ pub struct Value {
     pub ty: Option<Type>,
     /// Its value.
     pub value: Expr,
+    /// For a function, its parameters and the type of its result.
+    pub signature: Option<Box<Signature>>,
 }
 
 /// The keyword that declares a value.
@@ -117,12 +140,14 @@ pub enum ValueKind {
     Var,
     /// `let`.
     Let,
+    /// `let`, with parameters.
+    Function,
 }
 
 /// A type.
 #[derive(Debug)]
 pub enum Type {
-    /// A built-in type or an enum.
+    /// A built-in type, an enum or a record.
     Named(Name),
     /// `A..=B`.
     Range(Box<Expr>, Box<Expr>),
@@ -148,6 +173,8 @@ pub struct Signature {
     pub name: Name,
     /// The fields.
     pub fields: Vec<Field>,
+    /// The `..` after them.
+    pub other_fields: Option<Span>,
     /// `-> TYPE`, with where that is written.
     pub result: Option<(Span, Type)>,
 }
@@ -252,6 +279,41 @@ pub struct State {
     pub name: Name,
     /// What it holds. A history holds only its default, as `initial`.
     pub body: Body,
+    /// What follows its name, if it is an instance of a component.
+    pub instance: Option<Box<Instance>>,
+}
+
+/// `[i in RANGE] = COMPONENT(ARGS)`.
+#[derive(Debug)]
+pub struct Instance {
+    /// The whole state.
+    pub span: Span,
+    /// The index and its values, if there is an instance for each.
+    pub copies: Option<(Name, Domain)>,
+    /// The component and its arguments.
+    pub call: Call,
+}
+
+/// What follows the `in` of a quantifier, or of an instance's index.
+#[derive(Debug)]
+pub struct Domain {
+    /// A list, or the start of a range.
+    pub first: Expr,
+    /// The end of a range, and whether that is included.
+    pub end: Option<(Expr, bool)>,
+}
+
+/// `any(x in XS: BODY)` and the like.
+#[derive(Debug)]
+pub struct Quantifier {
+    /// `any`, `all`, `count` or `sum`.
+    pub word: Name,
+    /// The name of each value.
+    pub item: Name,
+    /// The values.
+    pub domain: Domain,
+    /// What is worked out for each.
+    pub body: Expr,
 }
 
 /// The keyword that declares a state.
@@ -282,7 +344,7 @@ pub struct Body {
     /// Its children.
     pub states: Vec<State>,
     /// `initial`.
-    pub initial: Vec<Name>,
+    pub initial: Vec<Expr>,
     /// Each `entry`.
     pub entry: Vec<Action>,
     /// Each `exit`.
@@ -380,8 +442,8 @@ pub enum Trigger {
 /// `s` or `.s`, after an arrow.
 #[derive(Debug)]
 pub struct Target {
-    /// The state.
-    pub name: Name,
+    /// The state: a name, perhaps with members and indices after it.
+    pub state: Expr,
     /// It has the dot.
     pub is_inside: bool,
 }
@@ -389,8 +451,8 @@ pub struct Target {
 /// A statement.
 #[derive(Debug)]
 pub enum Statement {
-    /// `x = EXPR`.
-    Assign(Name, Expr),
+    /// `x = EXPR`, or the same for a part of `x`.
+    Assign(Expr, Expr),
     /// `let x: TYPE = EXPR`.
     Let(Name, Option<Type>, Expr),
     /// Conditions with their blocks, then the `else` block.
@@ -440,12 +502,12 @@ pub enum ExprKind {
     List(Vec<Expr>),
     /// A value, or a value of an enum.
     Name(Name),
-    /// `event.field` or `Enum.VALUE`.
-    Path(Name, Name),
+    /// `record.field`, `event.field`, `instance.name` or `Enum.VALUE`.
+    Member(Box<Expr>, Name),
     /// `in STATE`.
-    In(Name),
+    In(Box<Expr>),
     /// `was STATE`.
-    Was(Name),
+    Was(Box<Expr>),
     /// `got EVENT`.
     Got(Name),
     /// `did OP`.
@@ -462,8 +524,10 @@ pub enum ExprKind {
     Index(Box<Expr>, Box<Expr>),
     /// `xs[a..b]`.
     Slice(Box<Expr>, Option<Box<Expr>>, Option<Box<Expr>>),
-    /// A built-in function.
+    /// A function, or the making of a record.
     Call(Box<Call>),
+    /// `any`, `all`, `count` or `sum`.
+    Quantifier(Box<Quantifier>),
     /// A mistake that has been reported.
     Error,
 }

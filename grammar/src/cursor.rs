@@ -15,8 +15,10 @@ const STOP: &str = "§";
 /// How many lines back a half-typed one may begin.
 const MOST_LINES: usize = 300;
 /// What may bring a line nearer to its end, in the order of trying.
-const ENDINGS: &[&str] =
-    &[")", "]", "}\"", "}", " { }", " { 0 }", " else", " = 0", " 0", ", \"\"", ">", ": 0", " \"\"", " -> 0"];
+const ENDINGS: &[&str] = &[
+    ")", "]", "}\"", "}", " { }", " { 0 }", " else", " = 0", " 0", ", \"\"", ">", ": 0", " \"\"", " -> 0", " = a",
+    " in 0", " -> a",
+];
 const MOST_ENDINGS: usize = 24;
 
 /// The keywords that may stand inside a line, by the rule that pest expects.
@@ -93,9 +95,11 @@ impl Cursor {
 fn open_lines(text: &str) -> Option<(Context, Vec<usize>)> {
     let (mut block, mut context) = (Afsm::parse(Rule::file, text).ok()?.next()?, Context::File);
     loop {
+        let parent = block.as_rule();
         let mut lines = block.into_inner().rev().filter(|pair| !pair.as_str().is_empty());
         block = lines.next()?;
         context = match block.as_rule() {
+            Rule::body if parent == Rule::component => Context::Component,
             Rule::body => Context::State,
             Rule::block => Context::Block,
             Rule::decide => Context::Decide,

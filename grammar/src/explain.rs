@@ -10,6 +10,7 @@ use pest::error::{Error, ErrorVariant, InputLocation};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Context {
     File,
+    Component,
     State,
     Block,
     Decide,
@@ -24,6 +25,9 @@ const FORMS: &[(&str, Context, &str)] = &[
     ("machine", Context::File, "machine NAME"),
     ("use", Context::File, "use \"file.afsm\""),
     ("enum", Context::File, "enum NAME { A, B }"),
+    ("record", Context::File, "record NAME { FIELD: TYPE, .. }"),
+    ("component", Context::File, "component NAME(PARAMETER: TYPE, ..) { .. }"),
+    ("renamed", Context::File, "renamed OLD -> NEW"),
     ("param", Context::File, "param NAME = VALUE"),
     ("var", Context::File, "var NAME: TYPE = VALUE"),
     ("let", Context::File, "let NAME = VALUE"),
@@ -73,6 +77,9 @@ const FORMS: &[(&str, Context, &str)] = &[
     ("expect", Context::Test, "expect CONDITION"),
 ];
 
+/// The declarations that a component may hold.
+const OF_A_COMPONENT: [&str; 7] = ["var", "let", "pub", "invariant", "reachable", "recoverable", "leadsto"];
+
 /// What people type from habit, and what the language has in its place.
 const HABITS: &[(&[&str], &str)] = &[
     (&["&&"], "write `and`"),
@@ -90,7 +97,7 @@ const HABITS: &[(&[&str], &str)] = &[
 impl Context {
     pub(crate) fn rule(self) -> Rule {
         match self {
-            Self::File | Self::State => Rule::lone_item,
+            Self::File | Self::Component | Self::State => Rule::lone_item,
             Self::Block => Rule::lone_statement,
             Self::Decide | Self::Call => Rule::lone_arm,
             Self::Probe => Rule::lone_probe_line,
@@ -107,7 +114,7 @@ impl Context {
                 "at the top level",
                 "one starts with a word such as `state`, `event`, `var`, `op` or `probe`",
             ),
-            Self::State => (
+            Self::State | Self::Component => (
                 "a handler or a state",
                 "in a state",
                 "one starts with a word such as `on`, `after`, `entry`, `decide` or `state`",
@@ -138,8 +145,12 @@ impl Context {
     }
 
     pub(crate) fn forms(self) -> impl Iterator<Item = (&'static str, &'static str)> {
-        let is_here = move |home| home == self || (home, self) == (Self::State, Self::File);
-        FORMS.iter().filter(move |&&(_, home, _)| is_here(home)).map(|&(word, _, form)| (word, form))
+        let is_here = move |word, home| match (home, self) {
+            (Self::State, Self::File | Self::Component) => true,
+            (Self::File, Self::Component) => OF_A_COMPONENT.contains(&word),
+            _ => home == self,
+        };
+        FORMS.iter().filter(move |&&(word, home, _)| is_here(word, home)).map(|&(word, _, form)| (word, form))
     }
 }
 
@@ -177,7 +188,7 @@ pub(crate) fn from_pest(error: &Error<Rule>, context: Context, line: &str, start
 fn mistake(line: &str, start: u32, at: usize, expected: &[Rule], context: Context) -> SyntaxError {
     let first = token_at(line);
     // A word that begins no line here is the mistake, however far it could be read as a name.
-    let begins_nothing = context == Context::Block && expected == [Rule::equals] && at <= first.len() + 1 && {
+    let begins_nothing = context == Context::Block && alternatives(expected) == "`=`" && at <= first.len() + 1 && {
         let next = token_at(&line[at..]);
         next.is_empty() || next.starts_with(|c| is_word_char(c) || c == '(' || c == '{')
     };
@@ -293,12 +304,14 @@ fn alternatives(expected: &[Rule]) -> String {
 /// A rule in users' words, with its place in a list of them.
 fn phrase(rule: Rule) -> Option<(u8, &'static str)> {
     Some(match rule {
-        Rule::name | Rule::word | Rule::signature | Rule::call | Rule::field => (0, "a name"),
+        Rule::name | Rule::word | Rule::signature | Rule::call | Rule::field | Rule::place | Rule::stored_name => {
+            (0, "a name")
+        }
         Rule::target => (0, "a state's name"),
         Rule::code => (0, "a warning's code"),
         Rule::ty => (0, "a type"),
         Rule::string | Rule::text => (0, "a text in quotes"),
-        Rule::expr | Rule::argument | Rule::bound | Rule::pattern => (0, "a value"),
+        Rule::expr | Rule::argument | Rule::bound | Rule::pattern | Rule::domain => (0, "a value"),
         Rule::kw_event => (1, "`event`"),
         Rule::kw_var | Rule::kw_let => (1, "`var` or `let`"),
         Rule::kw_history => (1, "`history`"),
@@ -307,6 +320,7 @@ fn phrase(rule: Rule) -> Option<(u8, &'static str)> {
         Rule::kw_label | Rule::label_column => (1, "`label`"),
         Rule::kw_within | Rule::deadline => (1, "`within`"),
         Rule::call_option => (4, "`timeout`, `retry`, `backoff`"),
+        Rule::kw_in => (1, "`in`"),
         Rule::kw_like => (1, "`like`"),
         Rule::kw_else => (1, "`else`"),
         Rule::colon => (2, "`:`"),

@@ -31,7 +31,7 @@ pub fn tokens(text: &str) -> Vec<(Range<usize>, TokenKind)> {
             Rule::characters | Rule::doubled_brace | Rule::close_quote | Rule::string | Rule::pattern => {
                 TokenKind::Text
             }
-            Rule::name | Rule::word | Rule::code => TokenKind::Name,
+            Rule::name | Rule::word | Rule::code | Rule::stored_name => TokenKind::Name,
             Rule::number => TokenKind::Number,
             Rule::junk => return None,
             _ if is_leaf(&pair) && pair.as_str().starts_with(char::is_alphabetic) => TokenKind::Keyword,

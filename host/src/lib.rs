@@ -86,7 +86,7 @@ mod summary;
 
 pub use afsmc_engine_base::DEFAULT_MODEL;
 pub use afsmc_runtime::json::{Fields, OpJson as StoredOp, TransitionJson as StoredTransition};
-pub use afsmc_runtime::{Cause, Content, Fallback, FromValue, OpNumber, Outcome, Record, Shown, ToValue};
+pub use afsmc_runtime::{Cause, Content, Fallback, FromValue, OpNumber, Outcome, Record, Serde, Shown, ToValue};
 pub use clock::Clock;
 pub use definition::Definition;
 pub use error::{HostError, StoreError};

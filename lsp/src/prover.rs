@@ -23,7 +23,7 @@ pub(crate) struct Job {
 
 /// How a job ended.
 pub(crate) enum Outcome {
-    Finished(Checked),
+    Finished(Box<Checked>),
     Cancelled,
     /// The prover panicked, with this message.
     Failed(String),
@@ -56,7 +56,7 @@ impl Prover {
                     prove(&program, &stop_if_stale)
                 };
                 let outcome = match catch_unwind(AssertUnwindSafe(job)) {
-                    Ok(proof) => Outcome::Finished(proof),
+                    Ok(proof) => Outcome::Finished(Box::new(proof)),
                     Err(payload) if payload.is::<Cancellation>() => Outcome::Cancelled,
                     Err(payload) => {
                         let formatted = payload.downcast_ref::<String>().map(String::as_str);

@@ -64,7 +64,7 @@ impl<'a> SymbolicState<'a> {
     pub(crate) fn before_start(model: &'a Model, abstraction: Abstraction) -> Self {
         let tuning = abstraction.precision.tuning(!model.goals.is_empty());
         Self {
-            constraints: PathConstraints::new(model.table(), tuning, model.overflow_sites()),
+            constraints: PathConstraints::new(model.table(), &model.slice.members, tuning, model.overflow_sites()),
             state: RunState::new(model.table()),
             backlog: Backlog { known: SmallVec::new(), is_open: abstraction.most_deferred == 0 },
         }

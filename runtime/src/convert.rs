@@ -1,11 +1,14 @@
-//! Rust values as a machine's values, and back. Neither way allocates, except for a text or a list.
+//! Rust values as a machine's values, and back. Neither way allocates, except for a text, a list or a record.
 
+use crate::json::{read_value, write_value};
 use crate::table::Parts;
 use crate::{Shown, Type, Value};
 use alloc::string::{String, ToString};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::time::Duration;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 /// Something that can be given for an event's field. A `&str` serves for a text and for an enum's value.
 pub trait ToValue {
@@ -138,6 +141,22 @@ impl<T: FromValue> FromValue for Vec<T> {
     fn from_value(shown: Shown<'_>) -> Option<Self> {
         let (Type::List(item_type), Value::List(list)) = (shown.ty, shown.value) else { return None };
         list.iter().map(|item| T::from_value(shown.parts.show(item, item_type))).collect()
+    }
+}
+
+/// A type of your own, such as a struct for a record, that goes in and out by way of its JSON form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Serde<T>(pub T);
+
+impl<T: Serialize> ToValue for Serde<T> {
+    fn to_value(&self, ty: &Type, parts: &Parts) -> Option<Value> {
+        read_value(&serde_json::to_value(&self.0).ok()?, ty, parts).ok()
+    }
+}
+
+impl<T: DeserializeOwned> FromValue for Serde<T> {
+    fn from_value(shown: Shown<'_>) -> Option<Self> {
+        serde_json::from_value(write_value(shown.value, shown.ty, shown.parts)).ok().map(Self)
     }
 }
 

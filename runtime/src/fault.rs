@@ -33,6 +33,8 @@ pub enum FaultKind {
     },
     /// A division or a remainder by zero.
     DivisionByZero,
+    /// The square root of a negative number.
+    NegativeRoot,
     /// A list has no item at an index.
     BadIndex {
         /// The index.
@@ -74,6 +76,7 @@ impl Fault {
                 write!(f, "{name} would be {}, which is out of its range {min}..={max}", number(value))
             }
             FaultKind::DivisionByZero => f.write_str("division by zero"),
+            FaultKind::NegativeRoot => f.write_str("a negative number has no square root"),
             FaultKind::BadIndex { index, length } => {
                 write!(f, "index {} is out of range for a list of length {}", number(index), number(length))
             }

@@ -16,13 +16,16 @@ const MOST_OPERATIONS: usize = 64;
 
 /// The formula of each expression that has one.
 #[derive(Clone)]
-pub(crate) struct Formulas(Arena<ExprId, Option<Formula>>);
+pub(crate) struct Formulas {
+    made: Arena<ExprId, Option<Formula>>,
+    sizes: Arena<ExprId, usize>,
+}
 
 /// It reads the run, the step, and the event whose fields are nearest to hand.
 type Formula = Arc<dyn Fn(&RunState, &StepContext, &Option<Occurrence>) -> Option<i64> + Send + Sync + RefUnwindSafe>;
 
 impl Formulas {
-    pub(crate) const NONE: Self = Self(Arena::new());
+    pub(crate) const NONE: Self = Self { made: Arena::new(), sizes: Arena::new() };
 
     pub(crate) fn of(parts: &Parts) -> Self {
         let mut maker = Maker { parts, made: Arena::default() };
@@ -33,7 +36,12 @@ impl Formulas {
             maker.made.push(may_have_one.then(|| maker.formula(typed)).flatten());
             sizes.push(size);
         }
-        Self(maker.made)
+        Self { made: maker.made, sizes }
+    }
+
+    /// How many operations an expression has. Between steps, that is not known.
+    pub(crate) fn operations(&self, id: ExprId) -> usize {
+        self.sizes.get(id.index()).copied().unwrap_or(MOST_OPERATIONS)
     }
 
     /// The value of an expression, if its formula can give it.
@@ -45,7 +53,7 @@ impl Formulas {
         context: &StepContext,
         event: &Option<Occurrence>,
     ) -> Option<i64> {
-        self.0.get(id.index())?.as_ref()?(run, context, event)
+        self.made.get(id.index())?.as_ref()?(run, context, event)
     }
 }
 

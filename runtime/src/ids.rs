@@ -45,9 +45,13 @@ ids! {
     ProbeId,
     /// An enum.
     EnumId,
+    /// A record.
+    RecordId,
+    /// A `let` with parameters.
+    FunctionId,
     /// A `var`.
     VarId,
-    /// A `param`, or a `let` at the top level.
+    /// A `param`, a `let` at the top level, or a use of a function.
     NamedId,
     /// A `let` inside a block, or the text that an arm binds.
     LocalId,

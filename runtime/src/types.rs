@@ -2,7 +2,7 @@
 
 use crate::Value;
 use crate::duration::Seconds;
-use crate::ir::{Parts, Type};
+use crate::ir::{Field, Parts, Type};
 use core::fmt;
 
 impl Type {
@@ -14,7 +14,19 @@ impl Type {
             Self::Whole(min, max) => Some((min, max)),
             Self::Duration => Some((i64::MIN, i64::MAX)),
             Self::Enum(id) => Some((0, parts.enums[id].variants.len() as i64 - 1)),
-            Self::Float | Self::Text | Self::List(_) => None,
+            Self::Float | Self::Text | Self::List(_) | Self::Record(_) => None,
+        }
+    }
+
+    /// The value nearest to zero or to empty.
+    pub fn plainest(&self, parts: &Parts) -> Value {
+        match *self {
+            Self::Whole(min, max) => Value::Whole(0.max(min).min(max)),
+            Self::Bool | Self::Duration | Self::Enum(_) => Value::Whole(0),
+            Self::Float => Value::Float(0.0),
+            Self::Text => "".into(),
+            Self::List(_) => Value::from_iter([]),
+            Self::Record(id) => parts.records[id].fields.iter().map(|field| field.plainest(parts)).collect(),
         }
     }
 
@@ -32,6 +44,11 @@ impl Type {
             (Self::Float, Value::Float(number)) => number.is_finite(),
             (Self::Text, Value::Text(_)) => true,
             (Self::List(item), Value::List(list)) => list.iter().all(|value| item.admits(value, parts)),
+            (&Self::Record(id), Value::List(list)) => {
+                let fields = &parts.records[id].fields;
+                fields.len() == list.len()
+                    && fields.iter().zip(list.iter()).all(|(field, own)| field.ty.admits(own, parts))
+            }
             _ => false,
         }
     }
@@ -51,7 +68,15 @@ impl Type {
             Self::Text => f.write_str("text"),
             Self::Enum(id) => f.write_str(&parts.enums[*id].name),
             Self::List(item) => write!(f, "list<{}>", item.name(parts)),
+            Self::Record(id) => f.write_str(&parts.records[*id].name),
         }
+    }
+}
+
+impl Field {
+    /// Its default, or else the plainest value of its type.
+    pub fn plainest(&self, parts: &Parts) -> Value {
+        self.default.clone().unwrap_or_else(|| self.ty.plainest(parts))
     }
 }
 
@@ -62,7 +87,7 @@ pub struct Shown<'a> {
     pub value: &'a Value,
     /// Its type.
     pub ty: &'a Type,
-    /// The table that declares the enums.
+    /// The table that declares the enums and records.
     pub parts: &'a Parts,
 }
 
@@ -80,6 +105,15 @@ impl<'a> Shown<'a> {
             Value::Text(text) => f.write_str(text),
             _ => write!(f, "{self}"),
         })
+    }
+
+    /// A record's fields with their names. Another value has none.
+    pub fn fields(self) -> impl Iterator<Item = (&'a str, Self)> {
+        let record =
+            if let (&Type::Record(id), Value::List(list)) = (self.ty, self.value) { Some((id, list)) } else { None };
+        let fields =
+            record.into_iter().flat_map(move |(id, list)| self.parts.records[id].fields.iter().zip(list.iter()));
+        fields.map(move |(field, value)| (field.name.as_str(), self.parts.show(value, &field.ty)))
     }
 
     /// The variant's name, if this is a value of an enum.
@@ -106,6 +140,13 @@ impl fmt::Display for Shown<'_> {
                     write!(f, "{comma}{}", self.parts.show(value, ty))?;
                 }
                 f.write_str("]")
+            }
+            (Type::Record(id), _) => {
+                write!(f, "{}(", self.parts.records[*id].name)?;
+                for (position, (name, value)) in self.fields().enumerate() {
+                    write!(f, "{}{name}: {value}", if position == 0 { "" } else { ", " })?;
+                }
+                f.write_str(")")
             }
             _ => f.write_str("?"),
         }

@@ -5,7 +5,7 @@
 //! first one way, then, running the step again, the other.
 
 use crate::fault::Fallible;
-use crate::ir::Parts;
+use crate::ir::{Parts, TextOp};
 use crate::{Binary, ExprId, FaultKind, PatternId, Test, Type, Unary, Value};
 
 /// Works with open values. Each method is called only when an operand is open.
@@ -22,6 +22,14 @@ pub trait Unknowns {
     fn show(&mut self, value: &Value, ty: &Type) -> Value;
     /// Some item of a list that is not empty.
     fn any_item(&mut self, list: &Value) -> Value;
+    /// The result of a function of texts.
+    fn text(&mut self, op: TextOp, operands: &[Value], ty: &Type) -> Value;
+    /// The square root of a float that is not negative.
+    fn sqrt(&mut self, value: &Value) -> Value;
+    /// The items of a list, if it is short enough to be gone through.
+    fn items(&mut self, list: &Value) -> Option<Value>;
+    /// The value of this `count` or `sum` over a list that is not.
+    fn total(&mut self, expr: ExprId, list: &Value) -> Value;
     /// Whether the value of this expression is too large to hold.
     fn overflows(&mut self, expr: ExprId, value: &Value) -> bool;
     /// Whether it wants to hear of [`Unknowns::join_paths`].

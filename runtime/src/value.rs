@@ -16,7 +16,7 @@ pub enum Value {
     Float(f64),
     /// A text.
     Text(Arc<String>),
-    /// A list.
+    /// A list, or the fields of a record.
     List(Arc<List>),
     /// A value that only the [`Unknowns`](crate::Unknowns) that made it can say anything about.
     #[serde(skip)]
@@ -47,6 +47,11 @@ impl Value {
     /// The text inside, if it is one.
     pub fn as_text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// The list inside, if it is one.
+    pub fn as_list(&self) -> Option<&List> {
+        if let Self::List(list) = self { Some(list) } else { None }
     }
 
     /// Whether nothing in it is open.
@@ -150,6 +155,14 @@ impl List {
             list.items.push_back_mut(item);
         }
         list
+    }
+
+    /// The same with another item at a position, if it has that.
+    pub(crate) fn with(&self, index: usize, item: Value) -> Option<Self> {
+        let mut list = self.clone();
+        list.size = (self.size - self.get(index)?.size()).saturating_add(item.size());
+        list.items.set_mut(self.skipped + index, item);
+        Some(list)
     }
 
     pub(crate) fn first(&self, count: usize) -> Self {

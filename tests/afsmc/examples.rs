@@ -14,11 +14,13 @@ fn every_example_is_proved_tested_and_as_its_snapshot() {
         let check = afsmc_in(root(), &format!("check {name} --deny-warnings"), "");
         assert!(check.status == 0 && check.out.contains("✓ invariant"), "{check:?}");
         let test = afsmc_in(root(), &format!("test {name}"), "");
-        assert!(
-            test.status == 0 && !test.out.contains("untaken") && test.out.contains("the table against"),
-            "{}",
-            test.out
-        );
+        assert!(test.status == 0 && test.out.contains("the table against"), "{}", test.out);
+        // An example that is meant to be short has the rest of its tests apart.
+        let test = match std::fs::read_to_string(root().join("tests").join(&name)) {
+            Ok(more) => Folder::with(&[("m.afsm", &(read(&path) + &more))]).afsmc("test m.afsm", ""),
+            Err(_) => test,
+        };
+        assert!(test.status == 0 && !test.out.contains("untaken"), "{}", test.out);
     }
 }
 

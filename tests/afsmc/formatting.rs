@@ -65,8 +65,10 @@ fn relaid(source: &str, random: &mut Rng, mut line_end: impl FnMut(&mut Rng) -> 
             text += random.choice([" ", "  ", "\t", " \u{a0}"]).unwrap();
             text += written[position];
             let next = line.get(position + 1).copied();
-            let is_clause =
-                next == Some("if") && ["on", "after", "always", "decide"].contains(&line[0]) && position < 3;
+            let is_clause = next == Some("if")
+                && ["on", "after", "always", "decide"].contains(&line[0])
+                && position < 3
+                && *token != "after";
             let is_one_line = next == Some("->") && line.contains(&"history")
                 || *token == ":" && position > 1 && ["var", "let", "param"].contains(&line[position - 2])
                 || line[position.saturating_sub(2)..=position]
@@ -136,6 +138,7 @@ fn the_style_is_as_its_snapshots() {
 #[test]
 fn random_machines_keep_their_table_and_comments_in_every_layout() {
     (0..60).for_each(|seed| check_every_layout(&Writer::machine(seed), seed));
+    (60..80).for_each(|seed| check_every_layout(&crate::random::forms::pair(seed)[1], seed));
 }
 
 #[test]

@@ -29,6 +29,7 @@ mod prompt;
 mod proofs;
 mod random;
 mod real_clock;
+mod records;
 mod regions;
 mod run;
 mod semantics;

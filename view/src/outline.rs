@@ -46,5 +46,8 @@ fn sample(table: &Table, ty: &Type) -> Json {
         Type::Text => "".into(),
         Type::Enum(id) => table.enums[*id].variants.first().cloned().into(),
         Type::List(_) => json!([]),
+        Type::Record(id) => Json::Object(
+            table.records[*id].fields.iter().map(|field| (field.name.clone(), sample(table, &field.ty))).collect(),
+        ),
     }
 }

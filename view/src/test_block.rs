@@ -29,6 +29,7 @@ fn literal(parts: &Parts, value: &Value, ty: &Type) -> String {
         (Type::List(item), Value::List(list)) => {
             format!("[{}]", Vec::from_iter(list.iter().map(|own| literal(parts, own, item))).join(", "))
         }
+        (Type::Record(id), Value::List(fields)) => call(parts, &parts.records[*id], fields.iter()),
         _ => literal_text(parts, value, ty),
     }
 }

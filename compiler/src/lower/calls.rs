@@ -113,7 +113,7 @@ impl<'a> Lowerer<'a> {
 
     /// Its name is none that a source can spell.
     fn implicit_var(&mut self, state: StateId, name: &str, ty: Type, span: Span) -> VarId {
-        let (name, initial) = (format!("{}:{name}", self.parts.states[state].name), ty.plainest());
+        let (name, initial) = (format!("{}:{name}", self.parts.states[state].name), ty.plainest(&self.parts));
         self.initial.vars.push(initial.clone());
         self.source_map.vars.push(span);
         self.parts.vars.push(Var { name, ty, initial })

@@ -2,11 +2,12 @@
 
 use super::Lowerer;
 use super::ranges::{hull, result_type};
+use super::statements::Local;
 use crate::diagnostic::{Code, Report};
-use crate::typed::{self, ExprKind, Message, Operation, StateQuery};
+use crate::typed::{self, ExprKind, Message, Operation, Reads, StateName, StateQuery};
 use afsmc_grammar::ast::Span;
-use afsmc_runtime::table::{Expr, Extent, Pattern, Typed};
-use afsmc_runtime::{Binary, EventId, ExprId, PatternId, Type, Value};
+use afsmc_runtime::table::{Expr, Extent, Pattern, TextOp, Typed};
+use afsmc_runtime::{Binary, EventId, ExprId, PatternId, StateId, Type, Value};
 use std::fmt::Display;
 
 impl<'a> Lowerer<'a> {
@@ -21,30 +22,80 @@ impl<'a> Lowerer<'a> {
                 self.push(Expr::OpField(op, field), self.parts.ops[op].fields[field as usize].ty.clone(), span)
             }
             ExprKind::Leaf(leaf) => self.push(leaf.clone(), ty.clone(), span),
-            ExprKind::Value(key) => self.deeper(span, |lowerer| lowerer.read_value(*key, span)),
-            ExprKind::Local(declared) => {
-                self.push(Expr::Local(*self.locals.get(declared)?), self.types.get(declared)?.clone(), span)
+            ExprKind::Local(declared) => match self.locals.get(declared)?.clone() {
+                Local::Read(read, ty) => self.push(read, ty, span),
+                Local::Index(index) => self.literal(Value::Whole(index), Type::INT, span),
+            },
+            _ => self.deeper(span, |lowerer| lowerer.compound(expr)),
+        }
+    }
+
+    fn compound(&mut self, expr: &'a typed::Expr) -> Option<ExprId> {
+        let (span, ty) = (expr.span, &expr.ty);
+        match &expr.kind {
+            ExprKind::Leaf(_) | ExprKind::Local(_) => None,
+            ExprKind::Value(key) => self.read_value(self.owned(*key), span),
+            ExprKind::Path(path) => self.follow(path, span, &|lowerer, name| {
+                let value = lowerer.paths.values.get(name).copied().or_else(|| lowerer.missing(name, span))?;
+                lowerer.read_value(value, span)
+            }),
+            ExprKind::State(query, state) => match &state.name {
+                StateName::Own(key) => self.query(*query, *self.states.get(&(self.instance, *key))?, span),
+                StateName::Path(path) => self.follow(path, span, &|lowerer, name| {
+                    let state = lowerer.paths.states.get(name).copied().or_else(|| lowerer.missing(name, span))?;
+                    lowerer.query(*query, state, span)
+                }),
+            },
+            ExprKind::Call(key, args) => {
+                let function = self.function(*key, span)?;
+                self.use_function(function, args, span)
             }
-            ExprKind::State(query, state) => {
-                let query = match query {
-                    StateQuery::In => Expr::In,
-                    StateQuery::Was => Expr::Was,
-                    StateQuery::Active => Expr::Active,
-                };
-                self.push(query(self.states[state.key]), ty.clone(), span)
+            &ExprKind::Record(id, ref args) => {
+                self.define_record(id);
+                let fields = self.arguments(args, |parts| &parts.records[id])?;
+                self.push(Expr::Record(fields), ty.clone(), span)
             }
-            ExprKind::Apply(Operation::Matches, operands) => {
+            ExprKind::Fold(aggregate, name, domain, body) => self.fold(*aggregate, (name, domain), body, expr),
+            ExprKind::Apply(operation @ (Operation::Matches | Operation::Find | Operation::Replace), operands) => {
                 let (text, pattern) = (self.expr(&operands[0]), self.pattern(&operands[1]));
-                self.push(Expr::Matches(text?, pattern?), Type::Bool, span)
+                let search = match (operation, operands.get(2)) {
+                    // A `$` in a text from outside stands for itself.
+                    (_, Some(with)) => Expr::Text(
+                        TextOp::Replace(pattern?, with.reads == Reads::NOTHING),
+                        vec![text?, self.expr(with)?],
+                    ),
+                    (Operation::Find, _) => Expr::Text(TextOp::Find(pattern?), vec![text?]),
+                    _ => Expr::Matches(text?, pattern?),
+                };
+                self.push(search, ty.clone(), span)
             }
             ExprKind::Apply(operation, operands) => {
-                let operands: Vec<_> =
-                    self.deeper(span, |lowerer| Some(operands.iter().map(|operand| lowerer.expr(operand)).collect()))?;
-                let applied = apply(*operation, operands.into_iter().collect::<Option<_>>()?)?;
-                let ty = result_type(&applied, ty, &self.parts);
-                self.push(applied, ty, span)
+                let operands: Vec<_> = operands.iter().map(|operand| self.expr(operand)).collect();
+                self.push_narrowed(apply(*operation, operands.into_iter().collect::<Option<_>>()?)?, ty, span)
             }
         }
+    }
+
+    fn query(&mut self, query: StateQuery, state: StateId, span: Span) -> Option<ExprId> {
+        let active = match query {
+            StateQuery::In => return self.push(Expr::In(state), Type::Bool, span),
+            StateQuery::Was => return self.push(Expr::Was(state), Type::Bool, span),
+            StateQuery::Active => self.push(Expr::Active(state), Type::Text, span)?,
+        };
+        // A component knows its states by their own names.
+        match self.instances[self.instance].prefix.chars().count() {
+            0 => Some(active),
+            length => {
+                let start = self.literal(Value::Whole(length as i64), Type::INT, span)?;
+                self.push(Expr::Slice(active, Some(start), None), Type::Text, span)
+            }
+        }
+    }
+
+    /// An operation, with as narrow a range as its operands allow.
+    pub(super) fn push_narrowed(&mut self, expr: Expr, ty: &Type, span: Span) -> Option<ExprId> {
+        let ty = result_type(&expr, ty, &self.parts);
+        self.push(expr, ty, span)
     }
 
     fn deeper<T>(&mut self, span: Span, lower: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
@@ -163,6 +214,11 @@ fn apply(operation: Operation, operands: Vec<ExprId>) -> Option<Expr> {
             bounds.first().copied().filter(|_| has_start),
             bounds.last().copied().filter(|_| has_end),
         ),
+        (Operation::Member(field), &[record]) => Expr::Member(record, field),
+        (Operation::Sqrt, &[operand]) => Expr::Sqrt(operand),
+        (Operation::Floor, &[operand]) => Expr::Floor(operand),
+        (Operation::Ceil, &[operand]) => Expr::Ceil(operand),
+        (Operation::Text(op), _) => Expr::Text(op, operands),
         (Operation::Min, _) => Expr::Min(operands),
         (Operation::Max, _) => Expr::Max(operands),
         (Operation::List, _) => Expr::List(operands),

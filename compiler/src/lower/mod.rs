@@ -4,9 +4,12 @@
 //! One gives `None`, which its users pass on in silence.
 
 mod calls;
+mod components;
 mod expr;
+mod functions;
 mod probes;
 mod ranges;
+mod renames;
 mod script;
 mod statements;
 mod states;
@@ -17,14 +20,16 @@ pub(crate) use script::{Action, Command};
 use crate::diagnostic::{Code, Diagnostic, Report};
 use crate::load::Loaded;
 use crate::sources::Sources;
-use crate::typed::{self, Machine, StateKey, ValueKey};
+use crate::typed::{self, InstanceKey, Machine, StateKey, ValueKey};
 use afsmc_grammar::ast::{self, Span};
 use afsmc_runtime::table::{Event, Extent, Field, Parts, Property, PropertyKind, Signature};
 use afsmc_runtime::{
-    Arena, EventId, ExprId, HandlerId, Id, LocalId, ProbeId, PropertyId, RunState, StateId, Type, VarId,
+    Arena, EventId, ExprId, HandlerId, Id, ProbeId, PropertyId, RecordId, RunState, StateId, Type, VarId,
 };
+use components::{Instance, Paths};
 use foldhash::HashMap;
-use values::Slot;
+use statements::Local;
+use values::{Slot, Status};
 
 /// Where each part of a table is written.
 #[derive(Debug, Default)]
@@ -55,9 +60,16 @@ struct Lowerer<'a> {
     parts: Parts,
     source_map: SourceMap,
     types: HashMap<Span, Type>,
-    states: Arena<StateKey, StateId>,
-    slots: Arena<ValueKey, Slot>,
-    locals: HashMap<Span, LocalId>,
+    instances: Arena<InstanceKey, Instance<'a>>,
+    /// The one whose code is being lowered.
+    instance: InstanceKey,
+    states: HashMap<(InstanceKey, StateKey), StateId>,
+    slots: HashMap<(InstanceKey, ValueKey), Slot>,
+    paths: Paths,
+    records: Arena<RecordId, Status>,
+    locals: HashMap<Span, Local>,
+    /// About how many bytes of source the instances, functions and ranges would take, as far as they are written out.
+    written_out: usize,
     extents: Arena<ExprId, Extent>,
     /// The events of the `on` that is being lowered.
     handled: &'a [EventId],
@@ -75,15 +87,23 @@ pub(crate) fn lower(
     sources: &Sources,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Lowered {
-    let parts = Parts { enums: machine.enums.clone(), uses_std: loaded.uses_std, ..Parts::default() };
+    let parts = Parts {
+        enums: machine.enums.clone(),
+        records: machine.records.map(outline),
+        uses_std: loaded.uses_std,
+        ..Parts::default()
+    };
     let mut lowerer = Lowerer::new(machine, parts, diagnostics);
-    lowerer.declare_states();
+    lowerer.records = machine.records.map(|_| Status::Waiting);
     lowerer.declare_values();
+    let states = lowerer.declare_states();
+    machine.records.ids().for_each(|record| lowerer.define_record(record));
     lowerer.signatures();
-    lowerer.define_values();
+    lowerer.in_each_instance(|lowerer, module| lowerer.define_values(&module.values));
     machine.probes.iter().for_each(|probe| lowerer.probe(probe, loaded, sources));
-    machine.states.ids().for_each(|state| lowerer.define_state(state));
-    machine.properties.iter().for_each(|property| _ = lowerer.property(property));
+    states.into_iter().for_each(|state| lowerer.define_state(state));
+    lowerer.in_each_instance(|lowerer, module| module.properties.iter().for_each(|own| _ = lowerer.property(own)));
+    lowerer.renames(&loaded.file.renames);
     lowerer.check_tests();
     let Lowerer { parts, source_map, types, .. } = lowerer;
     Lowered { parts, source_map, types }
@@ -97,8 +117,11 @@ pub(crate) fn lower_lines(
 ) -> (Lowered, Vec<Command>) {
     let machine = Machine::default();
     let mut lowerer = Lowerer::new(&machine, parts.clone(), diagnostics);
-    lowerer.states = parts.states.ids().collect();
-    lowerer.slots = parts.vars.ids().map(Slot::var).chain(parts.named.ids().map(Slot::named)).collect();
+    lowerer.records = parts.records.map(|_| Status::Lowered);
+    for (id, state) in parts.states.entries() {
+        lowerer.place_state(StateKey::at(id.index()), id, &state.name);
+    }
+    lowerer.adopt_values(parts);
     lowerer.source_map.exprs = parts.exprs.map(|_| Span::default());
     for typed in parts.exprs.iter() {
         let extent = Extent::around(typed.expr.operands().map(|operand| lowerer.extents[operand]));
@@ -111,7 +134,8 @@ pub(crate) fn lower_lines(
 
 impl<'a> Lowerer<'a> {
     fn new(machine: &'a Machine<'a>, parts: Parts, diagnostics: &'a mut Vec<Diagnostic>) -> Self {
-        let (source_map, types, states, slots, locals, extents, initial) = Default::default();
+        let (source_map, types, states, slots, paths, records, locals, written_out, extents, initial) =
+            Default::default();
         let (handled, constant_bytes, depth) = (&[][..], Some(0), 0);
         Self {
             machine,
@@ -119,8 +143,13 @@ impl<'a> Lowerer<'a> {
             parts,
             source_map,
             types,
+            instances: [Instance::MACHINE].into_iter().collect(),
+            instance: InstanceKey::MACHINE,
             states,
             slots,
+            paths,
+            records,
+            written_out,
             locals,
             extents,
             handled,
@@ -154,15 +183,33 @@ impl<'a> Lowerer<'a> {
                 .default
                 .as_ref()
                 .and_then(|default| self.stored_constant(default, &ty, &format_args!("`{name}`")));
-            Field { default: default.or_else(|| field.has_default.then(|| ty.plainest())), name, ty }
+            Field { default: default.or_else(|| field.has_default.then(|| ty.plainest(&self.parts))), name, ty }
         };
         let fields = signature.fields.iter().map(field).collect();
         let result = signature.result.iter().flatten().next().map(|result| self.ty(result));
-        Signature { name: signature.name.text.clone(), fields, result }
+        Signature { name: signature.name.text.clone(), fields, result, is_open: signature.is_open }
+    }
+
+    /// Gives a record's fields their ranges and defaults, unless that has been done.
+    fn define_record(&mut self, id: RecordId) {
+        match std::mem::replace(&mut self.records[id], Status::Lowered) {
+            Status::Waiting => {
+                self.records[id] = Status::Started;
+                let record = &self.machine.records[id];
+                self.parts.records[id] = self.inside(InstanceKey::MACHINE, None, |lowerer| lowerer.signature(record));
+                self.records[id] = Status::Lowered;
+            }
+            Status::Started => {
+                let name = &self.machine.records[id].name;
+                self.circular(&name.text, name.span);
+            }
+            _ => {}
+        }
     }
 
     /// A declared type with its range. One that has a mistake is `int`.
     fn ty(&mut self, annotation: &'a typed::Annotation) -> Type {
+        annotation.ty.record().into_iter().for_each(|record| self.define_record(record));
         let Some([low, high]) = annotation.range.as_deref() else { return annotation.ty.clone() };
         let [min, max] = [low, high].map(|bound| self.constant(bound)?.as_whole());
         match min.zip(max) {
@@ -193,8 +240,23 @@ impl<'a> Lowerer<'a> {
             }
         };
         let expr = self.expr(&property.condition)?;
-        self.parts.properties.push(Property { name: property.name.text.clone(), kind, expr });
+        self.parts.properties.push(Property { name: self.full_name(&property.name), kind, expr });
         self.source_map.properties.push(property.name.span);
         Some(())
+    }
+}
+
+/// A record without its ranges and defaults, which may need values that hold other records.
+fn outline(record: &typed::Signature) -> Signature {
+    let field = |field: &typed::Field| Field {
+        name: field.name.text.clone(),
+        ty: field.ty().cloned().unwrap_or(Type::Bool),
+        default: None,
+    };
+    Signature {
+        name: record.name.text.clone(),
+        fields: record.fields.iter().map(field).collect(),
+        result: None,
+        is_open: false,
     }
 }

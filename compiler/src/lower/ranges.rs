@@ -1,7 +1,7 @@
 //! Interval analysis: the narrowest range of a result that its operands' ranges allow.
 
-use afsmc_runtime::table::{Expr, Parts};
-use afsmc_runtime::{Binary, ExprId, Type, Unary};
+use afsmc_runtime::table::{Aggregate, Expr, Parts};
+use afsmc_runtime::{Binary, ExprId, MAX_VALUE_BYTES, Type, Unary, Value};
 
 /// The narrowest type that holds both. They differ at most in their ranges.
 pub(super) fn hull(left: &Type, right: &Type) -> Type {
@@ -36,7 +36,12 @@ pub(super) fn result_type(expr: &Expr, ty: &Type, parts: &Parts) -> Type {
         Expr::Binary(op, left, right) => range(left).zip(range(right)).map(|(left, right)| range_of(op, left, right)),
         Expr::Negate(operand) => range(operand).map(|range| range_of(Binary::Subtract, (0, 0), range)),
         Expr::Abs(operand) => range(operand).map(|(min, max)| whole((0, min.abs().max(max.abs())))),
-        Expr::Unary(Unary::Length, _) => Some(Type::Whole(0, i64::MAX)),
+        Expr::Unary(Unary::Length, _) | Expr::Fold(Aggregate::Count, ..) => Some(Type::Whole(0, i64::MAX)),
+        Expr::Fold(Aggregate::Sum, .., term) => range(term)
+            .map(|term| range_of(Binary::Multiply, term, (0, (MAX_VALUE_BYTES / size_of::<Value>()) as i128))),
+        Expr::Member(record, field) => {
+            type_of(record).record().map(|id| parts.records[id].fields[field as usize].ty.clone())
+        }
         Expr::Min(ref all) => extreme(all, i128::min),
         Expr::Max(ref all) => extreme(all, i128::max),
         Expr::Slice(whole, ..) => Some(type_of(whole).clone()),
@@ -74,7 +79,6 @@ fn range_of(op: Binary, (a, b): (i128, i128), (c, d): (i128, i128)) -> Type {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use afsmc_runtime::Value;
 
     #[test]
     fn every_result_lies_in_the_range_worked_out_for_it() {

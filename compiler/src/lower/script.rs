@@ -42,14 +42,19 @@ impl<'a> Lowerer<'a> {
     /// Looks for mistakes in the tests, and keeps nothing of them. They are lowered again when they run.
     pub(super) fn check_tests(&mut self) {
         let (exprs, patterns, locals) = (self.parts.exprs.len(), self.parts.patterns.len(), self.parts.locals.len());
+        let named = self.parts.named.len();
+        let reported = self.diagnostics.len();
         for test in &self.machine.tests {
             test.settings.iter().for_each(|value| _ = self.constant(value));
             self.commands(&test.lines, 1);
         }
+        // Which instances there are depends on the params, so a test's index is judged when the test runs.
+        self.diagnostics.extract_if(reported.., |finding| finding.code == Code::UnknownName).for_each(drop);
         self.parts.exprs.truncate(exprs);
         self.source_map.exprs.truncate(exprs);
         self.parts.patterns.truncate(patterns);
         self.parts.locals.truncate(locals);
+        self.parts.named.truncate(named);
     }
 
     /// Lowers lines that are carried out so many times.

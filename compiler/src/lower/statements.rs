@@ -1,27 +1,48 @@
 //! Blocks, and the arguments of calls.
 
 use super::Lowerer;
-use crate::typed::{self, Arguments};
-use afsmc_grammar::ast::Name;
-use afsmc_runtime::table::{Parts, Signature, Statement};
-use afsmc_runtime::{BlockId, ExprId, LocalId, Type};
+use crate::typed::{self, Arguments, Part};
+use afsmc_grammar::ast::{Name, Span};
+use afsmc_runtime::table::{Expr, Parts, Signature, Statement};
+use afsmc_runtime::{Binary, BlockId, ExprId, LocalId, Type, Value};
+
+/// What a name in a block, a function or a quantifier stands for.
+#[derive(Clone)]
+pub(super) enum Local {
+    Read(Expr, Type),
+    /// One number of a range that is being written out.
+    Index(i64),
+}
 
 impl<'a> Lowerer<'a> {
     /// With no statement, there is no block.
     pub(super) fn block(&mut self, block: &'a [typed::Statement]) -> Option<BlockId> {
         let statements = self.statements(block);
+        self.block_of(statements)
+    }
+
+    pub(super) fn block_of(&mut self, statements: Vec<Statement>) -> Option<BlockId> {
         (!statements.is_empty()).then(|| self.parts.blocks.push(statements))
     }
 
-    fn statements(&mut self, block: &'a [typed::Statement]) -> Vec<Statement> {
+    pub(super) fn statements(&mut self, block: &'a [typed::Statement]) -> Vec<Statement> {
         block.iter().filter_map(|statement| self.statement(statement)).collect()
     }
 
     fn statement(&mut self, statement: &'a typed::Statement) -> Option<Statement> {
         Some(match statement {
-            typed::Statement::Assign(key, value) => {
-                let (var, name) = (self.var(*key)?, &self.machine.values[*key].as_ref()?.name.text);
-                Statement::Assign(var, self.stored(value, &self.parts.vars[var].ty.clone(), &format_args!("`{name}`"))?)
+            typed::Statement::Assign(key, way, value) => {
+                let var = self.var(*key)?;
+                let (name, ty) = (self.parts.vars[var].name.clone(), self.parts.vars[var].ty.clone());
+                if way.is_empty() {
+                    return Some(Statement::Assign(var, self.stored(value, &ty, &format_args!("`{name}`"))?));
+                }
+                let span = way
+                    .iter()
+                    .find_map(|step| if let Part::Item(index) = step { Some(index.span) } else { None })
+                    .unwrap_or(value.span);
+                let whole = self.push(Expr::Var(var), ty, span)?;
+                Statement::Assign(var, self.with(whole, way, value, (&name, span))?)
             }
             typed::Statement::Let(name, annotation, value) => {
                 let value = match annotation.as_ref().map(|annotation| self.ty(annotation)) {
@@ -45,9 +66,36 @@ impl<'a> Lowerer<'a> {
         })
     }
 
+    /// The whole, with a value at the end of a way into it. `place` names the whole.
+    fn with(
+        &mut self,
+        whole: ExprId,
+        way: &'a [Part],
+        value: &'a typed::Expr,
+        (place, span): (&str, Span),
+    ) -> Option<ExprId> {
+        let ((step, rest), ty) = (way.split_first()?, self.parts.exprs[whole].ty.clone());
+        let (index, part, place, part_type) = match step {
+            &Part::Field(position) => {
+                let field = self.parts.records[ty.record()?].fields[position as usize].clone();
+                let index = self.literal(Value::Whole(position.into()), Type::INT, span)?;
+                (index, Expr::Member(whole, position), format!("{place}.{}", field.name), field.ty)
+            }
+            Part::Item(index) => {
+                let index = self.expr(index)?;
+                (index, Expr::Binary(Binary::Index, whole, index), format!("{place}[..]"), ty.item()?.clone())
+            }
+        };
+        let item = match rest {
+            [] => self.stored(value, &part_type, &format_args!("`{place}`"))?,
+            _ => self.push(part, part_type, span).and_then(|part| self.with(part, rest, value, (&place, span)))?,
+        };
+        self.push(Expr::With(whole, index, item), ty, span)
+    }
+
     pub(super) fn bind(&mut self, name: &Name, ty: Type) -> LocalId {
         let id = self.parts.locals.push(name.text.clone());
-        self.locals.insert(name.span, id);
+        self.locals.insert(name.span, Local::Read(Expr::Local(id), ty.clone()));
         self.types.insert(name.span, ty);
         id
     }

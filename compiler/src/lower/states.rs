@@ -1,8 +1,9 @@
 //! The tree of states, their handlers, and where arrows may lead.
 
 use super::Lowerer;
+use super::components::Placed;
 use crate::diagnostic::{Code, Report};
-use crate::typed::{self, StateKey, StateRef};
+use crate::typed::{self, StateName, StateRef};
 use afsmc_grammar::ast::Span;
 use afsmc_runtime::table::{Decide, Handler, State, StateKind, Trigger};
 use afsmc_runtime::{StateId, Type};
@@ -11,35 +12,51 @@ use afsmc_runtime::{StateId, Type};
 const DEFAULT_THRESHOLD: f64 = 0.8;
 
 impl<'a> Lowerer<'a> {
-    pub(super) fn declare_states(&mut self) {
-        for state in self.machine.states.iter() {
-            let (name, parent) = (state.name.text.clone(), state.parent.map(|parent| self.states[parent]));
-            self.states.push(self.parts.states.push(State { name, parent, kind: state.kind, ..State::default() }));
-            self.source_map.states.push(state.name.span);
-            let request =
-                state.decide.as_ref().map(|decide| &decide.args).or(state.call.as_ref().map(|call| &call.args));
-            self.source_map.decides.push(request.map_or(state.name.span, |args| args.span));
+    pub(super) fn define_state(&mut self, Placed { id, key, outer, inner }: Placed) {
+        // An instance has its component's body, and then that of its braces.
+        let component = inner
+            .map(|inner| (inner, None, &self.machine.states[self.machine.modules[self.instances[inner].module].root]));
+        let own = (outer, inner.and_then(|inner| self.instances[inner].site?.index), &self.machine.states[key]);
+        let (bodies, (instance, _, main)) = (|| component.into_iter().chain([own]), component.unwrap_or(own));
+        self.parts.states[id].initial = self.inside(instance, None, |lowerer| lowerer.initial(id, main));
+        let [entry, exit] = [true, false].map(|is_entry| {
+            let statements = bodies().flat_map(|(instance, index, body)| {
+                self.inside(instance, index, |lowerer| {
+                    lowerer.statements(if is_entry { &body.entry } else { &body.exit })
+                })
+            });
+            let statements = statements.collect();
+            self.block_of(statements)
+        });
+        let decide =
+            main.decide.as_ref().and_then(|decide| self.inside(instance, None, |lowerer| lowerer.decide(decide)));
+        let defers = bodies().flat_map(|(.., body)| &body.defers).copied().collect();
+        let declared = std::mem::take(&mut self.parts.states[id]);
+        self.parts.states[id] = State { entry, exit, decide, defers, ..declared };
+        for is_arm in [false, true] {
+            for (instance, index, body) in bodies() {
+                let handlers = body.handlers.iter().filter(|handler| handler.is_arm() == is_arm);
+                self.inside(instance, index, |lowerer| handlers.for_each(|handler| lowerer.handler(id, handler)));
+            }
         }
+        self.parts.states[id].call =
+            main.call.as_ref().and_then(|call| self.inside(instance, None, |lowerer| lowerer.call(id, call)));
     }
 
-    pub(super) fn define_state(&mut self, key: StateKey) {
-        let (id, state) = (self.states[key], &self.machine.states[key]);
+    fn initial(&mut self, id: StateId, state: &'a typed::State) -> Vec<StateId> {
         let owner = self.parts.states[id].parent.filter(|_| state.kind.is_history()).unwrap_or(id);
         let initial = self.targets(&state.initial, Some(owner)).unwrap_or_default();
         if state.kind.is_history() && initial.iter().any(|&target| self.is_history_of(target, owner)) {
             let message = "a history's default cannot be a history of the same state";
             self.diagnostics.report(Code::TypeMismatch, state.initial[0].span, message, "name a state to start in");
         }
-        let (entry, exit) = (self.block(&state.entry), self.block(&state.exit));
-        let decide = state.decide.as_ref().and_then(|decide| {
-            let args = self.arguments(&decide.args, |parts| &parts.probes[decide.probe].signature);
-            let guard = decide.guard.as_ref().and_then(|guard| self.expr(guard));
-            Some(Decide { probe: decide.probe, args: args?, guard })
-        });
-        let declared = std::mem::take(&mut self.parts.states[id]);
-        self.parts.states[id] = State { initial, entry, exit, decide, defers: state.defers.clone(), ..declared };
-        state.handlers.iter().for_each(|handler| self.handler(id, handler));
-        self.parts.states[id].call = state.call.as_ref().and_then(|call| self.call(id, call));
+        initial
+    }
+
+    fn decide(&mut self, decide: &'a typed::Decide) -> Option<Decide> {
+        let args = self.arguments(&decide.args, |parts| &parts.probes[decide.probe].signature);
+        let guard = decide.guard.as_ref().and_then(|guard| self.expr(guard));
+        Some(Decide { probe: decide.probe, args: args?, guard })
     }
 
     fn handler(&mut self, source: StateId, handler: &'a typed::Handler) {
@@ -95,7 +112,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// States that are to be entered together, in ascending order, all of them below `within` if that is given.
-    fn targets(&mut self, targets: &[StateRef], within: Option<StateId>) -> Option<Vec<StateId>> {
+    fn targets(&mut self, targets: &'a [StateRef], within: Option<StateId>) -> Option<Vec<StateId>> {
         let found: Vec<_> = targets.iter().map(|target| Some((self.target(target, within)?, target.span))).collect();
         let mut found: Vec<(StateId, Span)> = found.into_iter().collect::<Option<_>>()?;
         found.sort_by_key(|&(id, _)| id);
@@ -116,8 +133,14 @@ impl<'a> Lowerer<'a> {
         self.parts.states[state].kind.is_history() && self.parts.states[state].parent == Some(parent)
     }
 
-    fn target(&mut self, target: &StateRef, within: Option<StateId>) -> Option<StateId> {
-        let id = self.states[target.key];
+    fn target(&mut self, target: &'a StateRef, within: Option<StateId>) -> Option<StateId> {
+        let id = match &target.name {
+            StateName::Own(key) => *self.states.get(&(self.instance, *key))?,
+            StateName::Path(path) => {
+                let name = self.constant_path(path)?;
+                self.paths.states.get(&name).copied().or_else(|| self.missing(&name, target.span))?
+            }
+        };
         let Some(outer) = within.filter(|&outer| self.parts.lineage(id).skip(1).all(|around| around != outer)) else {
             return Some(id);
         };

@@ -2,10 +2,10 @@
 
 use super::Lowerer;
 use crate::diagnostic::{Code, Report};
-use crate::typed::{self, Message, ValueKey};
+use crate::typed::{self, InstanceKey, Message, ValueKey};
 use afsmc_grammar::ast::{Span, ValueKind};
-use afsmc_runtime::table::{Expr, Named, Var};
-use afsmc_runtime::{ExprId, FaultKind, Id, NamedId, Seam, Type, Value, VarId, evaluate};
+use afsmc_runtime::table::{Expr, Function, Named, Parts, Var};
+use afsmc_runtime::{ExprId, FaultKind, FunctionId, Id, NamedId, Seam, Type, Value, VarId, evaluate};
 use std::fmt::Display;
 
 /// The most that the params, the vars' first values and the other constants may hold together.
@@ -22,87 +22,127 @@ pub(super) struct Slot {
 enum SlotId {
     Var(VarId),
     Named(NamedId),
+    Function(FunctionId),
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Status {
+pub(super) enum Status {
     Waiting,
+    Started,
     Lowered,
     Failed,
 }
 
-impl Slot {
-    pub(super) fn var(id: VarId) -> Self {
-        Self { id: SlotId::Var(id), status: Status::Lowered }
-    }
-
-    pub(super) fn named(id: NamedId) -> Self {
-        Self { id: SlotId::Named(id), status: Status::Lowered }
-    }
-}
-
 impl<'a> Lowerer<'a> {
+    /// Gives the current instance's values their places.
     pub(super) fn declare_values(&mut self) {
-        self.slots = self.machine.values.map(|value| {
-            let Some(typed::Value { name, kind, ty, .. }) = value else {
-                return Slot { id: SlotId::Named(NamedId::at(0)), status: Status::Failed };
+        for &key in &self.machine.modules[self.instances[self.instance].module].values {
+            let Some(declared @ typed::Value { kind, ty, .. }) = &self.machine.values[key] else {
+                self.slots
+                    .insert((self.instance, key), Slot { id: SlotId::Named(NamedId::at(0)), status: Status::Failed });
+                continue;
             };
-            let id = if *kind == ValueKind::Var {
-                self.initial.vars.push(ty.plainest());
-                self.source_map.vars.push(name.span);
-                SlotId::Var(self.parts.vars.push(Var {
-                    name: name.text.clone(),
-                    ty: ty.clone(),
-                    initial: ty.plainest(),
-                }))
-            } else {
-                let (name, is_param) = (name.text.clone(), *kind == ValueKind::Param);
-                SlotId::Named(self.parts.named.push(Named { name, is_param, expr: ExprId::at(0) }))
+            let (name, is_machine) = (self.full_name(&declared.name), self.instance == InstanceKey::MACHINE);
+            self.paths.values.extend((!is_machine).then(|| (name.clone(), (self.instance, key))));
+            let id = match kind {
+                ValueKind::Var => {
+                    let initial = ty.plainest(&self.parts);
+                    self.initial.vars.push(initial.clone());
+                    self.source_map.vars.push(declared.name.span);
+                    SlotId::Var(self.parts.vars.push(Var { name, ty: ty.clone(), initial }))
+                }
+                ValueKind::Function => SlotId::Function(self.parts.functions.push(Function {
+                    signature: Default::default(),
+                    parameters: Vec::new(),
+                    body: ExprId::at(0),
+                })),
+                _ => {
+                    let is_param = *kind == ValueKind::Param && is_machine;
+                    SlotId::Named(self.parts.named.push(Named { name, is_param, expr: ExprId::at(0) }))
+                }
             };
-            Slot { id, status: Status::Waiting }
-        });
+            self.slots.insert((self.instance, key), Slot { id, status: Status::Waiting });
+        }
     }
 
-    pub(super) fn define_values(&mut self) {
-        for (key, value) in self.machine.values.entries().filter_map(|(key, value)| Some((key, value.as_ref()?))) {
-            if self.define(key).is_some() && value.is_public {
-                let read = self.read_value(key, value.name.span);
-                self.parts.public.extend(read.map(|expr| (value.name.text.clone(), expr)));
+    /// The same for a finished table, whose keys go through its vars, its other values and its functions.
+    pub(super) fn adopt_values(&mut self, parts: &Parts) {
+        let vars = parts.vars.entries().map(|(id, var)| (SlotId::Var(id), &var.name));
+        let named = parts.named.entries().map(|(id, named)| (SlotId::Named(id), &named.name));
+        let functions = parts.functions.entries().map(|(id, own)| (SlotId::Function(id), &own.signature.name));
+        for (position, (id, name)) in vars.chain(named).chain(functions).enumerate() {
+            let key = (InstanceKey::MACHINE, ValueKey::at(position));
+            self.slots.insert(key, Slot { id, status: Status::Lowered });
+            self.paths.values.extend(name.contains('.').then(|| (name.clone(), key)));
+        }
+    }
+
+    pub(super) fn define_values(&mut self, keys: &[ValueKey]) {
+        for (key, value) in keys.iter().filter_map(|&key| Some((key, self.machine.values[key].as_ref()?))) {
+            if self.define(self.owned(key)).is_some() && value.is_public {
+                let (name, read) = (self.full_name(&value.name), self.read_value(self.owned(key), value.name.span));
+                self.parts.public.extend(read.map(|expr| (name, expr)));
             }
         }
     }
 
-    fn define(&mut self, key: ValueKey) -> Option<SlotId> {
-        let Slot { id, status } = self.slots[key];
-        if status == Status::Waiting {
-            self.slots[key].status = Status::Failed;
-            let handled = std::mem::take(&mut self.handled);
-            let defined = self.define_now(id, self.machine.values[key].as_ref()?);
-            self.handled = handled;
-            self.slots[key].status = defined.map_or(Status::Failed, |()| Status::Lowered);
-        }
-        (self.slots[key].status == Status::Lowered).then_some(id)
+    /// A value with the instance that has it: the current one, or else the machine.
+    pub(super) fn owned(&self, key: ValueKey) -> (InstanceKey, ValueKey) {
+        (if self.slots.contains_key(&(self.instance, key)) { self.instance } else { InstanceKey::MACHINE }, key)
     }
 
-    fn define_now(&mut self, id: SlotId, declared: &'a typed::Value) -> Option<()> {
-        let place = format_args!("`{}`", declared.name.text);
+    fn define(&mut self, value @ (instance, key): (InstanceKey, ValueKey)) -> Option<SlotId> {
+        let Slot { id, mut status } = *self.slots.get(&value)?;
+        if matches!(status, Status::Waiting | Status::Started) {
+            let declared = self.machine.values[key].as_ref()?;
+            if status == Status::Started {
+                self.circular(&declared.name.text, declared.name.span);
+                return None;
+            }
+            self.slots.insert(value, Slot { id, status: Status::Started });
+            let defined = self.inside(instance, None, |lowerer| lowerer.define_now(id, key, declared));
+            status = defined.map_or(Status::Failed, |()| Status::Lowered);
+            self.slots.insert(value, Slot { id, status });
+        }
+        (status == Status::Lowered).then_some(id)
+    }
+
+    /// The type checker finds the other circles, but not those through a record's default or an instance's argument.
+    pub(super) fn circular(&mut self, name: &str, span: Span) {
+        let help = "give one of the values on the way a literal of its own";
+        self.diagnostics.report(Code::TypeMismatch, span, format!("`{name}` is defined in terms of itself"), help);
+    }
+
+    fn define_now(&mut self, id: SlotId, key: ValueKey, declared: &'a typed::Value) -> Option<()> {
+        let name = self.full_name(&declared.name);
+        let place = format_args!("`{name}`");
         let ty = declared.annotation.as_ref().map_or_else(|| declared.ty.clone(), |annotation| self.ty(annotation));
         let value = declared.value.as_ref();
         match id {
             SlotId::Var(id) => {
-                let initial =
-                    value.and_then(|value| self.stored_constant(value, &ty, &place)).unwrap_or_else(|| ty.plainest());
+                let initial = value.and_then(|value| self.stored_constant(value, &ty, &place));
+                let initial = initial.unwrap_or_else(|| ty.plainest(&self.parts));
                 self.initial.vars[id] = initial.clone();
-                self.parts.vars[id] = Var { name: declared.name.text.clone(), ty: ty.clone(), initial };
+                (self.parts.vars[id].ty, self.parts.vars[id].initial) = (ty.clone(), initial);
             }
             SlotId::Named(id) if declared.kind == ValueKind::Param => {
-                let constant = self.stored_constant(value?, &ty, &place)?;
-                self.parts.named[id].expr = self.literal(constant, ty.clone(), value?.span)?;
+                let instance = &self.instances[self.instance];
+                let position = key.index() - self.machine.modules[instance.module].values[0].index();
+                let given = instance.site.and_then(|site| Some((site, site.args.values.get(position)?.as_ref()?)));
+                let (constant, span) = match given {
+                    Some((site, arg)) => (
+                        self.inside(site.outer, site.index, |outer| outer.stored_constant(arg, &ty, &place))?,
+                        arg.span,
+                    ),
+                    None => (self.stored_constant(value?, &ty, &place)?, value?.span),
+                };
+                self.parts.named[id].expr = self.literal(constant, ty.clone(), span)?;
             }
             SlotId::Named(id) if declared.annotation.is_some() => {
                 self.parts.named[id].expr = self.stored(value?, &ty, &place)?
             }
             SlotId::Named(id) => self.parts.named[id].expr = self.expr(value?)?,
+            SlotId::Function(id) => self.parts.functions[id] = self.define_function(declared)?,
         }
         self.types.insert(declared.name.span, ty);
         Some(())
@@ -110,15 +150,27 @@ impl<'a> Lowerer<'a> {
 
     /// The var that a key stands for.
     pub(super) fn var(&mut self, key: ValueKey) -> Option<VarId> {
-        if let SlotId::Var(id) = self.define(key)? { Some(id) } else { None }
+        if let SlotId::Var(id) = self.define(self.owned(key))? { Some(id) } else { None }
+    }
+
+    pub(super) fn function(&mut self, key: ValueKey, span: Span) -> Option<FunctionId> {
+        self.check_fields(key, span)?;
+        if let SlotId::Function(id) = self.define(self.owned(key))? { Some(id) } else { None }
     }
 
     /// An expression that reads a declared value.
-    pub(super) fn read_value(&mut self, key: ValueKey, span: Span) -> Option<ExprId> {
-        let id = match self.define(key)? {
+    pub(super) fn read_value(&mut self, value: (InstanceKey, ValueKey), span: Span) -> Option<ExprId> {
+        let id = match self.define(value)? {
             SlotId::Var(id) => return self.push(Expr::Var(id), self.parts.vars[id].ty.clone(), span),
             SlotId::Named(id) => id,
+            SlotId::Function(_) => return None,
         };
+        self.check_fields(value.1, span)?;
+        let body = self.parts.named[id].expr;
+        self.push(Expr::Named(id, body), self.parts.exprs[body].ty.clone(), span)
+    }
+
+    fn check_fields(&mut self, key: ValueKey, span: Span) -> Option<()> {
         // A `let` has one type, so it cannot stand for fields of several ranges.
         if let [_, _, ..] = self.handled
             && let Some(declared) = &self.machine.values[key]
@@ -129,8 +181,7 @@ impl<'a> Lowerer<'a> {
             let message = format!("`{}` reads a field whose range differs between these events", declared.name.text);
             return self.diagnostics.fail(Code::TypeMismatch, span, message, "write one handler for each event");
         }
-        let body = self.parts.named[id].expr;
-        self.push(Expr::Named(id, body), self.parts.exprs[body].ty.clone(), span)
+        Some(())
     }
 
     /// The value of an expression that is known before the start.

@@ -4,12 +4,14 @@ use super::blind;
 use super::switches::cover_other_settings;
 use crate::listing::expr_text;
 use crate::{Code, Diagnostic, Program};
+use afsmc_grammar::ast::Span;
 use afsmc_prover::{Coverage, Proof};
 use afsmc_runtime::table::{Comparison, Expr, Handler, Trigger};
-use afsmc_runtime::{EventId, HandlerId, StateId};
+use afsmc_runtime::{Arena, EventId, HandlerId, Id, StateId};
+use foldhash::HashSet;
 
 pub(super) fn report(program: &Program, proof: &Proof, checkpoint: &mut dyn FnMut()) -> Vec<Diagnostic> {
-    let mut coverage = proof.coverage.clone();
+    let mut coverage = pooled(program, &proof.coverage);
     // Other values for the params would always put two thresholds in order, but that is no reason to keep quiet.
     let hidden: Vec<HandlerId> =
         dead_handlers(program, &coverage, &[]).filter(|&id| is_behind_a_looser_guard(program, id)).collect();
@@ -20,13 +22,28 @@ pub(super) fn report(program: &Program, proof: &Proof, checkpoint: &mut dyn FnMu
     };
     cover_other_settings(program, &mut coverage, proof.work, |coverage| {
         checkpoint();
-        is_enough(coverage)
+        is_enough(&pooled(program, coverage))
     });
+    let coverage = pooled(program, &coverage);
     let states = unreachable_states(program, &coverage).into_iter().map(|state| unreachable_state(program, state));
     states
         .chain(dead_handlers(program, &coverage, &hidden).map(|handler| dead_handler(program, &coverage, handler)))
         .chain(blind::report(program, &Coverage { met: coverage.met.clone(), ..proof.coverage.clone() }))
         .collect()
+}
+
+/// A component's code is alive if it is so in any instance.
+fn pooled(program: &Program, coverage: &Coverage) -> Coverage {
+    fn pool<I: Id>(is_alive: &mut Arena<I, bool>, places: &Arena<I, Span>) {
+        let alive: HashSet<Span> = places.entries().filter(|&(id, _)| is_alive[id]).map(|(_, &span)| span).collect();
+        places.entries().for_each(|(id, span)| is_alive[id] = alive.contains(span));
+    }
+    let mut pooled = coverage.clone();
+    if !program.loaded.file.components.is_empty() {
+        pool(&mut pooled.entered, &program.places.states);
+        pool(&mut pooled.taken, &program.places.handlers);
+    }
+    pooled
 }
 
 /// The states that no run enters, but for those that only such a state leads to or holds.

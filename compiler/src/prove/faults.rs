@@ -26,6 +26,7 @@ pub(super) fn invariant(program: &Program, id: PropertyId, run: &Counterexample)
 
 fn out_of_range(program: &Program, expr: ExprId, fault: Option<&Fault>) -> Diagnostic {
     let help = match fault.map(|fault| &fault.kind) {
+        Some(FaultKind::NegativeRoot) => "check the number first, or take the root of `abs(..)`",
         Some(FaultKind::DivisionByZero) => "check the divisor first, or give it a range without 0",
         Some(FaultKind::BadIndex { .. }) => {
             "check the index against `len(..)` first, or take a slice, which is clamped"

@@ -114,13 +114,13 @@ fn other_values(table: &Table, param: &Named) -> Vec<Value> {
     let candidates: Vec<Value> = match &ty {
         Type::Bool | Type::Enum(_) => (0..=ty.bounds(table).map_or(0, |(_, last)| last)).map(Value::Whole).collect(),
         Type::List(item) => [
-            ty.plainest(),
-            std::iter::once(item.plainest()).chain(constants_of(item).cloned()).take(MOST_VALUES).collect(),
+            ty.plainest(table),
+            std::iter::once(item.plainest(table)).chain(constants_of(item).cloned()).take(MOST_VALUES).collect(),
         ]
         .into(),
         _ => near(own)
             .into_iter()
-            .chain([ty.plainest()])
+            .chain([ty.plainest(table)])
             .chain(constants_of(&ty).take(4 * MOST_VALUES).flat_map(near))
             .collect(),
     };

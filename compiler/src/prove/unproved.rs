@@ -108,8 +108,9 @@ fn explain_imprecision(program: &Program, mut pending: Vec<ExprId>, finding: &mu
             pending.extend(table.exprs[id].expr.operands());
         }
     }
-    let is_open =
-        |ty: &Type| matches!(ty, Type::Float | Type::Duration | Type::Text | Type::List(_)) || *ty == Type::INT;
+    let is_open = |ty: &Type| {
+        matches!(ty, Type::Float | Type::Duration | Type::Text | Type::List(_) | Type::Record(_)) || *ty == Type::INT
+    };
     let read = seen
         .iter()
         .filter_map(|&id| if let Expr::Var(var) = table.exprs[id].expr { Some(&table.vars[var]) } else { None });

@@ -30,11 +30,15 @@ pub(crate) fn index(
     lowered: &Lowered,
 ) -> Symbols {
     let mut indexer = Indexer { file, sources, lowered, all: Vec::new(), declared: HashMap::default() };
-    indexer.values();
+    indexer.enums();
+    indexer.values(&file.values, None);
     indexer.signatures(names);
     indexer.behaviour();
-    // A call's `reason` is declared nowhere.
-    for (span, ty) in mentions.locals.into_iter().filter(|(span, _)| span.start < span.end) {
+    for (span, ty) in mentions.locals {
+        // A call's `reason` is declared nowhere, and a function's parameters are its fields.
+        if span.start == span.end || indexer.declared.contains_key(&span) {
+            continue;
+        }
         let (name, ty) = (sources.text(span), indexer.type_at(span).or(ty));
         indexer.add(
             name,
@@ -75,7 +79,7 @@ impl Indexer<'_> {
         self.add(&name.text, name.span, kind, parent, detail)
     }
 
-    fn values(&mut self) {
+    fn enums(&mut self) {
         for ast::Enum { name, variants } in &self.file.enums {
             let listed = variants.iter().map(|variant| variant.text.as_str()).collect::<Vec<_>>().join(", ");
             let detail = format!("enum {} {{ {} }}", name.text, clipped(&listed, LONGEST_DETAIL));
@@ -84,12 +88,23 @@ impl Indexer<'_> {
                 self.declare(variant, Kind::Variant, Some(parent), format!("{}.{}", name.text, variant.text));
             }
         }
-        for value in &self.file.values {
+    }
+
+    fn values(&mut self, values: &[ast::Value], parent: Option<usize>) {
+        for value in values {
             let (kind, keyword) = match value.kind {
                 ValueKind::Param => (Kind::Param, "param"),
                 ValueKind::Var => (Kind::Var, "var"),
                 ValueKind::Let => (Kind::Let, "let"),
+                ValueKind::Function => (Kind::Function, "let"),
             };
+            if let Some(signature) = &value.signature {
+                let function = self.signature(signature, None, kind, keyword);
+                self.all[function].detail +=
+                    &format!(" = {}", clipped(self.sources.text(value.value.span), LONGEST_DETAIL));
+                self.all[function].parent = parent;
+                continue;
+            }
             let ty = self.type_at(value.name.span).map(|ty| match &value.ty {
                 Some(ast::Type::Range(min, max)) if kind != Kind::Var => {
                     format!(": {}", self.written(min.span.to(max.span)))
@@ -103,12 +118,17 @@ impl Indexer<'_> {
                 ty.unwrap_or_default(),
                 self.written(value.value.span)
             );
-            self.declare(&value.name, kind, None, detail);
+            self.declare(&value.name, kind, parent, detail);
         }
     }
 
     fn signatures(&mut self, names: &Names<'_>) {
         let (file, parts) = (self.file, &self.lowered.parts);
+        for (record, lowered) in file.records.iter().zip(parts.records.iter()) {
+            let symbol = self.signature(record, Some(lowered), Kind::Record, "record");
+            let detail = &mut self.all[symbol].detail;
+            *detail = format!("{} }}", detail.replacen('(', " { ", 1).strip_suffix(')').unwrap_or_default());
+        }
         for ast::Event { signature, is_internal } in &file.events {
             let (kind, keyword) =
                 if *is_internal { (Kind::InternalEvent, "internal event") } else { (Kind::Event, "event") };
@@ -140,11 +160,14 @@ impl Indexer<'_> {
         let text_of = |(position, name): (usize, &Name)| {
             let field = lowered.and_then(|lowered| lowered.fields.get(position));
             let field = field.filter(|field| field.name == name.text && self.lowered.types.contains_key(&name.span));
-            field.map_or_else(|| name.text.clone(), |field| field_text(&self.lowered.parts, field))
+            let by_type =
+                || self.type_at(name.span).map_or_else(|| name.text.clone(), |ty| format!("{}: {ty}", name.text));
+            field.map_or_else(by_type, |field| field_text(&self.lowered.parts, field))
         };
         let texts: Vec<_> = written.fields.iter().map(|field| &field.name).enumerate().map(text_of).collect();
         let result = written.result.as_ref().map(|(span, _)| format!(" {}", self.written(*span))).unwrap_or_default();
-        let fields = if texts.is_empty() { String::new() } else { format!("({})", texts.join(", ")) };
+        let listed: Vec<&str> = texts.iter().map(String::as_str).chain(written.other_fields.map(|_| "..")).collect();
+        let fields = if listed.is_empty() { String::new() } else { format!("({})", listed.join(", ")) };
         let parent =
             self.declare(&written.name, kind, None, format!("{keyword} {}{fields}{result}", written.name.text));
         for (field, text) in written.fields.iter().zip(texts) {
@@ -159,23 +182,37 @@ impl Indexer<'_> {
             self.declare(name, Kind::Machine, None, format!("machine {}", name.text));
         }
         self.states(&file.body, None);
-        for ast::Property { name, kind, condition, premise, within } in &file.properties {
-            let claim = premise.as_ref().unwrap_or(condition).span.to(within.as_ref().unwrap_or(condition).span);
-            self.declare(
-                name,
-                Kind::Property,
-                None,
-                format!("{} {}: {}", kind.keyword(), name.text, self.written(claim)),
-            );
+        self.properties(&file.properties, None);
+        for component in &file.components {
+            let parent = Some(self.signature(&component.signature, None, Kind::Component, "component"));
+            self.values(&component.values, parent);
+            self.states(&component.body, parent);
+            self.properties(&component.properties, parent);
         }
         for test in &file.tests {
             self.declare(&test.name, Kind::Test, None, format!("test {}", self.written(test.name.span)));
         }
     }
 
+    fn properties(&mut self, properties: &[ast::Property], parent: Option<usize>) {
+        for ast::Property { name, kind, condition, premise, within } in properties {
+            let claim = premise.as_ref().unwrap_or(condition).span.to(within.as_ref().unwrap_or(condition).span);
+            self.declare(
+                name,
+                Kind::Property,
+                parent,
+                format!("{} {}: {}", kind.keyword(), name.text, self.written(claim)),
+            );
+        }
+    }
+
     fn states(&mut self, body: &ast::Body, parent: Option<usize>) {
-        for ast::State { kind, name, body } in &body.states {
-            let state = self.declare(name, Kind::State, parent, format!("{} {}", kind.keyword(), name.text));
+        for ast::State { kind, name, body, instance } in &body.states {
+            let component = instance
+                .as_ref()
+                .map(|instance| format!(" = {}", self.written(instance.call.span)))
+                .unwrap_or_default();
+            let state = self.declare(name, Kind::State, parent, format!("{} {}{component}", kind.keyword(), name.text));
             self.states(body, Some(state));
         }
     }

@@ -12,6 +12,7 @@ impl Checker<'_, '_> {
     pub(super) fn type_name(&self, ty: &Type) -> String {
         match ty {
             Type::Enum(id) => self.machine.enums[*id].name.clone(),
+            Type::Record(id) => self.machine.records[*id].name.text.clone(),
             Type::List(item) => format!("list<{}>", self.type_name(item)),
             built_in => built_in.name(&Default::default()).to_string(),
         }
@@ -21,7 +22,7 @@ impl Checker<'_, '_> {
     pub(super) fn describe(&self, ty: &Type) -> String {
         match ty {
             Type::Whole(..) => "a whole number".into(),
-            Type::Enum(_) => format!("a value of `{}`", self.type_name(ty)),
+            Type::Enum(_) | Type::Record(_) => format!("a value of `{}`", self.type_name(ty)),
             Type::List(_) => format!("a `{}`", self.type_name(ty)),
             _ => format!("a {}", self.type_name(ty)),
         }
@@ -66,6 +67,7 @@ impl Checker<'_, '_> {
             (_, Type::Text) => "to make a text of it, write `\"{..}\"`".into(),
             (_, Type::Bool) => "compare it with something, as in `n > 0` or `name != \"\"`".into(),
             (_, Type::List(item)) if *found == **item => "put it in brackets, as in `[x]`".into(),
+            (_, Type::Record(_)) => format!("make one with `{}(..)`", self.type_name(ty)),
             _ => format!("give {} here", self.describe(ty)),
         };
         self.mismatch(

@@ -1,13 +1,14 @@
 //! Types, signatures, properties and `allow`.
 
 use super::Checker;
+use super::lookup::Usage;
 use super::scope::{Context, Scope};
 use crate::diagnostic::{Code, Report, Severity};
 use crate::resolve::{BUILT_IN_TYPES, Candidate, DONE_SPAN, ERROR_SPAN, REASON_SPAN};
 use crate::typed::{Annotation, Event, Field, Property, Signature};
 use afsmc_grammar::ast::{self, ExprKind, Name, Span};
-use afsmc_runtime::table::Enum;
-use afsmc_runtime::{EventId, Type};
+use afsmc_runtime::table::{Enum, MAX_FIELDS, MAX_TYPE_DEPTH, oversized_records};
+use afsmc_runtime::{Arena, EventId, RecordId, Type};
 
 /// What other languages call them.
 const OTHER_TYPE_NAMES: [(&str, &[&str]); 4] = [
@@ -28,6 +29,7 @@ impl Checker<'_, '_> {
             name: declared.name.text.clone(),
             variants: declared.variants.iter().map(|variant| variant.text.clone()).collect(),
         });
+        self.declare_records();
         for (id, event) in declarations.events.entries() {
             let event = match event {
                 Some(event) => {
@@ -40,9 +42,50 @@ impl Checker<'_, '_> {
         self.machine.ops = declarations.ops.map(|op| self.declare_signature(op));
     }
 
+    fn declare_records(&mut self) {
+        self.machine.records = self.input.declarations.records.map(|record| self.declare_signature(record));
+        let types: Arena<_, Vec<_>> =
+            self.machine.records.iter().map(|record| record.fields.iter().filter_map(Field::ty).collect()).collect();
+        let oversized: Vec<RecordId> = oversized_records(&types).collect();
+        let inner = |id: RecordId| types[id].iter().filter_map(|ty| ty.record());
+        let holds_itself = |&&id: &&RecordId| {
+            let (mut seen, mut pending) = (foldhash::HashSet::default(), Vec::from_iter(inner(id)));
+            while let Some(next) = pending.pop().filter(|_| !seen.contains(&id)) {
+                pending.extend(seen.insert(next).then(|| inner(next)).into_iter().flatten());
+            }
+            seen.contains(&id)
+        };
+        let cycle = oversized.iter().take(MAX_FIELDS / 100).find(holds_itself);
+        if let Some(name) = cycle.or(oversized.first()).map(|&id| self.machine.records[id].name.clone()) {
+            if cycle.is_some() {
+                let help = "keep such things in a flat list, and let each name another by its position or its id";
+                self.report(Code::TypeMismatch, name.span, format!("the record `{}` contains itself", name.text), help);
+            } else {
+                let message = format!(
+                    "with the records in it, `{}` passes the limit of {MAX_TYPE_DEPTH} levels or {MAX_FIELDS} fields",
+                    name.text
+                );
+                self.report(
+                    Code::Limit,
+                    name.span,
+                    message,
+                    "leave out what the machine does not read, and end the fields with `..`",
+                );
+            }
+        }
+        for id in oversized {
+            let Signature { name, fields, .. } = &self.machine.records[id];
+            let fields = fields.iter().map(|field| Field::outline(field.name.clone(), None, field.has_default));
+            self.machine.records[id] = Signature::new(Name::clone(name), fields);
+        }
+    }
+
     /// Adds the ranges and the defaults, which may read values.
     pub(super) fn define_signatures(&mut self) {
         let declarations = self.input.declarations;
+        for (id, record) in declarations.records.entries() {
+            self.machine.records[id] = self.define_signature(record, self.machine.records[id].clone());
+        }
         for (id, event) in declarations.events.entries().filter_map(|(id, event)| Some((id, (*event)?))) {
             self.machine.events[id].signature =
                 self.define_signature(&event.signature, self.machine.events[id].signature.clone());
@@ -68,13 +111,10 @@ impl Checker<'_, '_> {
     }
 
     fn declare_signature(&mut self, written: &ast::Signature) -> Signature {
-        let fields = self.distinct("field", &written.fields, |field| &field.name).into_iter().map(|field| Field {
-            name: field.name.clone(),
-            annotation: self.ty(&field.ty).map(|ty| Annotation { ty, range: None }),
-            has_default: field.default.is_some(),
-            default: None,
-        });
-        Signature { name: written.name.clone().into(), fields: fields.collect(), result: None }
+        let fields = self.distinct("field", &written.fields, |field| &field.name).into_iter();
+        let fields =
+            fields.map(|field| Field::outline(field.name.clone(), self.ty(&field.ty), field.default.is_some()));
+        Signature { is_open: written.other_fields.is_some(), ..Signature::new(written.name.clone(), fields) }
     }
 
     fn define_signature(&mut self, written: &ast::Signature, declared: Signature) -> Signature {
@@ -129,10 +169,10 @@ impl Checker<'_, '_> {
     }
 
     fn named_type(&mut self, name: &Name) -> Option<Type> {
-        let enums = &self.names.enums;
+        let (enums, records) = (&self.names.enums, &self.names.records);
         self.offer(name, |_| {
             let built_in = BUILT_IN_TYPES.map(|(name, _)| Candidate::Word(name, ""));
-            let declared = enums.spans(|_| true).into_iter().map(Candidate::from);
+            let declared = enums.spans(|_| true).into_iter().chain(records.spans(|_| true)).map(Candidate::from);
             declared.chain(built_in).chain([Candidate::Word("list", "list<TYPE>")]).collect()
         });
         if let Some((_, ty)) = BUILT_IN_TYPES.iter().find(|(built_in, _)| *built_in == name.text) {
@@ -143,6 +183,9 @@ impl Checker<'_, '_> {
             self.mention(name, entry.span);
             return Some(Type::Enum(entry.id));
         }
+        if records.get(&name.text).is_some() {
+            return self.find(records, ("type", ""), name, Usage::Counts).map(Type::Record);
+        }
         let lowercase = name.text.to_lowercase();
         let ours =
             OTHER_TYPE_NAMES.iter().find(|(_, others)| others.contains(&lowercase.as_str())).map(|&(ours, _)| ours);
@@ -150,7 +193,7 @@ impl Checker<'_, '_> {
             let message = format!("there is no type `{}`", name.text);
             return self.diagnostics.fail(Code::UnknownName, name.span, message, format!("did you mean `{ours}`?"));
         }
-        let candidates = enums.names().chain(BUILT_IN_TYPES.map(|(name, _)| name));
+        let candidates = enums.names().chain(records.names()).chain(BUILT_IN_TYPES.map(|(name, _)| name));
         self.unknown("type", name, &format!("enum {} {{ .. }}", name.text), candidates)
     }
 
@@ -187,11 +230,9 @@ impl Checker<'_, '_> {
 fn built_in_event(id: EventId) -> Signature {
     let name = |text: &str, span| Name { text: text.into(), span };
     if id == EventId::DONE {
-        return Signature { name: name("done", DONE_SPAN).into(), fields: [].into(), result: None };
+        return Signature::new(name("done", DONE_SPAN), []);
     }
-    let annotation = Some(Annotation { ty: Type::Text, range: None });
-    let reason = Field { name: name("reason", REASON_SPAN), annotation, has_default: false, default: None };
-    Signature { name: name("error", ERROR_SPAN).into(), fields: [reason].into(), result: None }
+    Signature::new(name("error", ERROR_SPAN), [Field::outline(name("reason", REASON_SPAN), Some(Type::Text), false)])
 }
 
 fn first_span(ty: &ast::Type) -> Option<Span> {

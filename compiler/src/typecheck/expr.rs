@@ -6,8 +6,8 @@ use super::coerce::whole_as_float;
 use super::lookup::Usage;
 use super::scope::Context;
 use crate::diagnostic::{Code, Report, quoted_list};
-use crate::resolve::Candidate;
-use crate::typed::{Expr, ExprKind, Message, Operation, Reads, StateQuery};
+use crate::resolve::{Candidate, Namespace};
+use crate::typed::{Expr, ExprKind, Message, Operation, Reads, StateName, StateQuery};
 use afsmc_grammar::ast::{self, Name, Span};
 use afsmc_runtime::table::{self, Extent};
 use afsmc_runtime::{Binary, EnumId, Type, duration};
@@ -39,7 +39,8 @@ impl Checker<'_, '_> {
             Written::Duration(written) => return self.duration(written, span),
             Written::Text(text) => return Some(Expr::literal(text.as_str(), Type::Text, span)),
             Written::Name(name) => return self.name(name, hint),
-            Written::Path(owner, member) => return self.path(owner, member, span),
+            Written::Member(owner, member) => return self.member_of(owner, member, span),
+            Written::Quantifier(quantifier) => return self.quantifier(quantifier, span),
             Written::In(state) => return self.state_query(StateQuery::In, state, span),
             Written::Was(state) => {
                 return self.require_step(Reads::STEP, span, &"`was`").and(self.state_query(
@@ -57,7 +58,7 @@ impl Checker<'_, '_> {
                 return Some(Expr::leaf(table::Expr::Did(op), Type::Bool, span));
             }
             Written::Binary(operator, left, right) => return self.binary(*operator, left, right, hint, span),
-            Written::Call(call) => return self.builtin(call, hint).map(|call| Expr { span, ..call }),
+            Written::Call(call) => return self.call(call, hint).map(|call| Expr { span, ..call }),
             Written::Format(pieces) => {
                 let pieces: Vec<_> = pieces.iter().map(|piece| self.expr(piece, None)).collect();
                 (Operation::Format, pieces.into_iter().collect::<Option<_>>()?, Type::Text)
@@ -89,13 +90,19 @@ impl Checker<'_, '_> {
         }
     }
 
-    pub(super) fn state_query(&mut self, query: StateQuery, state: &Name, span: Span) -> Option<Expr> {
+    pub(super) fn state_query(&mut self, query: StateQuery, state: &ast::Expr, span: Span) -> Option<Expr> {
         let (ty, reads) = match query {
             StateQuery::In => (Type::Bool, Reads::RUN),
             StateQuery::Was => (Type::Bool, Reads::STEP),
             StateQuery::Active => (Type::Text, Reads::RUN),
         };
-        Some(Expr { kind: ExprKind::State(query, self.state_or_machine(state)?), ty, span, reads })
+        let state = self.queried_state(state)?;
+        let reads = if let StateName::Path(path) = &state.name {
+            reads | Reads::of(path.iter().flat_map(|own| &own.index))
+        } else {
+            reads
+        };
+        Some(Expr { kind: ExprKind::State(query, state), ty, span, reads })
     }
 
     fn list(&mut self, items: &[ast::Expr], hint: Option<&Type>, span: Span) -> Option<(Operation, Vec<Expr>, Type)> {
@@ -120,9 +127,9 @@ impl Checker<'_, '_> {
         self.offer(name, |checker| checker.operands(hint));
         if let Some(local) = self.scope.locals.iter_mut().rfind(|local| local.name.text == text) {
             local.is_used = true;
-            let (declared, ty) = (local.name.span, local.ty.clone());
+            let (declared, ty, reads) = (local.name.span, local.ty.clone(), local.reads);
             self.mention(name, declared);
-            return Some(Expr { kind: ExprKind::Local(declared), ty: ty?, span, reads: Reads::RUN });
+            return Some(Expr { kind: ExprKind::Local(declared), ty: ty?, span, reads });
         }
         match text {
             "confidence" if self.scope.context == Context::Arm => {
@@ -135,7 +142,7 @@ impl Checker<'_, '_> {
         }
         let variants = names.variants.get(text).map_or(&[][..], Vec::as_slice);
         let hinted = variants.iter().find(|variant| hint == Some(&Type::Enum(variant.owner)));
-        if let Some(entry) = names.values.get(text)
+        if let Some(entry) = self.value_named(text)
             && (hinted.is_none() || self.is_declared_as(entry.id, name, hint))
         {
             entry.is_used.set(true);
@@ -174,9 +181,9 @@ impl Checker<'_, '_> {
         spans.extend(
             self.names.events.spans(|id| is_readable(id) && !self.machine.events[id].signature.fields.is_empty()),
         );
-        spans.extend(
-            self.names.values.spans(|_| true).into_iter().chain(further).chain(self.names.enums.spans(|_| true)),
-        );
+        spans.extend(self.values().flat_map(|values| values.spans(|_| true)).chain(further));
+        spans.extend(self.own().states.spans(|key| self.input.declarations.states[key].instance.is_some()));
+        spans.extend(self.names.enums.spans(|_| true).into_iter().chain(self.names.records.spans(|_| true)));
         let own: &[_] = match scope.context {
             _ if scope.locals.iter().any(|local| local.name.span.start == local.name.span.end) => {
                 &[("reason", "reason: text")]
@@ -204,13 +211,17 @@ impl Checker<'_, '_> {
             return self.diagnostics.fail(Code::UnknownName, name.span, format!("there is no value `{text}`"), help);
         }
         if let Some(&Type::Enum(id)) = hint
-            && afsmc_grammar::closest(text, names.values.names()).is_none()
+            && afsmc_grammar::closest(text, self.values().flat_map(Namespace::names)).is_none()
             && !self.input.loaded.lacks_a_file
         {
             let declared = self.machine.enums[id].clone();
             return self.unknown_member(&declared.name, "value", name, declared.variants.iter().map(String::as_str));
         }
-        let candidates = names.values.names().chain(names.variants.keys().copied()).chain(["now", "true", "false"]);
+        let candidates = self
+            .values()
+            .flat_map(Namespace::names)
+            .chain(names.variants.keys().copied())
+            .chain(["now", "true", "false"]);
         self.unknown("value", name, &format!("var {text} = .."), candidates)
     }
 
@@ -220,7 +231,7 @@ impl Checker<'_, '_> {
     }
 
     /// `Enum.VALUE`, `event.field` or `op.field`.
-    fn path(&mut self, owner: &Name, member: &Name, span: Span) -> Option<Expr> {
+    pub(super) fn path(&mut self, owner: &Name, member: &Name, span: Span) -> Option<Expr> {
         let names = self.names;
         let event = names.events.get(&owner.text).map(|entry| (Message::Event(entry.id), entry.span));
         let op = names.ops.get(&owner.text).map(|entry| (Message::Op(entry.id), entry.span));
@@ -251,7 +262,12 @@ impl Checker<'_, '_> {
         }
         let Some((message, declared)) = event else {
             let declaration = format!("event {}({}: ..)", owner.text, member.text);
-            return self.unknown("event or enum", owner, &declaration, names.events.names().chain(names.enums.names()));
+            let has_records = !self.machine.records.is_empty();
+            let values = self.values().flat_map(Namespace::names).filter(|_| has_records);
+            let candidates =
+                names.events.names().chain(names.enums.names()).chain(self.own().instances.keys().copied());
+            let kind = if has_records { "value" } else { "event or enum" };
+            return self.unknown(kind, owner, &declaration, candidates.chain(values));
         };
         self.mention(owner, declared);
         let fields = self.machine.signature(message).fields.clone();

@@ -93,11 +93,14 @@ impl Checker<'_, '_> {
                 Request::Call(op) => checker.call_arm(handler, op),
             },
             guard: handler.guard.as_ref().and_then(|guard| checker.condition(guard)),
-            targets: checker.targets(handler.targets.iter().map(|target| &target.name), stays_inside.then_some(source)),
+            targets: checker
+                .targets(handler.targets.iter().map(|target| &target.state), stays_inside.then_some(source)),
             stays_inside,
             block: checker.block(&handler.block),
         };
-        self.within(Scope::default(), check).0
+        // Only an instance's index is in scope here.
+        let locals = self.scope.locals.clone();
+        self.within(Scope { locals, ..Scope::default() }, check).0
     }
 
     /// Checks what a handler waits for, and opens the scope to what that lets it read.

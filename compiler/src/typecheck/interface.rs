@@ -21,15 +21,21 @@ pub(super) fn of_table(parts: &Parts) -> Machine<'static> {
     }
     let value = |text: &str, kind, ty: &Type, (reads, field): (Reads, Option<_>)| {
         let (name, ty, fields) = (name(text), ty.widened(), field.into_iter().collect());
-        Some(Value { name, kind, is_public: false, ty, annotation: None, value: None, reads, fields })
+        Some(Value { name, kind, is_public: false, ty, annotation: None, value: None, signature: None, reads, fields })
     };
     let vars = parts.vars.iter().map(|var| value(&var.name, ValueKind::Var, &var.ty, (Reads::CONTEXT, None)));
     let named = parts.named.iter().map(|named| {
         let kind = if named.is_param { ValueKind::Param } else { ValueKind::Let };
         value(&named.name, kind, &parts.exprs[named.expr].ty, reads[named.expr])
     });
+    let functions = parts.functions.iter().map(|function| {
+        let own =
+            value(&function.signature.name, ValueKind::Function, &parts.exprs[function.body].ty, reads[function.body]);
+        Some(Value { signature: Some(signature(&function.signature)), ..own? })
+    });
     Machine {
         enums: parts.enums.clone(),
+        records: parts.records.map(signature),
         events: parts.events.map(|event| Event { signature: signature(&event.signature), is_internal: event.internal }),
         ops: parts.ops.map(signature),
         probes: parts.probes.map(|probe| Probe {
@@ -38,7 +44,7 @@ pub(super) fn of_table(parts: &Parts) -> Machine<'static> {
             generates: probe.max_tokens.is_some(),
             body: None,
         }),
-        values: vars.chain(named).collect(),
+        values: vars.chain(named).chain(functions).collect(),
         ..Machine::default()
     }
 }
@@ -48,12 +54,8 @@ fn name(text: &str) -> Name {
 }
 
 fn signature(signature: &table::Signature) -> Signature {
-    let field = |field: &table::Field| Field {
-        name: name(&field.name),
-        annotation: Some(Annotation { ty: field.ty.widened(), range: None }),
-        has_default: field.default.is_some(),
-        default: None,
-    };
+    let field =
+        |field: &table::Field| Field::outline(name(&field.name), Some(field.ty.widened()), field.default.is_some());
     let result = signature.result.as_ref().map(|ty| Some(Annotation { ty: ty.widened(), range: None }.into()));
-    Signature { name: name(&signature.name).into(), fields: signature.fields.iter().map(field).collect(), result }
+    Signature { result, ..Signature::new(name(&signature.name), signature.fields.iter().map(field)) }
 }

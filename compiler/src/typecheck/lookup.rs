@@ -2,8 +2,8 @@
 
 use super::Checker;
 use crate::diagnostic::{Code, Report, quoted_list};
-use crate::resolve::{Candidate, Namespace};
-use crate::typed::{StateKey, StateRef};
+use crate::resolve::{Candidate, Entry, Namespace};
+use crate::typed::{ModuleKey, ValueKey};
 use afsmc_grammar::ast::{Name, Span};
 use afsmc_grammar::closest;
 use afsmc_runtime::{EventId, OpId, ProbeId};
@@ -18,7 +18,17 @@ pub(super) enum Usage {
     DoesNotCount,
 }
 
-impl Checker<'_, '_> {
+impl<'a> Checker<'a, '_> {
+    /// The values that can be named here: a component's own, and then the machine's.
+    pub(super) fn values(&self) -> impl Iterator<Item = &'a Namespace<'a, ValueKey>> + Clone + use<'a> {
+        let machine = (self.module != ModuleKey::MACHINE).then(|| &self.names.machine().values);
+        std::iter::once(&self.own().values).chain(machine)
+    }
+
+    pub(super) fn value_named(&self, name: &str) -> Option<&'a Entry<ValueKey>> {
+        self.values().find_map(|values| values.get(name))
+    }
+
     /// Notes that a name refers to the declaration at this place.
     pub(super) fn mention(&mut self, name: &Name, declaration: Span) {
         if let Some(mentions) = &mut self.mentions {
@@ -37,7 +47,7 @@ impl Checker<'_, '_> {
     }
 
     /// Looks a name up as a `kind`. `form` is what follows the name in its declaration.
-    fn find<Id: Copy>(
+    pub(super) fn find<Id: Copy>(
         &mut self,
         namespace: &Namespace<'_, Id>,
         (kind, form): (&str, &str),
@@ -51,19 +61,6 @@ impl Checker<'_, '_> {
         entry.is_used.set(entry.is_used.get() || usage == Usage::Counts);
         self.mention(name, entry.span);
         Some(entry.id)
-    }
-
-    pub(super) fn state(&mut self, name: &Name) -> Option<StateRef> {
-        Some(StateRef { key: self.find(&self.names.states, ("state", ""), name, Usage::Counts)?, span: name.span })
-    }
-
-    /// A state, or the machine itself by its name.
-    pub(super) fn state_or_machine(&mut self, name: &Name) -> Option<StateRef> {
-        if name.text != self.names.machine.text || self.names.states.get(&name.text).is_some() {
-            return self.state(name);
-        }
-        self.mention(name, self.names.machine.span);
-        Some(StateRef { key: StateKey::MACHINE, span: name.span })
     }
 
     pub(super) fn event(&mut self, name: &Name, usage: Usage) -> Option<EventId> {
@@ -118,7 +115,8 @@ impl Checker<'_, '_> {
     fn other_meaning(&self, name: &str) -> Option<String> {
         let names = self.names;
         let meanings = [
-            names.states.id(name).map(|_| format!("a state: go there with `-> {name}`, or test it with `in {name}`")),
+            self.own().states.id(name).map(|_| format!("a state: go there with `-> {name}`, or test it with `in {name}`")),
+            names.machine().states.id(name).map(|_| "a state of the machine, which a component cannot name; it speaks by `raise`, and by reaching a `final`".into()),
             names
                 .events
                 .id(name)
@@ -126,7 +124,10 @@ impl Checker<'_, '_> {
             names.ops.id(name).map(|_| format!("an op: call it with `do {name}(..)`")),
             names.probes.id(name).map(|_| format!("a probe: ask it with `decide {name}(..)`")),
             names.enums.id(name).map(|_| "an enum".to_owned()),
-            names.values.id(name).map(|_| "a value".to_owned()),
+            self.value_named(name).map(|_| "a value".to_owned()),
+            names.records.id(name).map(|_| format!("a record: make one with `{name}(..)`")),
+            names.components.id(name).map(|_| format!("a component: use it with `state NAME = {name}(..)`")),
+            self.instance_with(name).map(|instance| format!("a name inside an instance: write `{instance}.{name}`")),
         ];
         meanings.into_iter().flatten().next()
     }

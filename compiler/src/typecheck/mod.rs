@@ -7,11 +7,14 @@ mod arguments;
 mod builtins;
 mod child_names;
 mod coerce;
+mod components;
 mod declarations;
 mod expr;
+mod functions;
 mod handlers;
 mod interface;
 mod lookup;
+mod members;
 mod operators;
 mod probes;
 mod scope;
@@ -25,9 +28,9 @@ pub(crate) use values::Override;
 
 use crate::diagnostic::{Code, Diagnostic, Report};
 use crate::load::Loaded;
-use crate::resolve::{Declarations, Duplicates, Mentions, Names};
+use crate::resolve::{Declarations, Duplicates, Mentions, Module, Names};
 use crate::sources::Sources;
-use crate::typed::{Machine, TestLine, ValueKey};
+use crate::typed::{Machine, ModuleKey, TestLine, ValueKey};
 use afsmc_grammar::ast::{self, Name, Span};
 use afsmc_runtime::Arena;
 use afsmc_runtime::table::Parts;
@@ -55,6 +58,8 @@ struct Checker<'a, 'out> {
     machine: Machine<'a>,
     statuses: Arena<ValueKey, Status>,
     scope: Scope,
+    /// The machine or the component whose code is being checked.
+    module: ModuleKey,
     /// How many expressions are being checked inside each other, through `let`s too.
     depth: u32,
 }
@@ -71,7 +76,8 @@ pub(crate) fn check<'a>(
     checker.define_probes();
     checker.define_states();
     let file = &input.loaded.file;
-    checker.machine.properties = file.properties.iter().filter_map(|property| checker.property(property)).collect();
+    checker.define_modules();
+    file.renames.iter().for_each(|(_, new)| checker.mention_renamed(new));
     checker.machine.tests = file.tests.iter().map(|test| checker.test(test)).collect();
     file.allows.iter().for_each(|allow| checker.allow(&allow.code));
     checker.machine
@@ -97,7 +103,29 @@ impl<'a, 'out> Checker<'a, 'out> {
         let values = &input.declarations.values;
         let machine = Machine { values: values.map(|_| None), ..Machine::default() };
         let statuses = values.map(|_| Status::Waiting);
-        Self { input, names: input.names, diagnostics, mentions, machine, statuses, scope: Scope::default(), depth: 0 }
+        Self {
+            input,
+            names: input.names,
+            diagnostics,
+            mentions,
+            machine,
+            statuses,
+            scope: Scope::default(),
+            module: ModuleKey::MACHINE,
+            depth: 0,
+        }
+    }
+
+    /// The states and values of the code that is being checked.
+    fn own(&self) -> &'a Module<'a> {
+        &self.names.modules[self.module]
+    }
+
+    fn inside<T>(&mut self, module: ModuleKey, check: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.module, module);
+        let checked = check(self);
+        self.module = outer;
+        checked
     }
 
     fn report(

@@ -90,7 +90,7 @@ impl Checker<'_, '_> {
     }
 
     pub(super) fn require_order(&mut self, ty: &Type, span: Span) -> Option<()> {
-        if matches!(ty, Type::Bool | Type::Text | Type::List(_)) {
+        if matches!(ty, Type::Bool | Type::Text | Type::List(_) | Type::Record(_)) {
             let help = "numbers, durations and an enum's values are ordered; for the others there are `==` and `!=`";
             return self.mismatch(span, format!("{} is not less or greater than another", self.describe(ty)), help);
         }
@@ -161,13 +161,23 @@ impl Checker<'_, '_> {
         operand: &ast::Expr,
         what: &str,
     ) -> Option<(Operation, Vec<Expr>, Type)> {
-        let value = self.expr(operand, None)?;
+        let value = self.quantity(operand, what)?;
         let ty = value.ty.clone();
-        if !matches!(ty, Type::Whole(..) | Type::Float | Type::Duration) {
-            let message = format!("{what} needs a number or a duration, but this is {}", self.describe(&ty));
-            return self.mismatch(operand.span, message, "to turn a condition round, write `not`");
-        }
         Some((operation, vec![value], ty))
+    }
+
+    pub(super) fn quantity(&mut self, operand: &ast::Expr, what: &str) -> Option<Expr> {
+        let value = self.expr(operand, None)?;
+        if !matches!(value.ty, Type::Whole(..) | Type::Float | Type::Duration) {
+            let message = format!("{what} needs a number or a duration, but this is {}", self.describe(&value.ty));
+            let help = if what == "`sum`" {
+                "for how often a condition holds, write `count`"
+            } else {
+                "to turn a condition round, write `not`"
+            };
+            return self.mismatch(operand.span, message, help);
+        }
+        Some(value)
     }
 }
 

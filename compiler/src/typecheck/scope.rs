@@ -34,10 +34,12 @@ pub(super) enum Context {
     Let,
 }
 
+#[derive(Clone)]
 pub(super) struct Local {
     pub(super) name: Name,
     /// Nothing, if its value had a mistake.
     pub(super) ty: Option<Type>,
+    pub(super) reads: Reads,
     pub(super) is_used: bool,
 }
 
@@ -57,11 +59,15 @@ impl Checker<'_, '_> {
 
     /// Gives a name to a value for the rest of the block.
     pub(super) fn bind(&mut self, name: &Name, ty: Option<Type>) {
+        self.bind_as(name, ty, Reads::RUN);
+    }
+
+    pub(super) fn bind_as(&mut self, name: &Name, ty: Option<Type>, reads: Reads) {
         let shown = ty.as_ref().filter(|_| self.mentions.is_some()).map(|ty| self.type_name(ty));
         if let Some(mentions) = &mut self.mentions {
             mentions.locals.push((name.span, shown));
         }
-        self.scope.locals.push(Local { name: name.clone(), ty, is_used: false });
+        self.scope.locals.push(Local { name: name.clone(), ty, reads, is_used: false });
     }
 
     /// Checks that `was`, `got` and `did` may be used here, if they are among what is read directly or through a `let`.

@@ -3,7 +3,7 @@
 use super::Checker;
 use super::lookup::Usage;
 use crate::diagnostic::Code;
-use crate::typed::{Statement, ValueKey};
+use crate::typed::{Part, Statement, ValueKey};
 use afsmc_grammar::ast::{self, ExprKind, Name, ValueKind};
 use afsmc_runtime::{EventId, Type};
 
@@ -22,16 +22,20 @@ impl Checker<'_, '_> {
 
     fn statement(&mut self, statement: &ast::Statement) -> Option<Statement> {
         Some(match statement {
-            ast::Statement::Assign(name, value) => {
-                let Some((var, ty)) = self.assignable(name) else {
-                    if !matches!(value.kind, ExprKind::Name(_) | ExprKind::List(_))
-                        && self.names.values.get(&name.text).is_some()
-                    {
+            ast::Statement::Assign(place, value) => {
+                let Some((var, parts, ty)) = self.place(place) else {
+                    let is_known =
+                        matches!(&place.kind, ExprKind::Name(name) if self.value_named(&name.text).is_some());
+                    if is_known && !matches!(value.kind, ExprKind::Name(_) | ExprKind::List(_)) {
                         self.expr(value, None);
                     }
                     return None;
                 };
-                Statement::Assign(var, self.expect(value, &ty, &format_args!("`{}`", name.text))?)
+                Statement::Assign(
+                    var,
+                    parts,
+                    self.expect(value, &ty, &format_args!("`{}`", self.input.sources.text(place.span)))?,
+                )
             }
             ast::Statement::Let(name, ty, value) => {
                 let annotation = ty.as_ref().map(|ty| self.annotation(ty));
@@ -64,14 +68,58 @@ impl Checker<'_, '_> {
         })
     }
 
+    /// A var or a part of one, with its type.
+    fn place(&mut self, place: &ast::Expr) -> Option<(ValueKey, Vec<Part>, Type)> {
+        let (var, mut parts, part, ty) = match &place.kind {
+            ExprKind::Name(name) => return self.assignable(name).map(|(var, ty)| (var, Vec::new(), ty)),
+            ExprKind::Member(whole, _) if self.is_instance(whole) => {
+                let help = "raise an event that the component handles, and let it assign there";
+                return self.mismatch(place.span, "only its own code assigns an instance's vars", help);
+            }
+            ExprKind::Member(whole, name) => {
+                let (var, parts, whole) = self.place(whole)?;
+                let (position, ty) = self.field_of(&whole, name)?;
+                (var, parts, Part::Field(position), ty)
+            }
+            ExprKind::Index(whole, index) => {
+                let (found, index) = (self.place(whole), self.expect(index, &Type::INT, &"an index"));
+                let (var, parts, ty) = found?;
+                let Some(item) = ty.item() else {
+                    let message = format!("only a list has items, but this is {}", self.describe(&ty));
+                    return self.mismatch(whole.span, message, "assign the whole of it");
+                };
+                (var, parts, Part::Item(index?), item.clone())
+            }
+            ExprKind::Error => return None,
+            _ => {
+                return self.mismatch(
+                    place.span,
+                    "a slice cannot be assigned",
+                    "assign the whole, as in `xs = xs[..i] + ys + xs[j..]`",
+                );
+            }
+        };
+        parts.push(part);
+        Some((var, parts, ty))
+    }
+
     fn assignable(&mut self, name: &Name) -> Option<(ValueKey, Type)> {
-        let (values, declared) = (&self.names.values, &self.input.declarations.values);
+        let (values, declared) = (&self.own().values, &self.input.declarations.values);
         self.offer(name, |_| values.spans(|key| declared[key].kind == ValueKind::Var));
         let local = self.scope.locals.iter().rfind(|local| local.name.text == name.text).map(|local| local.name.span);
         let keyword = match (local, values.get(&name.text)) {
             (Some(local), _) => {
                 self.mention(name, local);
                 "let"
+            }
+            (None, None) if self.value_named(&name.text).is_some() => {
+                let help =
+                    "raise an event, and let the machine assign it in its handler; or declare a `var` in the component";
+                return self.mismatch(
+                    name.span,
+                    format!("a component cannot assign the machine's `{}`", name.text),
+                    help,
+                );
             }
             (None, None) => return self.unknown("var", name, &format!("var {} = ..", name.text), values.names()),
             (None, Some(entry)) => {
@@ -80,7 +128,7 @@ impl Checker<'_, '_> {
                 match value.kind {
                     ValueKind::Var => return Some((entry.id, value.ty.clone())),
                     ValueKind::Param => "param",
-                    ValueKind::Let => "let",
+                    ValueKind::Let | ValueKind::Function => "let",
                 }
             }
         };

@@ -8,7 +8,7 @@ use crate::parser::Rule;
 impl<'a> Builder<'a> {
     pub(crate) fn file(&mut self, node: Node<'a>) -> File {
         let mut file = File::default();
-        file.body = self.body(node, &mut file);
+        file.body = self.body(node, Context::File, &mut file);
         file.allows = std::mem::take(&mut self.allows);
         file
     }
@@ -34,7 +34,20 @@ impl<'a> Builder<'a> {
                 name: self.name_in(node),
                 ty: self.type_in(node),
                 value: self.expr_in(node),
+                signature: None,
             }),
+            Rule::definition => {
+                let signature = self.signatures_in(node).pop().unwrap_or_default();
+                let (name, value) = (signature.name.clone(), self.expr_in(node));
+                let (kind, signature) = (ValueKind::Function, Some(Box::new(signature)));
+                file.values.push(Value { kind, is_public: false, name, ty: None, value, signature });
+            }
+            Rule::record => file.records.push(self.signature(node)),
+            Rule::component => self.component(node, file),
+            Rule::renamed => {
+                let mut names = node.all(Rule::stored_name).map(|name| self.name(name));
+                file.renames.extend(names.next().zip(names.next()));
+            }
             Rule::event => {
                 let is_internal = node.has(Rule::kw_internal);
                 file.events
@@ -64,13 +77,45 @@ impl<'a> Builder<'a> {
         }
     }
 
+    fn component(&mut self, node: Node<'a>, file: &mut File) {
+        let (values, properties) = (file.values.len(), file.properties.len());
+        let body = node
+            .child(Rule::body)
+            .and_then(|body| self.nested(node, |builder| builder.body(body, Context::Component, file)));
+        file.components.push(Component {
+            span: self.span(node),
+            signature: self.signatures_in(node).pop().unwrap_or_default(),
+            values: file.values.split_off(values),
+            properties: file.properties.split_off(properties),
+            body: body.unwrap_or_default(),
+        });
+    }
+
+    /// Only an event's may end with `..`, and only an op's, a probe's or a function's with a type.
     fn signatures_in(&mut self, node: Node<'a>) -> Vec<Signature> {
-        let signature = |signature: Node<'a>| Signature {
-            name: self.name_in(signature),
-            fields: signature.all(Rule::field).map(|field| self.field(field)).collect(),
-            result: signature.child(Rule::result).and_then(|result| Some((self.span(result), self.type_in(result)?))),
-        };
-        node.all(Rule::signature).map(signature).collect()
+        let signatures: Vec<_> = node.all(Rule::signature).map(|signature| self.signature(signature)).collect();
+        for signature in &signatures {
+            if let Some(span) = signature.other_fields.filter(|_| node.rule() != Rule::event) {
+                self.error(span, "only a record or an event can have further fields", "remove the `..`");
+            }
+            if let Some(&(span, _)) = signature.result.as_ref().filter(|_| node.rule() == Rule::component) {
+                self.error(
+                    span,
+                    "a component gives nothing back",
+                    "remove this; it speaks by `raise`, and by reaching a `final`",
+                );
+            }
+        }
+        signatures
+    }
+
+    fn signature(&mut self, node: Node<'a>) -> Signature {
+        Signature {
+            name: self.name_in(node),
+            fields: node.all(Rule::field).map(|field| self.field(field)).collect(),
+            other_fields: node.child(Rule::other_fields).map(|dots| self.span(dots)),
+            result: node.child(Rule::result).and_then(|result| Some((self.span(result), self.type_in(result)?))),
+        }
     }
 
     fn field(&mut self, node: Node<'a>) -> Field {
@@ -89,7 +134,7 @@ impl<'a> Builder<'a> {
             (max, Some(min)) => Type::Range(Box::new(min), Box::new(max)),
             (Expr { kind: ExprKind::Name(name), .. }, None) => Type::Named(name),
             (other, None) => {
-                let help = "a type is `bool`, `int`, `float`, `duration`, `text`, an enum, `list<T>` or a range such as `0..=9`";
+                let help = "a type is `bool`, `int`, `float`, `duration`, `text`, an enum, a record, `list<T>` or a range such as `0..=9`";
                 self.error(other.span, "this is a value, where a type belongs", help);
                 Type::Error
             }

@@ -1,7 +1,7 @@
 //! Builds expressions, and applies the precedence of their operators.
 
 use super::{Builder, Node};
-use crate::ast::{Call, Expr, ExprKind, Operator, Span};
+use crate::ast::{Call, Domain, Expr, ExprKind, Operator, Quantifier, Span};
 use crate::parser::Rule;
 use crate::{MAX_OPERATORS, SyntaxError};
 
@@ -77,20 +77,51 @@ impl<'a> Builder<'a> {
             Rule::kw_not => (Operator::NOT_BINDING, ExprKind::Not),
             Rule::negate => match tokens.next_if(|next| next.rule() == Rule::number) {
                 Some(number) => {
-                    return self.number(&format!("-{}", number.text()), self.span(token).to(self.span(number)));
+                    let number = self.number(&format!("-{}", number.text()), self.span(token).to(self.span(number)));
+                    return self.postfixes(number, tokens);
                 }
                 None => (Operator::NEGATE_BINDING, ExprKind::Negate),
             },
+            Rule::state_test if token.has(Rule::kw_in) || token.has(Rule::kw_was) => {
+                let name = self.name_in(token);
+                let state = self.postfixes(Expr { span: name.span, kind: ExprKind::Name(name) }, tokens);
+                let (span, test) = (
+                    self.span(token).to(state.span),
+                    if token.has(Rule::kw_in) { ExprKind::In } else { ExprKind::Was },
+                );
+                return Expr { span, kind: test(Box::new(state)) };
+            }
             _ => {
-                let mut operand = self.primary(token);
-                while let Some(subscript) = tokens.next_if(|next| next.rule() == Rule::subscript) {
-                    operand = self.subscript(operand, subscript);
-                }
-                return operand;
+                let operand = self.primary(token);
+                return self.postfixes(operand, tokens);
             }
         };
         let operand = self.climb(tokens, binding);
         Expr { span: self.span(token).to(operand.span), kind: prefix(Box::new(operand)) }
+    }
+
+    fn postfixes(&mut self, mut whole: Expr, tokens: &mut Tokens<'a>) -> Expr {
+        while let Some(next) = tokens.next_if(|next| matches!(next.rule(), Rule::subscript | Rule::member)) {
+            whole = match next.rule() {
+                Rule::subscript => self.subscript(whole, next),
+                _ => Expr {
+                    span: whole.span.to(self.span(next)),
+                    kind: ExprKind::Member(Box::new(whole), self.name_in(next)),
+                },
+            };
+        }
+        whole
+    }
+
+    /// The names among a node's children that may have members and indices after them.
+    pub(super) fn places_in(&mut self, node: Node<'a>) -> Vec<Expr> {
+        node.all(Rule::place).map(|place| self.expr(place)).collect()
+    }
+
+    pub(super) fn domain_in(&mut self, node: Node<'a>) -> Domain {
+        let domain = node.child(Rule::domain).unwrap_or(node);
+        let end = domain.all(Rule::expr).nth(1).map(|end| (self.expr(end), domain.has(Rule::dots_equals)));
+        Domain { first: self.expr_in(domain), end }
     }
 
     fn primary(&mut self, node: Node<'a>) -> Expr {
@@ -102,19 +133,18 @@ impl<'a> Builder<'a> {
             Rule::truth => ExprKind::Bool(node.text() == "true"),
             Rule::group => self.expr_in(node).kind,
             Rule::list => ExprKind::List(self.exprs_in(node)),
-            Rule::state_test if node.text().starts_with("in") => ExprKind::In(self.name_in(node)),
-            Rule::state_test if node.text().starts_with("was") => ExprKind::Was(self.name_in(node)),
             Rule::state_test if node.text().starts_with("did") => ExprKind::Did(self.name_in(node)),
             Rule::state_test => ExprKind::Got(self.name_in(node)),
             Rule::function => ExprKind::Call(Box::new(self.call(node))),
             Rule::matches => ExprKind::Call(Box::new(self.matches(node))),
-            _ => {
-                let mut names = node.all(Rule::name).map(|name| self.name(name));
-                match (names.next().unwrap_or_default(), names.next()) {
-                    (owner, Some(member)) => ExprKind::Path(owner, member),
-                    (name, None) => ExprKind::Name(name),
-                }
-            }
+            Rule::quantifier => ExprKind::Quantifier(Box::new(Quantifier {
+                word: self.name_in(node),
+                item: self.names_in(node).pop().unwrap_or_default(),
+                domain: self.domain_in(node),
+                body: self.expr_in(node),
+            })),
+            Rule::name => ExprKind::Name(self.name(node)),
+            _ => ExprKind::Name(self.name_in(node)),
         };
         Expr { span, kind }
     }
@@ -156,13 +186,15 @@ impl<'a> Builder<'a> {
     }
 
     fn matches(&mut self, node: Node<'a>) -> Call {
-        let mut args = self.exprs_in(node);
-        args.extend(node.child(Rule::pattern).map(|pattern| {
-            let written = &pattern.text()[1..pattern.text().len() - 1];
-            Expr { span: self.span(pattern), kind: ExprKind::Text(written.into()) }
-        }));
-        let name = node.child(Rule::kw_matches).map(|keyword| self.name(keyword)).unwrap_or_default();
-        Call { span: self.span(node), name, args: args.into_iter().map(|arg| (None, arg)).collect() }
+        let name = node.children().next().map(|keyword| self.name(keyword)).unwrap_or_default();
+        let args = node.children().filter_map(|part| match part.rule() {
+            Rule::expr => Some(self.expr(part)),
+            Rule::pattern => {
+                Some(Expr { span: self.span(part), kind: ExprKind::Text(part.text()[1..part.text().len() - 1].into()) })
+            }
+            _ => None,
+        });
+        Call { args: args.map(|arg| (None, arg)).collect(), span: self.span(node), name }
     }
 
     pub(super) fn text_literal(&mut self, node: Node<'a>) -> Expr {
@@ -212,5 +244,8 @@ fn operator_of(token: &Node<'_>) -> Option<Operator> {
 }
 
 fn is_operator(token: &Node<'_>) -> bool {
-    matches!(token.rule(), Rule::operator | Rule::arithmetic | Rule::negate | Rule::kw_not | Rule::subscript)
+    matches!(
+        token.rule(),
+        Rule::operator | Rule::arithmetic | Rule::negate | Rule::kw_not | Rule::subscript | Rule::member
+    )
 }

@@ -7,18 +7,20 @@ use crate::parser::Rule;
 
 impl<'a> Builder<'a> {
     /// Builds what a state or the file holds. Declarations go to the file, wherever they stand.
-    pub(super) fn body(&mut self, node: Node<'a>, file: &mut File) -> Body {
+    pub(super) fn body(&mut self, node: Node<'a>, context: Context, file: &mut File) -> Body {
         let mut body = Body::default();
         let mut initial = None;
-        let is_top = node.rule() == Rule::file;
-        self.each_line(node, if is_top { Context::File } else { Context::State }, |builder, line| {
+        self.each_line(node, context, |builder, line| {
             if !matches!(line.rule(), Rule::on | Rule::after | Rule::always) {
                 file.extents.push(builder.span(line));
             }
             match line.rule() {
                 Rule::state => body.states.push(builder.state(line, file)),
                 Rule::history => body.states.push(builder.history(line)),
-                Rule::initial => builder.once(&mut initial, builder.names_in(line), line),
+                Rule::initial => {
+                    let states = builder.places_in(line);
+                    builder.once(&mut initial, states, line);
+                }
                 Rule::entry => body.entry.push(builder.action(line)),
                 Rule::exit => body.exit.push(builder.action(line)),
                 Rule::defer => body.defers.extend(builder.names_in(line)),
@@ -32,19 +34,28 @@ impl<'a> Builder<'a> {
                     builder.once(&mut body.call, call, line);
                 }
                 _ => {
-                    if let Some(keyword) = line.children().next().filter(|_| !is_top) {
-                        let help = "move it out of the state: declarations belong to the whole machine";
-                        builder.error(
-                            builder.span(keyword),
-                            format!("`{}` cannot stand inside a state", keyword.text()),
-                            help,
-                        );
-                    }
+                    builder.check_home(line, context);
                     builder.declaration(line, file);
                 }
             }
         });
         Body { initial: initial.unwrap_or_default(), ..body }
+    }
+
+    fn check_home(&mut self, declaration: Node<'a>, context: Context) {
+        let is_own = matches!(declaration.rule(), Rule::value | Rule::definition | Rule::property | Rule::leadsto);
+        let (home, help) = match context {
+            Context::State => ("a state", "move it out of the state: declarations belong to the whole machine"),
+            Context::Component if declaration.has(Rule::kw_param) => {
+                ("a component", "make it a parameter of the component")
+            }
+            Context::Component if !is_own => {
+                ("a component", "move it out: a component declares only `var`s, `let`s and properties")
+            }
+            _ => return,
+        };
+        let keyword = declaration.child(Rule::kw_param).or(declaration.children().next()).unwrap_or(declaration);
+        self.error(self.span(keyword), format!("`{}` cannot stand inside {home}", keyword.text()), help);
     }
 
     fn state(&mut self, node: Node<'a>, file: &mut File) -> State {
@@ -53,14 +64,20 @@ impl<'a> Builder<'a> {
             [(Rule::kw_parallel, StateKind::Parallel), (Rule::kw_final, StateKind::Final)],
             StateKind::Plain,
         );
-        let body = node.child(Rule::body).and_then(|body| self.nested(node, |builder| builder.body(body, file)));
-        State { kind, name: self.name_in(node), body: body.unwrap_or_default() }
+        let body = node
+            .child(Rule::body)
+            .and_then(|body| self.nested(node, |builder| builder.body(body, Context::State, file)));
+        let instance = node.has(Rule::call).then(|| {
+            let copies = node.child(Rule::copies).map(|copies| (self.name_in(copies), self.domain_in(copies)));
+            Box::new(Instance { span: self.span(node), copies, call: self.call_in(node) })
+        });
+        State { kind, name: self.name_in(node), body: body.unwrap_or_default(), instance }
     }
 
     fn history(&mut self, node: Node<'a>) -> State {
         let kind = if node.has(Rule::kw_deep) { StateKind::DeepHistory } else { StateKind::History };
-        let initial = self.targets_in(node).into_iter().map(|target| target.name).collect();
-        State { kind, name: self.name_in(node), body: Body { initial, ..Body::default() } }
+        let initial = self.targets_in(node).into_iter().map(|target| target.state).collect();
+        State { kind, name: self.name_in(node), body: Body { initial, ..Body::default() }, instance: None }
     }
 
     fn action(&mut self, node: Node<'a>) -> Action {
@@ -114,9 +131,13 @@ impl<'a> Builder<'a> {
         node.child(Rule::guard).map(|guard| self.expr_in(guard))
     }
 
-    fn targets_in(&self, node: Node<'a>) -> Vec<Target> {
+    fn targets_in(&mut self, node: Node<'a>) -> Vec<Target> {
         let targets = node.child(Rule::targets).into_iter().flat_map(|targets| targets.all(Rule::target));
-        targets.map(|target| Target { name: self.name_in(target), is_inside: target.has(Rule::dot) }).collect()
+        targets
+            .filter_map(|target| {
+                Some(Target { state: self.expr(target.child(Rule::place)?), is_inside: target.has(Rule::dot) })
+            })
+            .collect()
     }
 
     fn block_in(&mut self, node: Node<'a>) -> Vec<Statement> {
@@ -133,7 +154,7 @@ impl<'a> Builder<'a> {
 
     fn statement(&mut self, node: Node<'a>) -> Statement {
         match node.rule() {
-            Rule::assign => Statement::Assign(self.name_in(node), self.expr_in(node)),
+            Rule::assign => Statement::Assign(self.places_in(node).remove(0), self.expr_in(node)),
             Rule::local => Statement::Let(self.name_in(node), self.type_in(node), self.expr_in(node)),
             Rule::raise => Statement::Raise(self.call_in(node)),
             Rule::perform => Statement::Do(self.call_in(node)),

@@ -50,7 +50,7 @@ impl<'a> Writer<'a> {
     pub(super) fn value(&mut self, expr: &Pair<'a>) {
         let tokens: Vec<_> = parts(expr).collect();
         if let [only] = &tokens[..]
-            && matches!(only.as_rule(), Rule::list | Rule::function | Rule::matches | Rule::group)
+            && matches!(only.as_rule(), Rule::list | Rule::function | Rule::matches | Rule::quantifier | Rule::group)
         {
             return self.after_a_space(|writer| writer.node(only));
         }
@@ -109,8 +109,9 @@ impl<'a> Writer<'a> {
                     }
                     writer.node(last);
                 }
-                // Only `matches` takes no comma after its last argument.
-                if parts[0].as_rule() != Rule::open_paren || matches!(last.as_rule(), Rule::argument | Rule::field) {
+                // No comma follows `..`, or the last argument of `matches` and its like.
+                let is_plain = parts[0].as_rule() != Rule::open_paren && last.as_rule() != Rule::other_fields;
+                if is_plain || matches!(last.as_rule(), Rule::argument | Rule::field) {
                     writer.sign_if_broken(",");
                 }
             });

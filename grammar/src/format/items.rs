@@ -37,7 +37,9 @@ impl<'a> Writer<'a> {
             Rule::on | Rule::after | Rule::always | Rule::arm => self.handler(&parts),
             Rule::block | Rule::test_block => self.group(|writer| writer.block(&parts, is_short(pair))),
             Rule::body => self.group(|writer| writer.block(&parts, false)),
-            Rule::probe | Rule::decide | Rule::op_call | Rule::enumeration => self.headed(pair.as_rule(), &parts),
+            Rule::probe | Rule::decide | Rule::op_call | Rule::enumeration | Rule::record => {
+                self.headed(pair.as_rule(), &parts)
+            }
             Rule::leadsto => self.group(|writer| {
                 let (head, clauses) = parts.split_at(3);
                 writer.words(head);
@@ -76,6 +78,18 @@ impl<'a> Writer<'a> {
             Rule::group | Rule::subscript => self.group(|writer| writer.enclosed(&parts, "", Self::joined)),
             Rule::bound => self.bound(&parts),
             Rule::ty | Rule::path | Rule::target | Rule::text_arm | Rule::ok_arm => self.joined(&parts),
+            Rule::place | Rule::member | Rule::domain => self.joined(&parts),
+            Rule::copies => self.group(|writer| writer.enclosed(&parts, "", Self::words)),
+            Rule::quantifier => {
+                self.token(&parts[0]);
+                self.group(|writer| {
+                    writer.enclosed(&parts[1..], "", |writer, inner| {
+                        writer.words(&inner[..2]);
+                        writer.after_a_space(|writer| writer.joined(&inner[2..4]));
+                        writer.value(&inner[4]);
+                    })
+                });
+            }
             Rule::value_arm => {
                 let (binding, threshold) = parts.split_at(4);
                 self.joined(binding);
@@ -105,7 +119,7 @@ impl<'a> Writer<'a> {
             let rule = run[0].as_rule();
             match (before.replace(rule), rule) {
                 (Some(Rule::equals | Rule::colon), Rule::expr) => self.value(&run[0]),
-                (None, _) | (_, Rule::colon) => self.filled(run, 1),
+                (None, _) | (_, Rule::colon | Rule::copies) => self.filled(run, 1),
                 (Some(Rule::colon), _) => self.after_a_space(|writer| writer.joined(run)),
                 _ => {
                     self.space();
@@ -163,7 +177,7 @@ impl<'a> Writer<'a> {
         let (head, braced) = parts.split_at(position(parts, Rule::open_brace));
         self.head(head, 2);
         self.space();
-        if rule == Rule::enumeration {
+        if matches!(rule, Rule::enumeration | Rule::record) {
             self.bracketed(braced)
         } else {
             self.group(|writer| writer.block(braced, false))

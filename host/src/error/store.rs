@@ -71,7 +71,7 @@ pub enum StoreError {
     /// The stored run cannot go on in this machine.
     #[error("the run in `{}` does not fit this machine:\n- {}", path.display(), flaws.join("\n- "))]
     #[diagnostic(help(
-        "the store is untouched. Undo the edit, mend it, or start a new store. `--forget NAME` gives up what is stored \
+        "the store is untouched. Undo the edit, mend it, or start a new store. `renamed OLD -> NEW` in the source keeps what has a new name, and `--forget NAME` gives up what is stored \
          for a var, a param, a history, a state's timers, a deferred event or an unfinished op"
     ))]
     Misfit {

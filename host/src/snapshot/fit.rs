@@ -1,6 +1,7 @@
 //! Fits a snapshot into a machine, which may have been edited, by names.
 
 use super::outline::{Outline, StateOutline};
+use super::renames::Renames;
 use super::{Catalog, DeferredInput, Snapshot, Standing, StoredCall, UnfinishedOp, Which, afters};
 use crate::instance::{Agenda, Asked, Instance};
 use crate::op::Op;
@@ -34,8 +35,29 @@ struct Fitting<'a> {
     flaws: Vec<String>,
 }
 
+impl Edit<'_> {
+    /// As [`fit`], for a snapshot from before the edit.
+    pub(crate) fn fit(&self, catalog: &Catalog, mut snapshot: Snapshot) -> Result<Instance, Vec<String>> {
+        if catalog.table.renames.is_empty() {
+            return fit_edited(catalog, &snapshot, Some(self));
+        }
+        let renames = Renames::of(&catalog.table);
+        let before = renames.apply_to_outline(self.before, &snapshot.standing.active);
+        renames.apply_to_snapshot(&mut snapshot);
+        let mut seen = BTreeSet::new();
+        if let Some((name, _)) = snapshot.standing.vars.0.iter().find(|(name, _)| !seen.insert(name)) {
+            return Err(vec![format!("two of its vars would both be `{name}`")]);
+        }
+        fit_edited(catalog, &snapshot, Some(&Edit { before: &before, ..*self }))
+    }
+}
+
 /// The run, with its ops parked, or everything about it that does not fit.
-pub(crate) fn fit(catalog: &Catalog, snapshot: &Snapshot, edit: Option<&Edit<'_>>) -> Result<Instance, Vec<String>> {
+pub(crate) fn fit(catalog: &Catalog, snapshot: &Snapshot) -> Result<Instance, Vec<String>> {
+    fit_edited(catalog, snapshot, None)
+}
+
+fn fit_edited(catalog: &Catalog, snapshot: &Snapshot, edit: Option<&Edit<'_>>) -> Result<Instance, Vec<String>> {
     let (table, standing) = (&catalog.table, &snapshot.standing);
     if standing.active.is_empty() && edit.is_some() {
         return Err(vec!["its start was a fault, so there is no state to go on from".into()]);

@@ -5,6 +5,7 @@
 mod fit;
 mod outline;
 pub(crate) mod portable;
+mod renames;
 
 pub(crate) use fit::{Edit, fit};
 pub(crate) use outline::Outline;

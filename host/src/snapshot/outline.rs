@@ -17,10 +17,10 @@ pub(crate) struct Outline {
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct StateOutline {
     /// Each `after` with its delay.
-    afters: Vec<String>,
+    pub(super) afters: Vec<String>,
     /// What each of them does. Version 1 of the store did not keep that.
     #[serde(default)]
-    actions: Vec<String>,
+    pub(super) actions: Vec<String>,
     pub(super) decides: Option<String>,
     pub(super) calls: Option<String>,
 }
@@ -105,6 +105,7 @@ fn kind_of(ty: &Type) -> String {
         Type::Duration => "duration".into(),
         Type::Text => "text".into(),
         Type::Enum(_) => "enum".into(),
+        Type::Record(_) => "record".into(),
         Type::List(item) => format!("list<{}>", kind_of(item)),
     }
 }

@@ -31,7 +31,9 @@ pub(crate) fn from_text(catalog: &Catalog, text: &str) -> Result<(Instance, bool
     if portable.version > VERSION {
         return Err(vec![format!("it has the newer format version {}", portable.version)]);
     }
-    let after = (portable.machine != hash_of(catalog)).then(|| Outline::of(&catalog.table));
-    let edit = after.as_ref().map(|after| Edit { before: &portable.outline, after, forgets: &[], now: 0 });
-    fit(catalog, &portable.run, edit.as_ref()).map(|instance| (instance, edit.is_some()))
+    if portable.machine == hash_of(catalog) {
+        return fit(catalog, &portable.run).map(|instance| (instance, false));
+    }
+    let edit = Edit { before: &portable.outline, after: &Outline::of(&catalog.table), forgets: &[], now: 0 };
+    edit.fit(catalog, portable.run).map(|instance| (instance, true))
 }

@@ -5,7 +5,7 @@ use super::version::{Version, param_values};
 use crate::definition::Definition;
 use crate::journal::RunId;
 use crate::proof::Reproof;
-use crate::snapshot::{Catalog, Edit, Outline, fit};
+use crate::snapshot::{Catalog, Edit, Outline};
 use afsmc_runtime::counted;
 use rusqlite::{Connection, OptionalExtension, Result};
 
@@ -84,9 +84,10 @@ fn move_runs(
         connection.prepare("SELECT id FROM runs")?.query_map([], |row| row.get(0))?.collect::<Result<_>>()?;
     for &run in &runs {
         let Some((run, snapshot, mut saved)) = rows::read(connection, Lookup::Id(RunId(run)))? else { continue };
+        let key = snapshot.key.clone();
         let fitted =
-            fit(&catalog, &snapshot, Some(edit)).and_then(|instance| proof.check(&instance.machine).map(|()| instance));
-        match (fitted, &snapshot.key) {
+            edit.fit(&catalog, snapshot).and_then(|instance| proof.check(&instance.machine).map(|()| instance));
+        match (fitted, key) {
             (Ok(_), _) if misfits > 0 => {}
             (Ok(instance), _) => {
                 saved.clear(connection, run)?;

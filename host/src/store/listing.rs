@@ -160,7 +160,7 @@ fn page(
 
 fn info(connection: &Connection, catalog: &Catalog, lookup: Lookup<'_>, now: i64) -> rusqlite::Result<Option<RunInfo>> {
     let Some((_, snapshot, saved)) = rows::read(connection, lookup)? else { return Ok(None) };
-    let instance = fit(catalog, &snapshot, None).map_err(|flaws| damaged(flaws.join("; ")))?;
+    let instance = fit(catalog, &snapshot).map_err(|flaws| damaged(flaws.join("; ")))?;
     let calls = instance.calls().map(|(op, _)| op.to_json()).collect();
     let Instance { mut machine, agenda, born, .. } = instance;
     let (table, seconds) = (&*catalog.table, |micros: i64| micros as f64 / SECOND as f64);

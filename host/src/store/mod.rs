@@ -128,7 +128,7 @@ impl Store {
         self.database.attempt(|connection| {
             let Some((run, snapshot, saved)) = rows::read(connection, lookup)? else { return Ok(None) };
             self.saved.insert(run, saved);
-            fit(&self.catalog, &snapshot, None)
+            fit(&self.catalog, &snapshot)
                 .map(|instance| Some((run, instance)))
                 .map_err(|flaws| damaged(flaws.join("; ")))
         })

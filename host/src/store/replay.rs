@@ -7,7 +7,7 @@ use crate::error::{HostError, StoreError};
 use crate::instance::{Instance, Policy};
 use crate::journal::Prompt;
 use crate::sink::StoredStep;
-use crate::snapshot::{Catalog, Edit, Outline, Snapshot, fit};
+use crate::snapshot::{Catalog, Edit, Outline, Snapshot};
 use crate::stream::Stream;
 use afsmc_runtime::json::{Fields, Line};
 use afsmc_runtime::{Cause, Listener, Machine, Origin, Outcome, Record, Refusal, Table};
@@ -87,7 +87,7 @@ impl<'a> Era<'a> {
             forgets: &self.version.forgets,
             now: self.version.micros,
         };
-        fit(&self.catalog, &Snapshot::of(&before.catalog, instance), Some(&edit)).ok()
+        edit.fit(&self.catalog, Snapshot::of(&before.catalog, instance)).ok()
     }
 }
 

@@ -72,12 +72,14 @@ pub(crate) fn colours(Subject { document, snapshot, .. }: Subject<'_>) -> Option
 
 fn colour_of(kind: SymbolKind) -> Colour {
     match kind {
-        SymbolKind::Machine | SymbolKind::State => Colour::State,
-        SymbolKind::Enum => Colour::Enum,
+        SymbolKind::Machine | SymbolKind::State | SymbolKind::Component => Colour::State,
+        SymbolKind::Enum | SymbolKind::Record => Colour::Enum,
         SymbolKind::Variant | SymbolKind::Choice => Colour::Variant,
         SymbolKind::Param | SymbolKind::Var | SymbolKind::Let | SymbolKind::Local => Colour::Value,
         SymbolKind::Event | SymbolKind::InternalEvent => Colour::Event,
-        SymbolKind::Op | SymbolKind::Probe | SymbolKind::Property | SymbolKind::Test => Colour::Function,
+        SymbolKind::Op | SymbolKind::Probe | SymbolKind::Function | SymbolKind::Property | SymbolKind::Test => {
+            Colour::Function
+        }
         SymbolKind::Field => Colour::Field,
     }
 }

@@ -49,13 +49,14 @@ fn name(snapshot: &Snapshot, offer: Offer) -> CompletionItem {
         Offer::Label(field) => (snapshot.symbol(field), true),
     };
     let kind = match symbol.kind {
-        SymbolKind::Machine | SymbolKind::State => Kind::Class,
+        SymbolKind::Machine | SymbolKind::State | SymbolKind::Component => Kind::Class,
+        SymbolKind::Record => Kind::Struct,
         SymbolKind::Enum => Kind::Enum,
         SymbolKind::Variant | SymbolKind::Choice => Kind::EnumMember,
         SymbolKind::Param | SymbolKind::Let => Kind::Constant,
         SymbolKind::Var | SymbolKind::Local => Kind::Variable,
         SymbolKind::Event | SymbolKind::InternalEvent => Kind::Event,
-        SymbolKind::Op | SymbolKind::Probe => Kind::Function,
+        SymbolKind::Op | SymbolKind::Probe | SymbolKind::Function => Kind::Function,
         SymbolKind::Field | SymbolKind::Property | SymbolKind::Test => Kind::Field,
     };
     CompletionItem {

@@ -10,7 +10,8 @@ use crate::model::Model;
 use crate::ordinal::INFINITY;
 use crate::precision::{Abstraction, Kind, Precision};
 use crate::symbolic::SymbolicState;
-use afsmc_runtime::{EventId, Id, OpenRequest, RequestId, RunState, Seam, StateId, Test, Timer, Type, Value};
+use afsmc_runtime::table::Field;
+use afsmc_runtime::{EventId, Id, OpenRequest, RecordId, RequestId, RunState, Seam, StateId, Test, Timer, Type, Value};
 
 /// What holds in every run that an abstract state stands for.
 #[derive(Clone, Debug, Default)]
@@ -132,16 +133,30 @@ impl Decoder<'_, '_> {
     fn value(&mut self, ty: &Type, own_packs: ValuePacks, kind: Kind, initial: &Value, largest: i128) -> Value {
         let value = match ty {
             Type::Text | Type::List(_) => self.sequence(ty, own_packs, initial),
+            &Type::Record(id) => self.record(id, initial),
             _ if self.precision.enumerates(ty) => Value::Whole(self.key.signed() as i64),
             _ => {
                 let (min, max) = self.constraints.bounds_of(ty);
                 self.number((min.max(-largest), max.min(largest)), own_packs.content, kind)
             }
         };
-        if self.model.packs.all[own_packs.content].is_searched && !matches!(ty, Type::List(_)) {
+        if self.model.packs.all[own_packs.content].is_searched && !matches!(ty, Type::List(_) | Type::Record(_)) {
             self.terms.sought.push((value.clone(), own_packs.content, ty.clone()));
         }
         value
+    }
+
+    /// A field that nothing reads has not been kept.
+    fn record(&mut self, id: RecordId, initial: &Value) -> Value {
+        let model = self.model;
+        let field = |(position, field): (usize, &Field)| {
+            if !model.slice.members[id][position] {
+                return field.plainest(model.table());
+            }
+            let initial = initial.as_list().and_then(|all| all.get(position)).unwrap_or(initial);
+            self.value(&field.ty, model.packs.members[id][position], Kind::of(&field.ty), initial, INFINITY)
+        };
+        model.table().records[id].fields.iter().enumerate().map(field).collect()
     }
 
     #[inline(always)]

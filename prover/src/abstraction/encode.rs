@@ -145,11 +145,26 @@ fn write_ids(key: &mut Vec<u8>, ids: impl ExactSizeIterator<Item = impl Id>) {
 
 impl Encoder<'_, '_> {
     fn value(&mut self, value: &Value, ty: &Type, own_packs: ValuePacks, kind: Kind, initial: Option<&Value>) {
-        if self.model.packs.all[own_packs.content].is_searched && !matches!(ty, Type::List(_)) {
+        if self.model.packs.all[own_packs.content].is_searched && !matches!(ty, Type::List(_) | Type::Record(_)) {
             self.encoded.terms.sought.push((value.clone(), own_packs.content, ty.clone()));
         }
         match ty {
             Type::Text | Type::List(_) => self.sequence(&self.constraints.resolve(value), ty, own_packs, initial),
+            &Type::Record(id) => {
+                let (model, part) = (self.model, |record: &Value, position| record.as_list()?.get(position).cloned());
+                for (position, field) in model.table().records[id].fields.iter().enumerate() {
+                    if let Some(own) = part(value, position).filter(|_| model.slice.members[id][position]) {
+                        let initial = initial.and_then(|initial| part(initial, position));
+                        self.value(
+                            &own,
+                            &field.ty,
+                            model.packs.members[id][position],
+                            Kind::of(&field.ty),
+                            initial.as_ref(),
+                        );
+                    }
+                }
+            }
             _ if self.precision.enumerates(ty) => {
                 let number =
                     value.as_whole().map_or_else(|| self.constraints.pin(&self.constraints.linear(value)), i128::from);

@@ -76,7 +76,7 @@ fn sum_gaps(
 }
 
 fn has_numbers(ty: &Type) -> bool {
-    matches!(ty, Type::List(item) if !matches!(**item, Type::Text | Type::List(_)))
+    matches!(ty, Type::List(item) if !matches!(**item, Type::Text | Type::List(_) | Type::Record(_)))
 }
 
 impl Terms {

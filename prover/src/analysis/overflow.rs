@@ -1,7 +1,7 @@
 //! Finds where an extreme input, or growth that is faster than counting, can overflow: interval analysis without guards.
 
-use super::code::{delay_of, parts_of};
-use afsmc_runtime::table::{Expr, Parts, Statement};
+use super::code::{containing, delay_of, parts_of};
+use afsmc_runtime::table::{Aggregate, Expr, Parts, Statement};
 use afsmc_runtime::{
     Arena, Binary, EventId, ExprId, Id, LocalId, MAX_VALUE_BYTES, RunState, Type, Unary, Value, VarId,
 };
@@ -76,6 +76,11 @@ impl Overflows {
                 analysis.sites[delay] = Some(Overflow::Delay);
             }
         }
+        // A function's own body is never worked out, only its copies.
+        let parameters: Vec<LocalId> =
+            parts.functions.iter().flat_map(|function| function.parameters.clone()).collect();
+        let is_template = containing(parts, |_, expr| matches!(expr, Expr::Local(local) if parameters.contains(local)));
+        parts.exprs.ids().filter(|&id| is_template[id]).for_each(|id| analysis.sites[id] = None);
         let extreme_vars = analysis.vars.map(|var| var.max.max(-var.min) >= (COUNTING_LIMIT >> 6) as f64);
         Self { sites: analysis.sites, extreme_vars }
     }
@@ -107,6 +112,11 @@ impl Bounds {
         match ty {
             Type::Float => Self::between(f64::MIN, f64::MAX),
             Type::List(item) => Self { size: LARGEST_INPUT, ..Self::of_type(item, parts) },
+            &Type::Record(id) => parts.records[id]
+                .fields
+                .iter()
+                .map(|field| Self::of_type(&field.ty, parts))
+                .fold(Self::NONE, Self::hull),
             _ => ty
                 .bounds(parts)
                 .map_or(Self { size: LARGEST_INPUT, ..Self::NONE }, |(min, max)| Self::between(min as f64, max as f64)),
@@ -216,10 +226,22 @@ impl<'a> Analysis<'a> {
                 false,
             ),
             Expr::If(_, then, otherwise) => (exprs[then].hull(exprs[otherwise]), false),
-            Expr::Binary(Binary::Join, ..) | Expr::Format(_) | Expr::List(_) => {
+            Expr::Binary(Binary::Join, ..) | Expr::Format(_) | Expr::List(_) | Expr::Record(_) => {
                 (all().fold(Bounds::NONE, Bounds::joined), true)
             }
-            Expr::Binary(Binary::Index, whole, _) | Expr::Slice(whole, ..) => (exprs[whole], false),
+            Expr::Binary(Binary::Index, whole, _) | Expr::Slice(whole, ..) | Expr::Member(whole, _) => {
+                (exprs[whole], false)
+            }
+            Expr::With(whole, _, item) => (exprs[whole].hull(exprs[item]), false),
+            Expr::Floor(operand) | Expr::Ceil(operand) => {
+                (Bounds::between(exprs[operand].min - 1.0, exprs[operand].max + 1.0), true)
+            }
+            Expr::Sqrt(operand) => (Bounds::between(0.0, exprs[operand].max.max(0.0).sqrt()), false),
+            Expr::Fold(Aggregate::Sum, .., term) => (
+                arithmetic(Binary::Multiply, exprs[term], Bounds::between(0.0, MAX_VALUE_BYTES as f64), &typed.ty),
+                true,
+            ),
+            Expr::Fold(Aggregate::Count, ..) => (Bounds::between(0.0, MAX_VALUE_BYTES as f64), false),
             Expr::Binary(op, left, right) => {
                 (arithmetic(op, exprs[left], exprs[right], &typed.ty), op != Binary::Remainder)
             }
@@ -228,7 +250,7 @@ impl<'a> Analysis<'a> {
         };
         let (size, limits) = (bounds.size.min(MAX_VALUE_BYTES as f64), Bounds::of_type(&typed.ty, self.parts));
         let site = match typed.ty {
-            Type::Text | Type::List(_) => (bounds.size > size).then_some(Overflow::Size),
+            Type::Text | Type::List(_) | Type::Record(_) => (bounds.size > size).then_some(Overflow::Size),
             Type::Float => (bounds.magnitude() == f64::INFINITY).then_some(Overflow::Number),
             _ => (bounds.magnitude() >= WHOLE_LIMIT && !is_narrow(&typed.ty, self.parts)).then_some(Overflow::Number),
         };

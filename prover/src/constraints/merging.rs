@@ -44,6 +44,7 @@ impl PathConstraints<'_> {
             self.numbers.copy_from(&known.numbers);
             self.opens[..known.opens.len()].clone_from_slice(&known.opens);
             self.facts.clone_from(&known.facts);
+            self.results.clone_from(&known.results);
         }
         key.extend(self.guard.iter().flat_map(|&(clock, min, max)| [fingerprint(clock), min.into(), max.into()]));
         key.extend(decisions.iter().map(|&answer| i128::from(answer)).chain([decisions.len() as i128]));

@@ -7,6 +7,7 @@ mod arithmetic;
 mod control;
 mod decisions;
 mod facts;
+mod functions;
 mod linear;
 mod merging;
 mod nonlinear;
@@ -26,8 +27,8 @@ pub(crate) use time::{Clock, ClockBounds, is_time};
 
 use crate::analysis::overflow::Overflow;
 use crate::ordinal::{INFINITY, float_at, ordinal};
-use afsmc_runtime::table::Parts;
-use afsmc_runtime::{Arena, ExprId, MAX_VALUE_BYTES};
+use afsmc_runtime::table::{Parts, TextOp};
+use afsmc_runtime::{Arena, ExprId, MAX_VALUE_BYTES, RecordId};
 use afsmc_runtime::{Binary, PatternId, Test, Type, Unary, Unknowns, Value};
 use decisions::DecisionStack;
 use nonlinear::Range;
@@ -40,10 +41,13 @@ const MOST_FACTS: usize = 600;
 #[derive(Clone)]
 pub(crate) struct PathConstraints<'a> {
     parts: &'a Parts,
+    /// Which fields of the records are read.
+    members: &'a Arena<RecordId, Vec<bool>>,
     pub(crate) numbers: Numbers,
     /// What each [`Value::Open`] stands for.
     opens: Vec<Open>,
     facts: Vec<(Predicate, bool)>,
+    results: Vec<functions::Application>,
     /// For a witness: a text, a place in it, and what has turned out to stand there.
     pieces: Vec<(Value, Linear, Value)>,
     pub(crate) decisions: DecisionStack,
@@ -90,6 +94,7 @@ enum Open {
 impl<'a> PathConstraints<'a> {
     pub(crate) fn new(
         parts: &'a Parts,
+        members: &'a Arena<RecordId, Vec<bool>>,
         tuning: Tuning,
         overflows: Option<&'a Arena<ExprId, Option<Overflow>>>,
     ) -> Self {
@@ -97,6 +102,8 @@ impl<'a> PathConstraints<'a> {
         let (is_impossible, given, has_guessed, may_be_infinite) = Default::default();
         Self {
             parts,
+            members,
+            results: Vec::new(),
             numbers,
             opens,
             facts,
@@ -140,6 +147,7 @@ impl<'a> PathConstraints<'a> {
             self.numbers.copy_from(&other.numbers);
             self.opens.clone_from(&other.opens);
             self.facts.clone_from(&other.facts);
+            self.results.clone_from(&other.results);
             self.pieces.clone_from(&other.pieces);
         }
         self.times.clone_from(&other.times);
@@ -169,6 +177,7 @@ impl<'a> PathConstraints<'a> {
             self.numbers.clear();
             self.opens.clear();
             self.facts.clear();
+            self.results.clear();
             self.pieces.clear();
         }
         self.times.clear();
@@ -248,6 +257,14 @@ impl<'a> PathConstraints<'a> {
     pub(crate) fn any(&mut self, ty: &Type, is_input: bool) -> Value {
         match ty {
             Type::Text | Type::List(_) => self.any_sequence(ty, is_input),
+            &Type::Record(id) => {
+                let (parts, fields) = (self.parts, self.parts.records[id].fields.iter().zip(&self.members[id]));
+                fields
+                    .map(
+                        |(field, &is_read)| if is_read { self.any(&field.ty, is_input) } else { field.plainest(parts) },
+                    )
+                    .collect()
+            }
             _ => self.any_number(self.bounds_of(ty), *ty == Type::Float, is_input),
         }
     }
@@ -324,6 +341,22 @@ impl Unknowns for PathConstraints<'_> {
         let text = self.any(&Type::Text, false);
         self.assume_within(&self.length(&text), (1, INFINITY));
         text
+    }
+
+    fn text(&mut self, op: TextOp, operands: &[Value], ty: &Type) -> Value {
+        self.text_function(op, operands, ty)
+    }
+
+    fn sqrt(&mut self, value: &Value) -> Value {
+        self.root(value)
+    }
+
+    fn items(&mut self, list: &Value) -> Option<Value> {
+        self.short_list(list)
+    }
+
+    fn total(&mut self, expr: ExprId, list: &Value) -> Value {
+        self.long_total(expr, list)
     }
 
     fn overflows(&mut self, expr: ExprId, value: &Value) -> bool {

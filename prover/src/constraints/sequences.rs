@@ -159,7 +159,7 @@ impl PathConstraints<'_> {
             return item.clone();
         }
         let item = match &sequence.item_type {
-            Some(ty @ (Type::Text | Type::List(_))) => self.any(ty, false),
+            Some(ty @ (Type::Text | Type::List(_) | Type::Record(_))) => self.any(ty, false),
             ty => self.any_number(sequence.item_range, *ty == Some(Type::Float), false),
         };
 

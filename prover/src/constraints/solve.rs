@@ -22,7 +22,9 @@ impl PathConstraints<'_> {
 
     /// Settles every text and number that nothing else decides.
     pub(crate) fn solve(&mut self) -> Option<()> {
+        self.choose_operands();
         for id in 0..self.opens.len() as u32 {
+            self.take_real_results();
             let text = Value::Open(id);
             let is_own = |text: &Sequence| {
                 text.item_type.is_none() && matches!(text.provenance, Provenance::Input | Provenance::Unknown)
@@ -100,7 +102,7 @@ impl PathConstraints<'_> {
             }
         }
         let absent: Vec<Value> = self.absent_from(list).iter().filter_map(|item| self.solution(item)).collect();
-        let fillers = (0..=absent.len() as i64).map(|step| match ty.plainest() {
+        let fillers = (0..=absent.len() as i64).map(|step| match ty.plainest(self.parts) {
             Value::Whole(plainest) => Value::Whole(plainest.saturating_add(step)),
             Value::Float(_) => (step as f64).into(),
             _ if *ty == Type::Text => "a".repeat(step as usize).into(),
@@ -112,7 +114,7 @@ impl PathConstraints<'_> {
 }
 
 /// Values to try within the bounds, the plainest first.
-fn candidates((min, max): Range, is_float: bool) -> Vec<i128> {
+pub(super) fn candidates((min, max): Range, is_float: bool) -> Vec<i128> {
     let nearest = 0.max(min).min(max);
     let (sign, size) = (if nearest < 0 { -1 } else { 1 }, nearest.abs());
     let mut all = Vec::new();

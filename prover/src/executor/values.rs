@@ -32,7 +32,7 @@ pub(super) fn any_args(
     args.clear();
     for (field, &choice) in fields() {
         args.push(match (choice, size) {
-            (Choice::Unread, _) => field.default.clone().unwrap_or_else(|| field.ty.plainest()),
+            (Choice::Unread, _) => field.plainest(model.table()),
             (Choice::Each(min, count), _) => Value::Whole(min + constraints.one_of(count, is_input)),
             (Choice::Open, Some(size)) if is_wide(&field.ty) => {
                 let (is_float, (min, max)) = (field.ty == Type::Float, constraints.bounds_of(&field.ty));
@@ -69,7 +69,7 @@ pub(super) fn any_reply(
     let value = match () {
         () if is_read => constraints.any(ty, true),
         () if has_failed => "any failure".into(),
-        () => ty.plainest(),
+        () => ty.plainest(table),
     };
     if has_failed { Verdict::Failed(value) } else { Verdict::Value(value) }.into()
 }

@@ -136,7 +136,7 @@ impl Model {
     /// The abstraction without the choices that make no difference here, or that cannot be made.
     pub(crate) fn normalised(&self, Abstraction { precision, time, most_deferred }: Abstraction) -> Abstraction {
         let table = self.table();
-        let has_lists = self.vars.iter().any(|&var| matches!(table.vars[var].ty, Type::List(_)));
+        let has_lists = self.vars.iter().any(|&var| matches!(table.vars[var].ty, Type::List(_) | Type::Record(_)));
         let time = if self.has_time() && self.clocks.is_some() { time } else { Time::WithData };
         let is_widened = |&var: &VarId| {
             !Precision::Coarse.enumerates(self.type_of(var))

@@ -37,7 +37,7 @@ impl<'a> Packed<'a> {
                 && model.inputs.is_bare(id)
                 && !has_graph
                 && !model.inputs.minds_idle_steps;
-            is_direct.then(|| event.signature.fields.iter().map(|field| field.ty.plainest()).collect())
+            is_direct.then(|| event.signature.fields.iter().map(|field| field.plainest(table)).collect())
         });
         let (steps, edges) = (table.events.map(|_| HashMap::default()), Vec::new());
         Self {

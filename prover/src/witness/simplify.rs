@@ -21,7 +21,7 @@ pub(super) fn simplify(table: &Table, witness: &mut Witness, still_shows: impl F
             let own = args[index].clone();
             let milder =
                 if let (Type::Enum(_), Value::Whole(variant)) = (&field.ty, &own) { 1..*variant } else { 0..0 };
-            let plainest = field.default.clone().unwrap_or_else(|| field.ty.plainest());
+            let plainest = field.plainest(table);
             for plainer in std::iter::once(plainest)
                 .chain(milder.map(Value::Whole))
                 .take_while(|plainer| *plainer != own)

@@ -86,6 +86,67 @@ pub enum Expr {
     Format(Vec<ExprId>),
     /// The operand, which must lie within this expression's type, to be stored in the place that the text names.
     Checked(ExprId, String),
+    /// A record, of a value for each field.
+    Record(Vec<ExprId>),
+    /// The field at this position of a record.
+    Member(ExprId, u32),
+    /// A list or a record, a position in it, and what is to stand there instead.
+    With(ExprId, ExprId, ExprId),
+    /// A quantifier: the name of each item, the list, and what is worked out for each.
+    Fold(Aggregate, LocalId, ExprId, ExprId),
+    /// The item that the nearest [`Self::Fold`] with this name has picked.
+    Item(LocalId),
+    /// A function of texts.
+    Text(TextOp, Vec<ExprId>),
+    /// `sqrt`.
+    Sqrt(ExprId),
+    /// `floor`.
+    Floor(ExprId),
+    /// `ceil`.
+    Ceil(ExprId),
+}
+
+/// What a quantifier makes of its values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Aggregate {
+    /// `any`.
+    Any,
+    /// `all`.
+    All,
+    /// `count`.
+    Count,
+    /// `sum`.
+    Sum,
+}
+
+/// A function of texts. Its pattern is not among its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TextOp {
+    /// `find`.
+    Find(PatternId),
+    /// `replace`, and whether `$1` and its like stand for groups.
+    Replace(PatternId, bool),
+    /// `split`.
+    Split,
+    /// `join`.
+    Join,
+    /// `trim`.
+    Trim,
+    /// `lower`.
+    Lower,
+    /// `to_int`.
+    ToInt,
+    /// `to_float`.
+    ToFloat,
+}
+
+impl TextOp {
+    /// Its pattern, if it has one.
+    pub fn pattern(self) -> Option<PatternId> {
+        if let Self::Find(pattern) | Self::Replace(pattern, _) = self { Some(pattern) } else { None }
+    }
 }
 
 /// An operation on one value.
@@ -182,30 +243,53 @@ impl Comparison {
     }
 }
 
+/// An expression's operands as up to three and a slice, by shared or by mutable reference.
+macro_rules! operands {
+    ($expr:expr, $none:expr, $bound:ident) => {
+        match $expr {
+            Expr::Named(_, one)
+            | Expr::ForEach(_, one)
+            | Expr::ForSome(_, one)
+            | Expr::ForEachOp(_, one)
+            | Expr::ForSomeOp(_, one)
+            | Expr::Not(one)
+            | Expr::Matches(one, _)
+            | Expr::Unary(_, one)
+            | Expr::Negate(one)
+            | Expr::Abs(one)
+            | Expr::Sqrt(one)
+            | Expr::Floor(one)
+            | Expr::Ceil(one)
+            | Expr::Member(one, _)
+            | Expr::Checked(one, _) => ([Some(one), None, None], $none),
+            Expr::Logic(_, left, right)
+            | Expr::Compare(_, left, right)
+            | Expr::Binary(_, left, right)
+            | Expr::Fold(_, _, left, right) => ([Some(left), Some(right), None], $none),
+            Expr::If(one, two, three) | Expr::With(one, two, three) => ([Some(one), Some(two), Some(three)], $none),
+            Expr::Slice(whole, from, to) => ([Some(whole), from.$bound(), to.$bound()], $none),
+            Expr::Min(all)
+            | Expr::Max(all)
+            | Expr::List(all)
+            | Expr::Format(all)
+            | Expr::Record(all)
+            | Expr::Text(_, all) => ([None, None, None], all.$bound()),
+            _ => ([None, None, None], $none),
+        }
+    };
+}
+
 impl Expr {
     /// Its operands, in order.
     pub fn operands(&self) -> impl Iterator<Item = ExprId> + '_ {
-        let (few, many): ([Option<ExprId>; 3], &[ExprId]) = match *self {
-            Self::Named(_, one)
-            | Self::ForEach(_, one)
-            | Self::ForSome(_, one)
-            | Self::ForEachOp(_, one)
-            | Self::ForSomeOp(_, one)
-            | Self::Not(one)
-            | Self::Matches(one, _)
-            | Self::Unary(_, one)
-            | Self::Negate(one)
-            | Self::Abs(one)
-            | Self::Checked(one, _) => ([Some(one), None, None], &[]),
-            Self::Logic(_, left, right) | Self::Compare(_, left, right) | Self::Binary(_, left, right) => {
-                ([Some(left), Some(right), None], &[])
-            }
-            Self::If(condition, then, otherwise) => ([Some(condition), Some(then), Some(otherwise)], &[]),
-            Self::Slice(whole, from, to) => ([Some(whole), from, to], &[]),
-            Self::Min(ref all) | Self::Max(ref all) | Self::List(ref all) | Self::Format(ref all) => ([None; 3], all),
-            _ => ([None; 3], &[]),
-        };
-        few.into_iter().flatten().chain(many.iter().copied())
+        let (few, many): ([Option<&ExprId>; 3], &[ExprId]) = operands!(self, &[], as_ref);
+        few.into_iter().flatten().chain(many).copied()
+    }
+
+    /// The same, to be changed.
+    pub fn operands_mut(&mut self) -> impl Iterator<Item = &mut ExprId> {
+        let (few, many): ([Option<&mut ExprId>; 3], &mut [ExprId]) = operands!(self, &mut [], as_mut);
+        few.into_iter().flatten().chain(many)
     }
 }
 

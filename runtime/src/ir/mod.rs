@@ -5,7 +5,7 @@ mod parts;
 mod pattern;
 mod types;
 
-pub use code::{Binary, Comparison, Expr, Extent, Logic, Statement, Test, Typed, Unary};
+pub use code::{Aggregate, Binary, Comparison, Expr, Extent, Logic, Statement, Test, TextOp, Typed, Unary};
 pub use parts::*;
 pub use pattern::Pattern;
 pub use types::Type;

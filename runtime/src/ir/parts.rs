@@ -22,6 +22,15 @@ pub struct Parts {
     pub probes: Arena<ProbeId, Probe>,
     /// The enums.
     pub enums: Arena<EnumId, Enum>,
+    /// The records.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub records: Arena<RecordId, Signature>,
+    /// The functions. Every use of one has been written out, so they serve only for lines that are typed later.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub functions: Arena<FunctionId, Function>,
+    /// Each `renamed OLD -> NEW`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub renames: Vec<(String, String)>,
     /// The context.
     pub vars: Arena<VarId, Var>,
     /// The `param`s and top-level `let`s.
@@ -267,6 +276,20 @@ pub struct Signature {
     /// What a call of the op, or a probe that gives a value, comes back with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<Type>,
+    /// For an event or a record, whether other fields in its JSON are ignored.
+    #[serde(default, skip_serializing_if = "core::ops::Not::not")]
+    pub is_open: bool,
+}
+
+/// A `let` with parameters.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Function {
+    /// Its name and parameters.
+    pub signature: Signature,
+    /// The locals that stand for those in its body.
+    pub parameters: Vec<LocalId>,
+    /// Its body.
+    pub body: ExprId,
 }
 
 /// A field of an event or an op, or a parameter of a probe.
@@ -430,5 +453,12 @@ impl PropertyKind {
             Self::Recoverable => "recoverable",
             Self::LeadsTo { .. } => "leadsto",
         }
+    }
+}
+
+impl Named {
+    /// Whether it is a use of a function, written out. Its name is then that use, as in `total(order)`.
+    pub fn is_call(&self) -> bool {
+        self.name.ends_with(')')
     }
 }

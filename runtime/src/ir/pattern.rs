@@ -51,6 +51,22 @@ impl Pattern {
     pub fn matches(&self, text: &str) -> bool {
         self.regex.is_match(text)
     }
+
+    /// The first match, or its first group if it has one.
+    pub(crate) fn find<'t>(&self, text: &'t str) -> &'t str {
+        let mut groups = self.regex.create_captures();
+        self.regex.captures(text, &mut groups);
+        groups.get_group(usize::from(self.has_group())).map_or("", |span| &text[span])
+    }
+
+    /// Whether it has a group besides the whole match.
+    pub fn has_group(&self) -> bool {
+        self.regex.captures_len() > 1
+    }
+
+    pub(crate) fn regex(&self) -> &Regex {
+        &self.regex
+    }
 }
 
 impl TryFrom<String> for Pattern {

@@ -1,6 +1,6 @@
 //! Types.
 
-use crate::{EnumId, Value};
+use crate::{EnumId, RecordId};
 use alloc::boxed::Box;
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,8 @@ pub enum Type {
     Enum(EnumId),
     /// `list<T>`.
     List(Box<Type>),
+    /// A record. Its value is a list of its fields' values.
+    Record(RecordId),
 }
 
 impl Type {
@@ -33,23 +35,17 @@ impl Type {
         if let Self::List(item) = self { Some(item) } else { None }
     }
 
+    /// The record that it is, or that its innermost list holds.
+    pub fn record(&self) -> Option<RecordId> {
+        if let Self::Record(id) = *self { Some(id) } else { self.item()?.record() }
+    }
+
     /// The type that a declaration without one gets: whole numbers make an `int`.
     pub fn widened(&self) -> Self {
         match self {
             Self::Whole(..) => Self::INT,
             Self::List(item) => Self::List(Box::new(item.widened())),
             other => other.clone(),
-        }
-    }
-
-    /// The value nearest to zero or to empty.
-    pub fn plainest(&self) -> Value {
-        match *self {
-            Self::Whole(min, max) => Value::Whole(0.max(min).min(max)),
-            Self::Bool | Self::Duration | Self::Enum(_) => Value::Whole(0),
-            Self::Float => Value::Float(0.0),
-            Self::Text => "".into(),
-            Self::List(_) => Value::from_iter([]),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Reads an input line.
 
-use super::value::{brief, read_value, some_of};
+use super::value::{brief, read_field, read_value, some_of, stray_field};
 use crate::answer::entropy_of;
 use crate::table::{Probe, Table};
 use crate::{Answer, CallReply, Callee, Cause, Content, EventId, ProbeId, StateId, Type, Value, clipped};
@@ -95,18 +95,17 @@ fn event(table: &Table, name: &Json, entries: &mut Entries<'_>) -> Result<Line, 
     if table.events[id].internal {
         return Err(format!("`{name}` is internal, so only the machine may raise it"));
     }
-    if let Some((key, _)) = entries.0.iter().find(|(key, _)| signature.fields.iter().all(|field| field.name != *key)) {
-        let fields = some_of(signature.fields.iter().map(|field| field.name.as_str()));
-        return Err(format!("`{name}` has no field `{}`; it has {fields}", clipped(key, 60)));
+    if let Some(flaw) = stray_field(signature, entries.0.iter().map(|(key, _)| &**key)) {
+        return Err(format!("`{name}` {flaw}"));
     }
-    let args = signature.fields.iter().map(|field| match (entries.take(&field.name), &field.default) {
-        (Some(json), _) => {
-            read_value(&json, &field.ty, table).map_err(|flaw| format!("`{name}.{}` {flaw}", field.name))
-        }
-        (None, Some(default)) => Ok(default.clone()),
-        (None, None) => Err(format!("`{name}` is missing its field `{}`", field.name)),
-    });
-    Ok(Line::Event(id, args.collect::<Result<_, _>>()?))
+    let args =
+        signature.fields.iter().map(|field| match read_field(entries.take(&field.name).as_ref(), field, table) {
+            Some(value) => value.map_err(|flaw| format!("`{name}.{}` {flaw}", field.name)),
+            None => Err(format!("`{name}` is missing its field `{}`", field.name)),
+        });
+    let args = args.collect::<Result<_, _>>()?;
+    entries.0.retain(|(key, _)| key == "event" || signature.fields.iter().any(|field| field.name == *key));
+    Ok(Line::Event(id, args))
 }
 
 fn answer(table: &Table, name: &Json, entries: &mut Entries<'_>) -> Result<Line, String> {

@@ -2,7 +2,7 @@
 
 use super::Displayed;
 use crate::duration::{self, Seconds};
-use crate::table::Parts;
+use crate::table::{Field, Parts, Signature};
 use crate::{MAX_VALUE_BYTES, Shown, Type, Value, clipped};
 use alloc::format;
 use alloc::string::{String, ToString};
@@ -25,6 +25,7 @@ impl Serialize for Shown<'_> {
             (Type::List(ty), Value::List(list)) => {
                 serializer.collect_seq(list.iter().map(|item| self.parts.show(item, ty)))
             }
+            (Type::Record(_), _) => serializer.collect_map(self.fields()),
             _ => serializer.serialize_none(),
         }
     }
@@ -61,9 +62,45 @@ pub fn read_value(json: &Json, ty: &Type, parts: &Parts) -> Result<Value, String
             let read = |item| read_value(item, ty, parts).map_err(|flaw| format!("has an item that {flaw}"));
             Some(items.iter().map(read).collect::<Result<_, _>>()?)
         }
+        (&Type::Record(id), Json::Object(entries)) => {
+            let record = &parts.records[id];
+            if let Some(flaw) = stray_field(record, entries.keys().map(String::as_str)) {
+                return Err(format!("is no `{}`, which {flaw}", record.name));
+            }
+            let read = |field: &Field| match read_field(entries.get(&field.name), field, parts) {
+                Some(value) => value.map_err(|flaw| format!("has a field `{}` that {flaw}", field.name)),
+                None => Err(format!("is missing its field `{}`", field.name)),
+            };
+            Some(record.fields.iter().map(read).collect::<Result<Value, _>>()?)
+        }
         _ => None,
     };
-    value.ok_or_else(|| format!("must be {}, not {}", expectation(ty, parts), brief(json)))
+    match value {
+        // Defaults can make a value much larger than its JSON.
+        Some(value) if !parts.records.is_empty() && value.size() > MAX_VALUE_BYTES => {
+            Err(format!("passes the limit of {} MiB", MAX_VALUE_BYTES >> 20))
+        }
+        _ => value.ok_or_else(|| format!("must be {}, not {}", expectation(ty, parts), brief(json))),
+    }
+}
+
+/// A field's value, where null stands for its default. Nothing, if it is missing.
+pub(super) fn read_field(json: Option<&Json>, field: &Field, parts: &Parts) -> Option<Result<Value, String>> {
+    match (json, &field.default) {
+        (None | Some(Json::Null), Some(default)) => Some(Ok(default.clone())),
+        _ => Some(read_value(json?, &field.ty, parts)),
+    }
+}
+
+/// What is wrong with the first key that an event or a record may not have. It finishes the sentence "`NAME` ...".
+pub(super) fn stray_field<'a>(signature: &Signature, mut keys: impl Iterator<Item = &'a str>) -> Option<String> {
+    let names = || signature.fields.iter().map(|field| field.name.as_str());
+    let key = keys.find(|&key| !signature.is_open && names().all(|name| name != key))?;
+    Some(format!(
+        "has no field `{}`; it has {}. To ignore others, end its fields with `..`",
+        clipped(key, 60),
+        some_of(names())
+    ))
 }
 
 fn expectation(ty: &Type, parts: &Parts) -> String {
@@ -76,6 +113,7 @@ fn expectation(ty: &Type, parts: &Parts) -> String {
         Type::Text => "a text in quotes".into(),
         Type::Enum(id) => format!("one of {}", some_of(parts.enums[*id].variants.iter().map(String::as_str))),
         Type::List(_) => "a list".into(),
+        Type::Record(id) => format!("an object with the fields of `{}`", parts.records[*id].name),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Compiled expressions and statements, written as source again.
 
-use crate::table::{Comparison, Expr, Field, Logic, Parts, Signature, Statement};
+use crate::table::{Comparison, Expr, Field, Logic, Parts, Signature, Statement, TextOp};
 use crate::{Binary, BlockId, ExprId, Type, Unary, Value};
 use alloc::format;
 use alloc::string::{String, ToString};
@@ -98,6 +98,12 @@ impl<'a> Printed<'a> {
         })
     }
 
+    /// The name of the field at a position, if this is a record.
+    fn field(self, position: i64) -> Option<&'a str> {
+        let Type::Record(id) = self.parts.exprs[self.id].ty else { return None };
+        Some(&self.parts.records[id].fields.get(usize::try_from(position).ok()?)?.name)
+    }
+
     fn optional(self, id: Option<ExprId>) -> impl Display + 'a {
         fmt::from_fn(move |f| id.map_or(Ok(()), |id| self.of(id).fmt(f)))
     }
@@ -122,7 +128,7 @@ impl Display for Printed<'_> {
             Expr::Const(ref value) => parts.show(value, &typed.ty).fmt(f),
             Expr::Var(var) => f.write_str(&parts.vars[var].name),
             Expr::Named(named, _) => f.write_str(&parts.named[named].name),
-            Expr::Local(local) => f.write_str(&parts.locals[local]),
+            Expr::Local(local) | Expr::Item(local) => f.write_str(&parts.locals[local]),
             Expr::Field(event, field) => {
                 let signature = &parts.events[event].signature;
                 write!(f, "{}.{}", signature.name, signature.fields[field as usize].name)
@@ -148,6 +154,33 @@ impl Display for Printed<'_> {
                     _ => write!(f, "{{ {} }}", this.of(otherwise)),
                 }
             }
+            Expr::Record(ref fields) => match typed.ty {
+                Type::Record(id) => f.write_str(&call_text(parts, &parts.records[id], fields)),
+                _ => Ok(()),
+            },
+            Expr::Member(record, field) => {
+                write!(f, "{}.{}", atom(record), this.of(record).field(field.into()).unwrap_or("?"))
+            }
+            // Only an assignment has one, so it is named by the place that it sets.
+            Expr::With(whole, index, _) => match parts.exprs[index].expr {
+                Expr::Const(Value::Whole(position)) if let Some(field) = this.of(whole).field(position) => {
+                    write!(f, "{}.{field}", atom(whole))
+                }
+                _ => write!(f, "{}[{}]", atom(whole), this.of(index)),
+            },
+            Expr::Fold(aggregate, item, list, body) => {
+                let word = ["any", "all", "count", "sum"][aggregate as usize];
+                write!(f, "{word}({} in {}: {})", parts.locals[item], this.of(list), this.of(body))
+            }
+            Expr::Text(op, ref operands) => {
+                let (first, rest) = operands.split_at(operands.len().min(1));
+                write!(f, "{}({}", text_function(op), this.list(first))?;
+                op.pattern().iter().try_for_each(|&pattern| write!(f, ", \"{}\"", parts.patterns[pattern].source()))?;
+                write!(f, "{}{})", if rest.is_empty() { "" } else { ", " }, this.list(rest))
+            }
+            Expr::Sqrt(inner) => write!(f, "sqrt({})", this.of(inner)),
+            Expr::Floor(inner) => write!(f, "floor({})", this.of(inner)),
+            Expr::Ceil(inner) => write!(f, "ceil({})", this.of(inner)),
             Expr::Abs(inner) => write!(f, "abs({})", this.of(inner)),
             Expr::Min(ref all) => write!(f, "min({})", this.list(all)),
             Expr::Max(ref all) => write!(f, "max({})", this.list(all)),
@@ -172,6 +205,19 @@ impl Display for Printed<'_> {
             | Expr::ForEachOp(..)
             | Expr::ForSomeOp(..) => Ok(()),
         }
+    }
+}
+
+fn text_function(op: TextOp) -> &'static str {
+    match op {
+        TextOp::Find(_) => "find",
+        TextOp::Replace(..) => "replace",
+        TextOp::Split => "split",
+        TextOp::Join => "join",
+        TextOp::Trim => "trim",
+        TextOp::Lower => "lower",
+        TextOp::ToInt => "to_int",
+        TextOp::ToFloat => "to_float",
     }
 }
 
@@ -241,7 +287,13 @@ pub(super) fn block_lines(parts: &Parts, block: BlockId, depth: usize, lines: &m
     let indent = "  ".repeat(depth);
     for statement in &parts.blocks[block] {
         let line = match statement {
-            Statement::Assign(var, value) => format!("{} = {}", parts.vars[*var].name, expr_text(parts, *value)),
+            Statement::Assign(var, value) => {
+                let (mut place, mut value) = (parts.vars[*var].name.clone(), *value);
+                while let Expr::With(.., item) = parts.exprs[value].expr {
+                    (place, value) = (expr_text(parts, value), item);
+                }
+                format!("{place} = {}", expr_text(parts, value))
+            }
             Statement::Let(local, value) => format!("let {} = {}", parts.locals[*local], expr_text(parts, *value)),
             Statement::Raise(event, args) => {
                 format!("raise {}", call_text(parts, &parts.events[*event].signature, args))

@@ -39,12 +39,20 @@ fn declarations(table: &Table) -> Vec<String> {
     let events = table.events.iter().skip(EventId::DONE.index() + 1).map(|event| {
         format!("{}event {}", if event.internal { "internal " } else { "" }, signature_text(table, &event.signature))
     });
-    enums.chain(events).chain(table.ops.iter().map(|op| format!("op {}", signature_text(table, op)))).collect()
+    let records =
+        table.records.iter().map(|record| format!("record {} {{ {} }}", record.name, declared_fields(table, record)));
+    let ops = table.ops.iter().map(|op| format!("op {}", signature_text(table, op)));
+    let renames = table.renames.iter().map(|(old, new)| format!("renamed {old} -> {new}"));
+    enums.chain(records).chain(events).chain(ops).chain(renames).collect()
+}
+
+fn declared_fields(table: &Table, signature: &Signature) -> String {
+    let fields = signature.fields.iter().map(|field| field_text(table, field));
+    fields.chain(signature.is_open.then(|| "..".into())).collect::<Vec<_>>().join(", ")
 }
 
 fn signature_text(table: &Table, signature: &Signature) -> String {
-    let fields = signature.fields.iter().map(|field| field_text(table, field));
-    let head = format!("{}({})", signature.name, fields.collect::<Vec<_>>().join(", "));
+    let head = format!("{}({})", signature.name, declared_fields(table, signature));
     let result = signature.result.as_ref().map(|ty| format!(" -> {}", ty.name(table)));
     format!("{}{}", head.trim_end_matches("()"), result.unwrap_or_default())
 }
@@ -61,7 +69,7 @@ fn values(table: &Table) -> Vec<String> {
         format!("{}{keyword} {name}: {} = {value}", if public.contains(name) { "pub " } else { "" }, ty.name(table))
     };
     let named = |is_param| {
-        table.named.iter().filter(move |named| named.is_param == is_param).map(move |named| {
+        table.named.iter().filter(move |named| named.is_param == is_param && !named.is_call()).map(move |named| {
             line(
                 if is_param { "param" } else { "let" },
                 &named.name,
@@ -76,7 +84,10 @@ fn values(table: &Table) -> Vec<String> {
         .entries()
         .filter(|(id, _)| !implicit.contains(id))
         .map(|(_, var)| line("var", &var.name, &var.ty, literal_text(table, &var.initial, &var.ty)));
-    named(true).chain(vars).chain(named(false)).collect()
+    let functions = table.functions.iter().map(|function| {
+        format!("let {} = {}", signature_text(table, &function.signature), expr_text(table, function.body))
+    });
+    named(true).chain(vars).chain(named(false)).chain(functions).collect()
 }
 
 fn probes(table: &Table) -> Vec<String> {

@@ -7,7 +7,7 @@ mod stored;
 mod validate;
 
 pub use crate::ir::*;
-pub use validate::{MAX_CHOICES, MAX_NESTING};
+pub use validate::{MAX_CHOICES, MAX_FIELDS, MAX_NESTING, MAX_TYPE_DEPTH, oversized_records};
 
 use crate::{EventId, HandlerId, Id, StateId};
 use alloc::string::String;

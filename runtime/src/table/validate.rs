@@ -2,11 +2,16 @@
 //!
 //! Types are not checked again: an operation on the wrong kind of value is a fault.
 
-use super::{Call, Expr, Extent, Parts, Property, PropertyKind, Signature, StateKind, Statement, Trigger};
-use crate::{Arena, BlockId, EventId, ExprId, HandlerId, Id, StateId, Type};
+use super::{Call, Expr, Extent, Function, Parts, Property, PropertyKind, Signature, StateKind, Statement, Trigger};
+use crate::{Arena, BlockId, EventId, ExprId, HandlerId, Id, RecordId, StateId, Type};
+use alloc::vec::Vec;
 
 /// How deep states, blocks and types may nest.
 pub const MAX_NESTING: usize = 200;
+/// How deep records and lists may lie inside each other.
+pub const MAX_TYPE_DEPTH: usize = 32;
+/// The most fields that a record may have, with those of the records in it.
+pub const MAX_FIELDS: usize = 10_000;
 /// The most choices that a probe may have.
 pub const MAX_CHOICES: usize = 255;
 
@@ -18,6 +23,7 @@ fn ensure(holds: bool, flaw: &'static str) -> Checked {
 
 pub(super) fn validate(parts: &Parts) -> Checked {
     names(parts)?;
+    records(parts)?;
     declarations(parts)?;
     expressions(parts)?;
     blocks(parts)?;
@@ -28,9 +34,7 @@ pub(super) fn validate(parts: &Parts) -> Checked {
 
 /// Traces and listings print names as they are.
 fn names(parts: &Parts) -> Checked {
-    let events = parts.events.iter().map(|event| &event.signature);
-    let signatures = events.chain(parts.ops.iter()).chain(parts.probes.iter().map(|probe| &probe.signature));
-    let mut names = signatures
+    let mut names = signatures(parts)
         .flat_map(|signature| signature.fields.iter().map(|field| &field.name).chain([&signature.name]))
         .chain(parts.probes.iter().flat_map(|probe| probe.choices.iter().map(|choice| &choice.name).chain(&probe.role)))
         .chain(parts.enums.iter().flat_map(|declared| declared.variants.iter().chain([&declared.name])))
@@ -38,14 +42,46 @@ fn names(parts: &Parts) -> Checked {
         .chain(parts.vars.iter().map(|var| &var.name))
         .chain(parts.named.iter().map(|named| &named.name))
         .chain(parts.locals.iter())
+        .chain(parts.renames.iter().flat_map(|(old, new)| [old, new]))
         .chain(parts.public.iter().map(|(name, _)| name))
         .chain(parts.properties.iter().map(|property| &property.name));
     ensure(names.all(|name| !name.contains(char::is_control)), "a name has a control character")
 }
 
+fn signatures(parts: &Parts) -> impl Iterator<Item = &Signature> {
+    let events = parts.events.iter().map(|event| &event.signature);
+    let probes = parts.probes.iter().map(|probe| &probe.signature);
+    let functions = parts.functions.iter().map(|function| &function.signature);
+    events.chain(parts.ops.iter()).chain(probes).chain(parts.records.iter()).chain(functions)
+}
+
+fn records(parts: &Parts) -> Checked {
+    let types: Arena<_, Vec<_>> =
+        parts.records.iter().map(|record| record.fields.iter().map(|field| &field.ty).collect()).collect();
+    ensure(types.iter().flatten().all(|ty: &&Type| is_type(ty, parts)), "a value has a bad type")?;
+    ensure(oversized_records(&types).next().is_none(), "a record is too large")
+}
+
+/// Of records with fields of these types, those that pass [`MAX_TYPE_DEPTH`] or [`MAX_FIELDS`], as one that holds itself does.
+pub fn oversized_records(types: &Arena<RecordId, Vec<&Type>>) -> impl Iterator<Item = RecordId> + use<> {
+    let mut extents = types.map(|_| (0, 0));
+    for _ in 0..=MAX_TYPE_DEPTH {
+        let extent = |ty: &&Type| match core::iter::successors(Some(*ty), |ty| ty.item()).enumerate().last() {
+            Some((lists, &Type::Record(id))) => (lists + extents[id].0, extents[id].1),
+            other => (other.map_or(0, |(lists, _)| lists), 0),
+        };
+        let around = |(depth, size): (usize, usize), own: (usize, usize)| {
+            (depth.max(own.0 + 1), (size + own.1 + 1).min(MAX_FIELDS + 1))
+        };
+        extents = types.map(|fields| fields.iter().map(extent).fold((1, 0), around));
+    }
+    extents.ids().filter(move |&id| extents[id].0 > MAX_TYPE_DEPTH || extents[id].1 > MAX_FIELDS)
+}
+
 fn is_type(ty: &Type, parts: &Parts) -> bool {
     match ty {
         Type::Enum(id) => parts.enums.has(*id),
+        Type::Record(id) => parts.records.has(*id),
         Type::List(item) => is_type(item, parts),
         Type::Whole(min, max) => min <= max,
         _ => true,
@@ -60,9 +96,7 @@ fn declarations(parts: &Parts) -> Checked {
     let has_built_ins = parts.events.has(EventId::DONE)
         && parts.events[EventId::ERROR].signature.fields.iter().map(|field| &field.ty).eq([&Type::Text]);
     ensure(has_built_ins, "a built-in event is missing")?;
-    let events = parts.events.iter().map(|event| &event.signature);
-    let probes = parts.probes.iter().map(|probe| &probe.signature);
-    let fields = events.chain(parts.ops.iter()).chain(probes).flat_map(|signature| {
+    let fields = signatures(parts).flat_map(|signature| {
         let fields = signature.fields.iter().map(|field| (&field.ty, field.default.as_ref()));
         fields.chain(signature.result.iter().map(|ty| (ty, None)))
     });
@@ -83,7 +117,12 @@ fn declarations(parts: &Parts) -> Checked {
         });
         ensure(examples_fit, "an example does not fit its probe")?;
     }
-    let named = parts.named.iter().map(|named| named.expr);
+    let has_parameters = |function: &Function| {
+        function.parameters.len() == function.signature.fields.len()
+            && function.parameters.iter().all(|&own| parts.locals.has(own))
+    };
+    ensure(parts.functions.iter().all(has_parameters), "a function lacks a parameter")?;
+    let named = parts.named.iter().map(|named| named.expr).chain(parts.functions.iter().map(|function| function.body));
     let public = parts.public.iter().map(|&(_, expr)| expr);
     let mut roots = named.chain(public).chain(parts.properties.iter().flat_map(Property::exprs));
     let is_negative = |property: &Property| matches!(property.kind, PropertyKind::LeadsTo { within: Some(..0), .. });
@@ -100,7 +139,7 @@ fn expressions(parts: &Parts) -> Checked {
         let refers_well = match typed.expr {
             Expr::Var(id) => parts.vars.has(id),
             Expr::Named(id, _) => parts.named.has(id),
-            Expr::Local(id) => parts.locals.has(id),
+            Expr::Local(id) | Expr::Item(id) | Expr::Fold(_, id, ..) => parts.locals.has(id),
             Expr::Field(id, field) => {
                 parts.events.has(id) && (field as usize) < parts.events[id].signature.fields.len()
             }
@@ -109,6 +148,7 @@ fn expressions(parts: &Parts) -> Checked {
             Expr::Did(id) | Expr::ForEachOp(id, _) | Expr::ForSomeOp(id, _) => parts.ops.has(id),
             Expr::OpField(id, field) => parts.ops.has(id) && (field as usize) < parts.ops[id].fields.len(),
             Expr::Matches(_, id) => parts.patterns.has(id),
+            Expr::Text(op, _) => op.pattern().is_none_or(|id| parts.patterns.has(id)),
             _ => true,
         };
         ensure(refers_well && is_type(&typed.ty, parts), "an expression refers to nothing")?;

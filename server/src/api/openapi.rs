@@ -1,6 +1,6 @@
 //! `/openapi.json`: the routes, which are in `openapi.json`, with a machine's own inputs.
 
-use afsmc_runtime::table::Field;
+use afsmc_runtime::table::Signature;
 use afsmc_runtime::{Table, Type};
 use serde_json::{Map, Value as Json, json};
 
@@ -10,7 +10,7 @@ pub(super) fn describe(table: &Table) -> Json {
     let schemas = &mut api["components"]["schemas"];
     let mut inputs = Vec::new();
     for event in table.events.iter().filter(|event| !event.internal) {
-        let (name, mut schema) = (&event.signature.name, object(table, &event.signature.fields));
+        let (name, mut schema) = (&event.signature.name, object(table, &event.signature));
         schema["properties"]["event"] = json!({"const": name});
         schema["required"].as_array_mut().into_iter().for_each(|required| required.insert(0, "event".into()));
         schemas[format!("event.{name}")] = schema;
@@ -31,7 +31,7 @@ pub(super) fn describe(table: &Table) -> Json {
     api
 }
 
-fn object(table: &Table, fields: &[Field]) -> Json {
+fn object(table: &Table, Signature { fields, is_open, .. }: &Signature) -> Json {
     let properties = fields.iter().map(|field| {
         let mut schema = schema_of(table, &field.ty);
         if let Some(default) = &field.default {
@@ -40,7 +40,7 @@ fn object(table: &Table, fields: &[Field]) -> Json {
         (field.name.clone(), schema)
     });
     let required = Vec::from_iter(fields.iter().filter(|field| field.default.is_none()).map(|field| &field.name));
-    json!({"type": "object", "properties": properties.collect::<Map<_, _>>(), "required": required, "additionalProperties": false})
+    json!({"type": "object", "properties": properties.collect::<Map<_, _>>(), "required": required, "additionalProperties": is_open})
 }
 
 fn schema_of(table: &Table, ty: &Type) -> Json {
@@ -52,6 +52,7 @@ fn schema_of(table: &Table, ty: &Type) -> Json {
         Type::Duration => json!({"type": "string", "examples": ["1.5s"]}),
         Type::Text => json!({"type": "string"}),
         Type::Enum(id) => json!({"type": "string", "enum": table.enums[*id].variants}),
+        Type::Record(id) => object(table, &table.records[*id]),
         Type::List(item) => json!({"type": "array", "items": schema_of(table, item)}),
     }
 }

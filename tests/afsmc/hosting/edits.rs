@@ -107,3 +107,50 @@ fn a_run_that_is_over_stays_so_until_an_edit_cures_it() {
     folder.write("m.afsm", source.replace("0..=0", "int"));
     assert_eq!(story(&succeed(&folder, STORED, "send a")), "resumed a");
 }
+
+#[test]
+fn what_is_renamed_goes_on_under_its_new_name() {
+    let folder = depot();
+    succeed(&folder, STORED, BEFORE);
+    let names = [
+        ("closed", "shut"),
+        ("wrapping", "packing"),
+        ("where_it_was", "back"),
+        ("ticks", "beats"),
+        ("order", "purchase"),
+        ("patience", "delay"),
+    ];
+    let lines = String::from_iter(names.map(|(old, new)| format!("renamed {old} -> {new}\n")));
+    edit(&folder, &[&names[..], &[("on error { }", &format!("on error {{ }}\n{lines}"))]].concat());
+    let records = succeed(&folder, STORED, "wait 2h");
+    assert_eq!(
+        json!([records[0]["states"], records[0]["values"]["beats"], records[1]["states"]]),
+        json!([["shut"], 1, ["packing"]])
+    );
+    assert_eq!((story(&records).as_str(), &records[1]["time"]), ("resumed timer timer purchase wait", &json!(3600.0)));
+    assert_eq!(folder.afsmc("replay m.afsm --store s", "").status, 0);
+}
+
+#[test]
+fn an_instance_is_renamed_with_its_vars_its_timers_and_its_open_call() {
+    let source = "machine m\nrecord Place { x: int }\nop drive(to: Place)
+        component Dock() { pub var at = Place(x: 1)\nstate going { call drive(at) retry 1 { ok { }; else { } }; after 30s { at.x = 2 } } }
+        state dock = Dock()";
+    let folder = machine(source);
+    succeed(&folder, STORED, "wait 10s");
+    folder.write(
+        "m.afsm",
+        source.replace("dock", "berth").replace("drive", "go") + "\nrenamed dock -> berth\nrenamed drive -> go",
+    );
+    let records = succeed(&folder, STORED, "wait 55s");
+    assert_eq!(column(&records, "time"), json!([10.0, 30.0, 60.0, 61.0, 65.0]));
+    assert_eq!(
+        json!([records[3]["ops"], records[3]["values"]]),
+        json!([[{"id": "0.0", "op": "go", "attempt": 2, "args": {"to": {"x": 1}}}], {"berth.at": {"x": 2}}])
+    );
+
+    let merged = machine("machine m\npub var a = 1\npub var b = 2");
+    succeed(&merged, STORED, "");
+    merged.write("m.afsm", "machine m\npub var b = 2\nrenamed a -> b");
+    assert!(merged.afsmc(STORED, "").err.contains("would both be `b`"));
+}

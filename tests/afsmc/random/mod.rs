@@ -1,6 +1,7 @@
 //! The prover against plain brute force, on seeded random machines.
 
 mod brute_force;
+pub(crate) mod forms;
 pub(crate) mod machines;
 mod open_values;
 mod regions;

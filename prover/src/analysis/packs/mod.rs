@@ -8,7 +8,7 @@ mod sums;
 mod unify;
 
 use crate::ordinal::{INFINITY, ordinal};
-use afsmc_runtime::{Arena, ExprId, PatternId, Type, Value, VarId};
+use afsmc_runtime::{Arena, ExprId, PatternId, RecordId, Type, Value, VarId};
 
 /// A position in [`Packs::all`].
 pub(crate) type PackId = usize;
@@ -24,6 +24,8 @@ pub(crate) struct ValuePacks {
 pub(crate) struct Packs {
     pub(crate) all: Vec<Pack>,
     pub(crate) vars: Arena<VarId, ValuePacks>,
+    /// Those of each field of each record.
+    pub(crate) members: Arena<RecordId, Vec<ValuePacks>>,
     /// The pack of `now` and of the timers.
     pub(crate) time: PackId,
     pub(crate) reads_now: bool,
@@ -81,6 +83,7 @@ impl Pack {
     fn add(&mut self, value: &Value, ty: &Type) {
         match (value, ty) {
             (Value::List(list), Type::List(item_ty)) => return list.iter().for_each(|item| self.add(item, item_ty)),
+            (_, Type::Record(_)) => return,
             (&Value::Whole(micros), Type::Duration) => self.durations.add(micros.into()),
             (&Value::Whole(number), _) => {
                 self.wholes.add(number.into());

@@ -3,8 +3,9 @@
 use super::instants::find_instants;
 use super::sums::compared_sums;
 use super::{Pack, PackId, Packs, Thresholds, ValuePacks};
+use crate::analysis::code::constant;
 use crate::analysis::slice::Slice;
-use afsmc_runtime::table::{Comparison, Expr, Signature, Statement, Trigger};
+use afsmc_runtime::table::{Aggregate, Comparison, Expr, Signature, Statement, Trigger};
 use afsmc_runtime::{Arena, Binary, ExprId, RunState, Seam, Table, Type, Unary, Value, evaluate};
 use foldhash::HashMap;
 
@@ -33,6 +34,7 @@ impl Packs {
         unifier.packs.time = unifier.fresh().content;
         unifier.reading = unifier.fresh();
         unifier.packs.vars = table.vars.map(|_| unifier.fresh());
+        unifier.packs.members = table.records.map(|record| record.fields.iter().map(|_| unifier.fresh()).collect());
         unifier.locals = table.locals.map(|_| unifier.fresh());
         let (start, mut is_constant) = (RunState::new(table), Arena::<ExprId, bool>::default());
         for (id, typed) in table.exprs.entries() {
@@ -94,7 +96,7 @@ impl<'a> Unifier<'a> {
         let operands: Vec<ValuePacks> = typed.expr.operands().map(|operand| self.exprs[operand]).collect();
         match typed.expr {
             Expr::Var(var) => self.unify(own, self.packs.vars[var]),
-            Expr::Local(local) => self.unify(own, self.locals[local]),
+            Expr::Local(local) | Expr::Item(local) => self.unify(own, self.locals[local]),
             Expr::Field(event, field) => {
                 let field = self.field(&self.table.events[event].signature, field as usize);
                 self.unify(own, field);
@@ -107,6 +109,29 @@ impl<'a> Unifier<'a> {
                 self.packs.reads_now = true;
                 self.join(own.content, self.packs.time);
             }
+            Expr::Member(record, field) => self.member(&self.table.exprs[record].ty, field as usize, own),
+            Expr::Record(_) => {
+                operands.iter().enumerate().for_each(|(field, &value)| self.member(&typed.ty, field, value))
+            }
+            Expr::With(_, index, _) => {
+                self.unify(own, operands[0]);
+                match (&typed.ty, constant(self.table, index)) {
+                    (Type::Record(_), Some(field)) => self.member(&typed.ty, field as usize, operands[2]),
+                    _ => {
+                        self.unify(own, operands[2]);
+                        self.join(own.length, operands[1].content);
+                    }
+                }
+            }
+            Expr::Fold(aggregate, item, ..) => {
+                self.unify(self.locals[item], operands[0]);
+                match aggregate {
+                    Aggregate::Count => self.join(own.content, operands[0].length),
+                    Aggregate::Sum => self.unify(own, operands[1]),
+                    Aggregate::Any | Aggregate::All => {}
+                }
+            }
+            Expr::Text(..) => self.join(own.length, operands[0].length),
             Expr::Confidence | Expr::Entropy => self.unify(own, self.reading),
             Expr::Compare(Comparison::Within, ..) => self.join(operands[0].content, operands[1].content),
             Expr::Compare(..) => self.unify(operands[0], operands[1]),
@@ -142,6 +167,24 @@ impl<'a> Unifier<'a> {
         }
         if matches!(typed.expr, Expr::Checked(..) | Expr::Field(..)) {
             self.add_range(own, &typed.ty);
+        }
+    }
+
+    fn member(&mut self, record: &Type, field: usize, value: ValuePacks) {
+        if let Some(&own) = record.record().and_then(|id| self.packs.members[id].get(field)) {
+            self.unify(own, value);
+        }
+    }
+
+    /// Gives the packs of a record's fields the constants in it.
+    fn add_members(&mut self, value: &Value, ty: &Type) {
+        let (Value::List(list), Some(id)) = (value, ty.record()) else { return };
+        for (position, own) in list.iter().enumerate() {
+            let own_type = ty.item().unwrap_or_else(|| &self.table.records[id].fields[position].ty);
+            if ty.item().is_none() {
+                self.constants.push((self.packs.members[id][position], own.clone(), own_type.clone()));
+            }
+            self.add_members(own, own_type);
         }
     }
 
@@ -189,6 +232,16 @@ impl<'a> Unifier<'a> {
             self.constants.push((self.packs.vars[id], var.initial.clone(), var.ty.clone()));
             self.add_range(self.packs.vars[id], &var.ty);
         }
+        for (_, value, ty) in
+            self.constants.iter().filter(|(.., ty)| ty.record().is_some()).cloned().collect::<Vec<_>>()
+        {
+            self.add_members(&value, &ty);
+        }
+        for (id, record) in table.records.entries() {
+            for (position, field) in record.fields.iter().enumerate() {
+                self.add_range(self.packs.members[id][position], &field.ty);
+            }
+        }
     }
 
     fn finish(mut self, slice: &Slice) -> Packs {
@@ -198,6 +251,7 @@ impl<'a> Unifier<'a> {
             .packs
             .vars
             .iter()
+            .chain(self.packs.members.iter().flatten())
             .flat_map(|own_packs| [own_packs.content, own_packs.length])
             .chain([self.packs.time])
             .collect::<Vec<_>>();
@@ -211,20 +265,26 @@ impl<'a> Unifier<'a> {
             if let Some(&pack) = numbers.get(&self.root(own_packs.content)) {
                 all[pack].add(&value, &ty);
             }
-            if let (Value::List(list), Some(&pack)) = (&value, numbers.get(&self.root(own_packs.length))) {
+            if let (Value::List(list), Type::List(_), Some(&pack)) =
+                (&value, &ty, numbers.get(&self.root(own_packs.length)))
+            {
                 all[pack].wholes.add(list.len() as i128);
             }
         }
         for (_, typed) in self.table.exprs.entries().filter(|&(id, _)| slice.exprs[id]) {
-            let (Expr::Matches(subject, _)
-            | Expr::Compare(Comparison::Within, _, subject)
-            | Expr::Binary(Binary::Index, subject, _)) = typed.expr
-            else {
-                continue;
+            let (subject, pattern) = match typed.expr {
+                Expr::Matches(subject, pattern) => (subject, Some(pattern)),
+                Expr::Text(op, ref operands) if op.pattern().is_some() => (operands[0], op.pattern()),
+                Expr::Compare(Comparison::Within, _, subject) | Expr::Binary(Binary::Index, subject, _) => {
+                    (subject, None)
+                }
+                _ => continue,
             };
             let Some(&pack) = numbers.get(&self.root(self.exprs[subject].content)) else { continue };
             match typed.expr {
-                Expr::Matches(_, pattern) if !all[pack].patterns.contains(&pattern) => all[pack].patterns.push(pattern),
+                _ if let Some(pattern) = pattern.filter(|own| !all[pack].patterns.contains(own)) => {
+                    all[pack].patterns.push(pattern)
+                }
                 Expr::Binary(.., index) if self.table.exprs[index].ty == Type::Whole(0, 0) => all[pack].has_head = true,
                 Expr::Compare(..) if !matches!(self.table.exprs[subject].expr, Expr::List(_)) => {
                     all[pack].is_searched = true
@@ -237,9 +297,9 @@ impl<'a> Unifier<'a> {
             .for_each(Thresholds::finish);
         let mut packs = std::mem::take(&mut self.packs);
         let mut number = |node| numbers[&self.root(node)];
-        packs.vars = packs
-            .vars
-            .map(|own_packs| ValuePacks { content: number(own_packs.content), length: number(own_packs.length) });
+        let mut numbered = |own: &ValuePacks| ValuePacks { content: number(own.content), length: number(own.length) };
+        packs.vars = packs.vars.map(&mut numbered);
+        packs.members = packs.members.map(|fields| fields.iter().map(&mut numbered).collect());
         Packs { all, time: number(packs.time), ..packs }
     }
 }

@@ -17,7 +17,8 @@ pub(crate) fn faults_itself(parts: &Parts, id: ExprId) -> bool {
         }
     }
     match parts.exprs[id].expr {
-        Expr::Checked(..) | Expr::Binary(Binary::Index, ..) => true,
+        Expr::Checked(..) | Expr::Binary(Binary::Index, ..) | Expr::Sqrt(_) => true,
+        Expr::With(whole, ..) => parts.exprs[whole].ty.item().is_some(),
         Expr::Binary(Binary::Divide | Binary::Remainder, _, divisor) => !is_never_zero(parts, divisor),
         _ => false,
     }
@@ -32,7 +33,8 @@ impl Slicer<'_> {
         let (parts, filler) = (self.table, self.filler);
         let check = match parts.exprs[id].expr {
             _ if self.overflows(id) => self.argument(id, true),
-            Expr::Checked(..) => self.argument(id, true),
+            Expr::Checked(..) | Expr::Sqrt(_) | Expr::Fold(..) => self.argument(id, true),
+            Expr::With(..) if faults_itself(parts, id) => self.argument(id, true),
             Expr::Binary(Binary::Index, list, index) => {
                 let (list, index) = (self.argument(list, true), self.argument(index, true));
                 let length = self.add(Expr::Unary(Unary::Length, list), Type::INT);
@@ -44,7 +46,7 @@ impl Slicer<'_> {
             }
             Expr::Binary(_, dividend, divisor) if faults_itself(parts, id) => {
                 let ty = parts.exprs[divisor].ty.widened();
-                let (divisor, zero) = (self.argument(divisor, true), self.add(Expr::Const(ty.plainest()), ty));
+                let (divisor, zero) = (self.argument(divisor, true), self.add(Expr::Const(ty.plainest(parts)), ty));
                 let is_zero = self.add(Expr::Compare(Comparison::Equal, divisor, zero), Type::Bool);
                 let checks = [self.faults_of(dividend), Some(self.add(Expr::If(is_zero, id, filler), Type::Bool))];
                 self.in_turn(checks.into_iter().flatten().collect())

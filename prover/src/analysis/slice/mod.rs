@@ -9,7 +9,7 @@ use super::code::{containing, delay_of, region_of};
 use super::instrument::Monitor;
 use super::overflow::Overflows;
 use afsmc_runtime::table::{Expr, Parts, Statement, Trigger, Typed};
-use afsmc_runtime::{Arena, BlockId, EventId, ExprId, HandlerId, LocalId, OpId, StateId, Table, Type, VarId};
+use afsmc_runtime::{Arena, BlockId, EventId, ExprId, HandlerId, LocalId, OpId, RecordId, StateId, Table, Type, VarId};
 use foldhash::HashSet;
 use std::sync::Arc;
 
@@ -36,6 +36,8 @@ pub(crate) struct Slice {
     pub(crate) locals: Arena<LocalId, bool>,
     /// Fields go by name, because a handler of several events reads them so.
     pub(crate) fields: HashSet<String>,
+    /// For each field of each record, whether it is read.
+    pub(crate) members: Arena<RecordId, Vec<bool>>,
     /// Where a value goes that is worked out only for its faults.
     pub(crate) scratch: LocalId,
 }
@@ -71,6 +73,7 @@ struct Kept {
     /// The ops that a condition asks about with `did`, and the fields of them that it reads.
     ops: HashSet<(OpId, Option<u32>)>,
     fields: HashSet<String>,
+    members: Arena<RecordId, Vec<bool>>,
 }
 
 struct Slicer<'a> {
@@ -115,6 +118,7 @@ pub(crate) fn slice(table: &Table, criterion: &Criterion, overflows: &Overflows)
             events,
             ops: HashSet::default(),
             fields: HashSet::default(),
+            members: table.records.map(|record| vec![false; record.fields.len()]),
         },
         blocks: table.blocks.map(|_| Vec::new()),
         has_grown: true,
@@ -154,11 +158,11 @@ pub(crate) fn slice(table: &Table, criterion: &Criterion, overflows: &Overflows)
             *arg = slicer.check(*arg, id).unwrap_or(filler);
         }
     }
-    let Slicer { kept: Kept { cone, exprs, locals, fields, .. }, added, blocks, .. } = slicer;
+    let Slicer { kept: Kept { cone, exprs, locals, fields, members, .. }, added, blocks, .. } = slicer;
     parts.blocks = blocks;
     added.into_iter().for_each(|typed| _ = parts.exprs.push(typed));
     match Table::new(parts) {
-        Ok(table) => Slice { table: Arc::new(table), cone, exprs, locals, fields, scratch },
+        Ok(table) => Slice { table: Arc::new(table), cone, exprs, locals, fields, members, scratch },
         // The checks may be a few levels too deep for a table. The whole table then serves as well.
         Err(_) => Slice {
             cone: Cone {
@@ -174,6 +178,7 @@ pub(crate) fn slice(table: &Table, criterion: &Criterion, overflows: &Overflows)
                 .flat_map(|event| &event.signature.fields)
                 .map(|field| field.name.clone())
                 .collect(),
+            members: members.map(|fields| vec![true; fields.len()]),
             table: Arc::new(table.clone()),
             scratch,
         },
@@ -211,9 +216,22 @@ impl Slicer<'_> {
             Expr::Got(event) | Expr::ForEach(event, _) | Expr::ForSome(event, _) => self.kept.events[event] = true,
             Expr::Did(op) | Expr::ForEachOp(op, _) | Expr::ForSomeOp(op, _) => _ = self.kept.ops.insert((op, None)),
             Expr::OpField(op, field) => _ = self.kept.ops.insert((op, Some(field))),
+            Expr::Member(record, field) => {
+                table.exprs[record].ty.record().into_iter().for_each(|id| self.kept.members[id][field as usize] = true)
+            }
+            Expr::Compare(..) | Expr::Format(_) => {
+                expr.operands().for_each(|operand| self.keep_members(&table.exprs[operand].ty))
+            }
             _ => {}
         }
         expr.operands().for_each(|operand| self.keep(operand));
+    }
+
+    /// A value of this type is looked at as a whole.
+    fn keep_members(&mut self, ty: &Type) {
+        let Some(id) = ty.record() else { return };
+        self.kept.members[id].fill(true);
+        self.table.records[id].fields.iter().for_each(|field| self.keep_members(&field.ty));
     }
 
     fn keep_state(&mut self, state: StateId) {

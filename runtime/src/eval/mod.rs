@@ -1,13 +1,15 @@
 //! Works out expressions.
 
+mod builtins;
+
 use crate::context::{Occurrence, Outbox, StepContext};
 use crate::effort::{GLANCE, ITEM};
 use crate::fault::Fallible;
 use crate::formula::Formulas;
 use crate::ir::{Comparison, Expr, Logic, Parts};
 use crate::{
-    Binary, EventId, ExprId, Fault, FaultKind, Id, MAX_VALUE_BYTES, OpId, RunState, Seam, StateId, Test, Type, Unary,
-    Value,
+    Binary, EventId, ExprId, Fault, FaultKind, Id, LocalId, MAX_VALUE_BYTES, OpId, RunState, Seam, StateId, Test, Type,
+    Unary, Value,
 };
 use alloc::boxed::Box;
 use alloc::string::ToString;
@@ -45,6 +47,7 @@ struct Binding<'a> {
 enum Picked<'a> {
     Event(Occurrence),
     Op(OpId, &'a [Value]),
+    Item(LocalId, &'a Value),
 }
 
 pub(crate) struct Evaluator<'a> {
@@ -143,7 +146,20 @@ impl<'a> Evaluator<'a> {
             Expr::Min(all) => self.fold(all, |seam, left, right| seam.lesser(left, right)),
             Expr::Max(all) => self.fold(all, |seam, left, right| seam.greater(left, right)),
             Expr::Slice(whole, from, to) => self.slice(*whole, *from, *to),
-            Expr::List(items) => self.list(items),
+            Expr::List(items) | Expr::Record(items) => self.list(items),
+            Expr::Member(record, field) => {
+                present(self.value(*record)?.as_list().and_then(|all| all.get(*field as usize)))
+            }
+            Expr::With(whole, index, item) => self.with(*whole, *index, *item),
+            Expr::Fold(aggregate, item, list, body) => self.aggregate(id, (*aggregate, *item), *list, *body),
+            Expr::Item(item) => present(self.picked().find_map(|picked| match picked {
+                Picked::Item(own, value) if own == *item => Some(value),
+                _ => None,
+            })),
+            Expr::Text(op, operands) => self.text(*op, operands, &typed.ty),
+            Expr::Sqrt(operand) => self.sqrt(*operand),
+            Expr::Floor(operand) => self.round(*operand, false),
+            Expr::Ceil(operand) => self.round(*operand, true),
             Expr::Format(pieces) => self.format(pieces),
             Expr::Checked(operand, name) => {
                 let value = self.value(*operand)?;
