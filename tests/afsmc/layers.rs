@@ -17,7 +17,7 @@ fn no_crate_depends_on_what_it_must_not_know() {
     ];
     for (name, forbidden) in rules {
         let manifest = read(format!("{name}/Cargo.toml"));
-        let dependencies = manifest.split_once("[dependencies]").unwrap().1;
+        let dependencies = manifest.split_once("[dependencies]").unwrap().1.split("[dev-").next().unwrap();
         assert!(forbidden.iter().all(|crate_name| !dependencies.contains(crate_name)), "{name}");
     }
     assert!(read("examples/runtime-only/Cargo.toml").contains("[dependencies]\nafsmc-runtime.workspace = true\n\n["));

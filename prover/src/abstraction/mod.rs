@@ -7,6 +7,8 @@
 mod bytes;
 mod decode;
 mod encode;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use decode::{Labels, decode};
 

@@ -16,6 +16,8 @@ mod overflow;
 mod samples;
 mod sequences;
 mod solve;
+#[cfg(test)]
+mod tests;
 mod time;
 mod zone;
 

@@ -1,63 +1,64 @@
 //! Turns a fair cycle into lines that a real run can repeat for ever.
 
 use crate::abstraction::AbstractState;
+use crate::analysis::code::{constant, delay_of};
 use crate::exploration::Exploration;
 use crate::model::Model;
 use crate::precision::Abstraction;
 use crate::route::Leg;
 use crate::space::Node;
 use crate::verdict::Counterexample;
-use crate::witness::{self, Finish, Observer, Witness, concretise, feed, replay_from_start};
-use afsmc_runtime::{Machine, Record};
+use crate::witness::{self, Finish, Observer, Witness, concretise, feed, feed_within, replay_from_start};
+use afsmc_runtime::Machine;
 
-/// A loop is gone round at least so often, and for at most so many records.
+/// A loop is gone round at least so often.
 const LEAST_ROUNDS: usize = 64;
-const MOST_RECORDS: usize = 2_000_000;
-/// What is added to a loop in which no time passes, in microseconds.
-const PAUSES: [i64; 5] = [0, 1_000_000, 3_600_000_000, 1_000, 1];
+/// The most records for trying one loop, and for all the loops of one cycle.
+const MOST_RECORDS: [usize; 2] = [400_000, 1_000_000];
 
 pub(super) fn confirm(exploration: &Exploration<'_>, start: Node, cycle: &[Leg]) -> Option<Counterexample> {
-    let (model, stem) = (exploration.model(), exploration.route_to(start));
+    let (model, stem, mut left) = (exploration.model(), exploration.route_to(start), MOST_RECORDS[1]);
     // The first round may begin with its timers at another point than all later ones.
-    let cuts =
-        if cycle.is_empty() { Vec::new() } else { (0..3).map(|round| stem.len() + round * cycle.len()).collect() };
-    concretise(exploration, [&stem, cycle, cycle, cycle].concat(), Finish::Arrives, &cuts).into_iter().find_map(
-        |parts| {
-            let round = parts.get(3).cloned().unwrap_or_default();
-            let stems = (1..=parts.len().min(3)).map(|count| parts[..count].concat());
-            stems.flat_map(|stem| PAUSES.map(|pause| (stem.clone(), pause))).find_map(|(witness, pause)| {
-                let repeated: Witness = round
-                    .iter()
-                    .cloned()
-                    .chain((pause > 0).then(|| witness::wait_line(model.table(), pause)))
-                    .collect();
-                let records = goes_on_for_ever(model, &witness, &repeated);
-                exploration.spend(records.unwrap_or_else(|records| records));
-                records.is_ok().then_some(Counterexample { witness, repeated: Some(repeated) })
-            })
-        },
-    )
+    let cuts = if cycle.is_empty() { Vec::new() } else { (0..3).map(|round| stem.len() + round * cycle.len()).collect() };
+    concretise(exploration, [&stem, cycle, cycle, cycle].concat(), Finish::Arrives, &cuts).into_iter().find_map(|parts| {
+        let round = parts.get(3).cloned().unwrap_or_default();
+        let stems = || (1..=parts.len().min(3)).map(|count| parts[..count].concat());
+        pauses(model).flat_map(|pause| stems().map(move |stem| (stem, pause))).find_map(|(witness, pause)| {
+            let repeated: Witness = round.iter().cloned().chain((pause > 0).then(|| witness::wait_line(model.table(), pause))).collect();
+            let (allowed, mut records) = (left.min(MOST_RECORDS[0]), left.min(MOST_RECORDS[0]));
+            let is_endless = allowed > 0 && goes_on_for_ever(model, &witness, &repeated, &mut records);
+            exploration.spend(allowed - records);
+            left -= allowed - records;
+            is_endless.then_some(Counterexample { witness, repeated: Some(repeated) })
+        })
+    })
+}
+
+/// What may be added to a loop to let time pass, in microseconds: nothing, less than any timer takes, or more than any bound.
+fn pauses(model: &Model) -> impl Iterator<Item = i64> {
+    let whole = &model.problem.whole;
+    let delays = whole.handlers.iter().filter_map(delay_of).filter_map(|delay| constant(whole, delay));
+    let shortest = delays.filter(|&delay| delay > 0).min().unwrap_or(i64::MAX);
+    let short = [1_000_000, 100_000, 1_000].into_iter().find(|&unit| unit < shortest);
+    let long = i64::try_from(model.packs.all[model.packs.time].durations.largest()).ok().map(|longest| (longest / 3_600_000_000 + 1) * 3_600_000_000);
+    [0].into_iter().chain(short).chain([1]).chain(long.filter(|&long| long / shortest < 1_000))
 }
 
 /// Whether the loop is fair, keeps the conclusion owed, and comes back to where it was in all that the slice can tell apart.
-/// Either way, it gives the records that it took to see.
-fn goes_on_for_ever(model: &Model, stem: &Witness, round: &Witness) -> Result<usize, usize> {
-    let (problem, mut records) = (&*model.problem, 0);
-    let mut observer = Observer::new(problem, model.monitor.ok_or(0_usize)?);
+fn goes_on_for_ever(model: &Model, stem: &Witness, round: &Witness, records: &mut usize) -> bool {
+    let (problem, Some(monitor)) = (&*model.problem, model.monitor) else { return false };
+    let mut observer = Observer::new(problem, monitor);
     let mut whole = replay_from_start(problem, &problem.instrumented.table, stem, |_, record| observer.see(record));
     let mut sliced = replay_from_start(problem, &model.slice.table, stem, |_, _| {});
-    let (owed_since, mut earlier, mut has_recurred) = (observer.owed_since, None, false);
+    let (mut stays_owed, mut earlier, mut has_recurred) = (observer.owed_since.is_some(), None, false);
     for rounds in 1_usize.. {
         let (began, open, waiting) = (whole.now(), whole.state().requests.clone(), whole.backlog());
-        let mut stays_owed = owed_since.is_some();
-        feed(&mut whole, round, |_, record: &Record<'_>| {
+        *records = feed_within(&mut whole, round, records.saturating_sub(4), |_, record| {
             observer.see(record);
-            stays_owed &= observer.owed_since.is_some()
-                && !record.outcome.is_failure() | matches!(record.cause, afsmc_runtime::Cause::Unreadable(_));
-            records += 1;
+            stays_owed &= observer.owed_since.is_some();
         });
         let is_fair = whole.now() > began && open.iter().all(|request| !whole.state().is_open(request.id));
-        if !stays_owed || !is_fair || whole.is_over() || records > MOST_RECORDS {
+        if !stays_owed || !is_fair || whole.is_over() || *records == 0 {
             break;
         }
         feed(&mut sliced, round, |_, _| {});
@@ -65,14 +66,13 @@ fn goes_on_for_ever(model: &Model, stem: &Witness, round: &Witness) -> Result<us
         let state = Some(fingerprint(model, &sliced));
         has_recurred |= state == earlier && whole.backlog() >= waiting;
         if has_recurred && rounds >= LEAST_ROUNDS {
-            return Ok(records);
+            return true;
         }
         if rounds.is_power_of_two() {
             earlier = state;
         }
-        records += 4;
     }
-    Err(records)
+    false
 }
 
 fn fingerprint(model: &Model, machine: &Machine) -> Vec<u8> {

@@ -24,9 +24,14 @@ pub(crate) fn recoverable(
     goal: usize,
     goes_on: &dyn Fn() -> bool,
 ) -> Option<Verdict> {
-    let mut stranded = stranded(exploration, graph, goal).take(MOST_TRIES).peekable();
-    if stranded.peek().is_some() {
-        let witness = stranded.find_map(|node| witness::arriving(exploration, node))?;
+    let mut stranded: Vec<Node> = stranded(exploration, graph, goal).collect();
+    if !stranded.is_empty() {
+        let can_stay = |node| matches!(graph.facts(node).turn, Turn::Outside | Turn::Over);
+        stranded.sort_by_key(|&node| !can_stay(node));
+        let witness = stranded.into_iter().take(MOST_TRIES).find_map(|node| match can_stay(node) {
+            true => witness::arriving(exploration, node),
+            false => witness::ending(exploration, node, exploration.model().goals[goal].1),
+        })?;
         return Some(Verdict::Refuted(Some(Counterexample { witness, repeated: None })));
     }
     let game = Game::new(exploration, graph, goal)?;
@@ -82,7 +87,7 @@ pub(crate) fn recoverable(
     is_won(&safe).then_some(Verdict::Proved(None))
 }
 
-/// The nodes from which no edge at all leads to the goal, and at which a run's input can end.
+/// The nodes from which no edge at all leads to the goal.
 fn stranded(exploration: &Exploration<'_>, graph: &Graph, goal: usize) -> impl Iterator<Item = Node> {
     let edges =
         exploration.nodes().flat_map(|from| exploration.edges(graph, from).map(move |(_, edge)| (edge.to, from)));
@@ -96,5 +101,5 @@ fn stranded(exploration: &Exploration<'_>, graph: &Graph, goal: usize) -> impl I
     }
     exploration
         .nodes()
-        .filter(move |&node| !is_hopeful[node as usize] && matches!(graph.facts(node).turn, Turn::Outside | Turn::Over))
+        .filter(move |&node| !is_hopeful[node as usize])
 }

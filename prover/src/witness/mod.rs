@@ -7,7 +7,7 @@ mod simplify;
 
 pub(crate) use concretise::{Finish, concretise};
 pub use replay::replay;
-pub(crate) use replay::{Observer, feed, replay_from_start};
+pub(crate) use replay::{Observer, feed, feed_within, replay_from_start};
 
 use crate::abstraction::AbstractState;
 use crate::exploration::Exploration;
@@ -17,7 +17,7 @@ use crate::space::Node;
 use crate::symbolic::{Move, SymbolicState};
 use crate::target::{StepFault, Target};
 use afsmc_runtime::json::Line;
-use afsmc_runtime::{Cause, EventId, Machine, Outcome, Record, Seam, Table};
+use afsmc_runtime::{Cause, EventId, ExprId, Machine, Outcome, Record, Seam, Table};
 use simplify::simplify;
 use std::sync::Arc;
 
@@ -49,6 +49,15 @@ pub(crate) fn arriving(exploration: &Exploration<'_>, node: Node) -> Option<Witn
     })
 }
 
+/// A real run to a node from which timers go on firing without time passing, so that it ends there with the goal not met.
+pub(crate) fn ending(exploration: &Exploration<'_>, node: Node, goal: ExprId) -> Option<Witness> {
+    let problem = &exploration.model().problem;
+    first_that_shows(exploration, exploration.route_to(node), Finish::Arrives, |lines| {
+        let machine = replay_from_start(problem, &problem.instrumented.table, lines, |_, _| {});
+        (machine.is_over() && machine.table().evaluate(machine.state(), goal, Seam::default()) != Ok(true.into())).then_some(lines.len())
+    })
+}
+
 /// A real run along the route, whose last line is this event, and is refused.
 pub(crate) fn refusing(exploration: &Exploration<'_>, route: Vec<Leg>, event: EventId) -> Option<Witness> {
     let problem = &exploration.model().problem;
@@ -77,8 +86,11 @@ fn first_that_shows(
         lines.truncate(shows(&lines)?);
         Some(lines)
     })?;
-    let length = witness.len();
-    simplify(&exploration.model().problem.whole, &mut witness, |lines| shows(lines) == Some(length));
+    let (problem, length, mut records) = (&exploration.model().problem, witness.len(), 0);
+    if length < simplify::MOST_RECORDS {
+        replay_from_start(problem, &problem.instrumented.table, &witness, |_, _| records += 1);
+    }
+    simplify(&problem.whole, &mut witness, records.max(length), |lines| shows(lines) == Some(length));
     Some(witness)
 }
 

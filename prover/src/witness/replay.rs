@@ -3,9 +3,12 @@
 use crate::analysis::instrument::Monitor;
 use crate::problem::Problem;
 use afsmc_runtime::json::Line;
-use afsmc_runtime::{Machine, Record, Seam, Table};
+use afsmc_runtime::{Listener, Machine, Record, Seam, Table};
 use foldhash::HashMap;
 use std::sync::Arc;
+
+/// A replay ends after about so many timers have fired: a long wait beside a quick timer could take hours.
+const MOST_TIMERS: usize = 20_000_000;
 
 /// Runs the lines as `run --model none` would. With each record, the listener hears how many lines
 /// have been fed, which for a deferred input is more than its own line.
@@ -28,18 +31,42 @@ pub(crate) fn replay_from_start(
 }
 
 /// Gives a run more lines, until it is over.
-pub(crate) fn feed(machine: &mut Machine, lines: &[Arc<str>], mut listener: impl FnMut(usize, &Record<'_>)) {
+pub(crate) fn feed(machine: &mut Machine, lines: &[Arc<str>], listener: impl FnMut(usize, &Record<'_>)) {
+    feed_within(machine, lines, MOST_TIMERS + 4 * lines.len(), listener);
+}
+
+/// The same, for at most so many records. Gives how many are left.
+pub(crate) fn feed_within(machine: &mut Machine, lines: &[Arc<str>], left: usize, hear: impl FnMut(usize, &Record<'_>)) -> usize {
     // A long witness repeats a few lines, which share their text.
     let mut parsed: HashMap<*const u8, Option<Line>> = HashMap::default();
-    for (fed, line) in (1..).zip(lines) {
-        if machine.is_over() {
-            return;
+    let mut listener = Limited { hear, fed: 0, left };
+    for line in lines {
+        if machine.is_over() || !listener.is_listening() {
+            break;
         }
-        let mut listener = |record: &Record<'_>| listener(fed, record);
+        listener.fed += 1;
         match parsed.entry(line.as_ptr()).or_insert_with(|| Line::parse(machine.table(), line).ok()) {
-            Some(parsed) => machine.apply(fed as u64, parsed, &mut listener),
-            None => machine.feed(fed as u64, line, &mut listener),
+            Some(parsed) => machine.apply(listener.fed as u64, parsed, &mut listener),
+            None => machine.feed(listener.fed as u64, line, &mut listener),
         }
+    }
+    listener.left
+}
+
+struct Limited<F> {
+    hear: F,
+    fed: usize,
+    left: usize,
+}
+
+impl<F: FnMut(usize, &Record<'_>)> Listener for Limited<F> {
+    fn record(&mut self, record: &Record<'_>) {
+        self.left = self.left.saturating_sub(1);
+        (self.hear)(self.fed, record);
+    }
+
+    fn is_listening(&self) -> bool {
+        self.left > 0
     }
 }
 

@@ -5,13 +5,13 @@ use afsmc_runtime::json::Line;
 use afsmc_runtime::{Table, Type, Value};
 use std::sync::Arc;
 
-/// How often the witness is replayed at the most, and how many lines all those replays may have.
+/// How often the witness is replayed at the most, and how many records all those replays may have.
 const MOST_TRIES: usize = 100;
-const MOST_LINES: usize = 50_000;
+pub(super) const MOST_RECORDS: usize = 50_000;
 
-/// Equal lines are changed together, so that they still fold in the story.
-pub(super) fn simplify(table: &Table, witness: &mut Witness, still_shows: impl Fn(&[Arc<str>]) -> bool) {
-    let mut tries = MOST_TRIES.min(MOST_LINES / witness.len().max(1));
+/// Equal lines are changed together, so that they still fold in the story. `records` is what one replay takes.
+pub(super) fn simplify(table: &Table, witness: &mut Witness, records: usize, still_shows: impl Fn(&[Arc<str>]) -> bool) {
+    let mut tries = MOST_TRIES.min(MOST_RECORDS / records.max(1));
     for position in 0..witness.len() {
         if tries == 0 || witness[..position].contains(&witness[position]) {
             continue;

@@ -2,6 +2,7 @@
 
 mod append;
 mod calls;
+mod endless;
 mod execute;
 mod report;
 mod select;
@@ -224,8 +225,11 @@ impl Step<'_> {
     /// Takes `always` handlers, then raised events from this position on, until nothing is left.
     #[inline(never)]
     fn settle(&mut self, mut next_event: usize) -> Fallible<()> {
-        let index = &self.table.index;
+        let (index, mut checkpoint) = (&self.table.index, None);
         while !self.state.finished {
+            if self.work.report.transitions.len() >= endless::LEAST_TRANSITIONS {
+                self.refuse_to_repeat(next_event, &mut checkpoint)?;
+            }
             if index.has_always && self.offer(index.always, None)?.is_none() {
                 continue;
             }
