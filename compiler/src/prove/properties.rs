@@ -23,7 +23,9 @@ pub(super) fn finding(program: &Program, id: PropertyId, verdict: &Verdict) -> O
         }
         (Verdict::Refuted(Some(run)), PropertyKind::LeadsTo { premise, within }) => {
             let help = match within {
-                None if run.repeated.as_ref().is_some_and(Vec::is_empty) => "bring it about before the run ends, or let that end count as the conclusion",
+                None if run.repeated.as_ref().is_some_and(Vec::is_empty) => {
+                    "bring it about before the run ends, or let that end count as the conclusion"
+                }
                 Some(_) => "add an `after` that brings it about in time, and that no event starts again",
                 None => "add an `after` that brings it about, since no event is sure to come, or to stop coming",
             };

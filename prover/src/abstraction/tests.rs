@@ -35,11 +35,20 @@ fn a_restored_state_stands_for_the_run_that_was_packed() {
         let model = Model::new(&problem, problem.claims(None));
         let mut machine = Machine::start(model.slice.table.clone(), &mut ignore);
         for _ in 0..300 {
-            let event = format!(r#"{{"event":"e","n":{},"x":{},"t":"{}"}}"#, random.i64(-4..9), random.f64() * 3.0, random.choice(["", "a", "b"]).unwrap());
+            let event = format!(
+                r#"{{"event":"e","n":{},"x":{},"t":"{}"}}"#,
+                random.i64(-4..9),
+                random.f64() * 3.0,
+                random.choice(["", "a", "b"]).unwrap()
+            );
             machine.feed(1, random.choice([&event, r#"{"event":"go"}"#, r#"{"wait":"700ms"}"#]).unwrap(), &mut ignore);
             for abstraction in STRATEGIES.iter().filter_map(|strategy| Some(model.normalised(strategy.abstraction?))) {
                 let blank = SymbolicState::before_start(&model, abstraction);
-                let (mut real, mut restored, mut encoded) = (SymbolicState { state: machine.state().clone(), ..blank.clone() }, blank, AbstractState::default());
+                let (mut real, mut restored, mut encoded) = (
+                    SymbolicState { state: machine.state().clone(), ..blank.clone() },
+                    blank,
+                    AbstractState::default(),
+                );
                 encoded.encode(&model, abstraction, &mut real, true);
                 let stored = encoded.code.map_or_else(|| encoded.bytes.clone(), |code| stored_code(code).into());
                 assert!(encoded.is_covered_by(&stored));
@@ -52,13 +61,21 @@ fn a_restored_state_stands_for_the_run_that_was_packed() {
                 assert!(encoded.is_covered_by(&stored), "{abstraction:?} has grown: {:?}", real.state);
 
                 let (SymbolicState { constraints, state, .. }, real) = (&mut restored, &real.state);
-                assert_eq!((&state.active, state.timers.len(), state.requests.len()), (&real.active, real.timers.len(), real.requests.len()));
-                let deadlines = state.timers.iter().zip(&real.timers).map(|(ours, theirs)| (&ours.deadline, &theirs.deadline));
+                assert_eq!(
+                    (&state.active, state.timers.len(), state.requests.len()),
+                    (&real.active, real.timers.len(), real.requests.len())
+                );
+                let deadlines =
+                    state.timers.iter().zip(&real.timers).map(|(ours, theirs)| (&ours.deadline, &theirs.deadline));
                 let values = model.vars.iter().map(|&var| (&state.vars[var], &real.vars[var]));
-                let times = deadlines.chain([(&state.now, &real.now)]).filter(|_| model.packs.reads_now && !abstraction.has_clocks());
+                let times = deadlines
+                    .chain([(&state.now, &real.now)])
+                    .filter(|_| model.packs.reads_now && !abstraction.has_clocks());
                 for (open, value) in values.chain(times).filter(|(open, _)| !is_time(open)) {
                     match constraints.number(open) {
-                        Some((number, _)) => constraints.assume_within(&number.minus(&constraints.linear(value)), (0, 0)),
+                        Some((number, _)) => {
+                            constraints.assume_within(&number.minus(&constraints.linear(value)), (0, 0))
+                        }
                         None => constraints.learn(Predicate::Equal(open.clone(), value.clone()), true),
                     }
                     assert!(!constraints.is_impossible, "{abstraction:?} has lost {value:?} of {real:?}");

@@ -19,19 +19,26 @@ const MOST_RECORDS: [usize; 2] = [400_000, 1_000_000];
 pub(super) fn confirm(exploration: &Exploration<'_>, start: Node, cycle: &[Leg]) -> Option<Counterexample> {
     let (model, stem, mut left) = (exploration.model(), exploration.route_to(start), MOST_RECORDS[1]);
     // The first round may begin with its timers at another point than all later ones.
-    let cuts = if cycle.is_empty() { Vec::new() } else { (0..3).map(|round| stem.len() + round * cycle.len()).collect() };
-    concretise(exploration, [&stem, cycle, cycle, cycle].concat(), Finish::Arrives, &cuts).into_iter().find_map(|parts| {
-        let round = parts.get(3).cloned().unwrap_or_default();
-        let stems = || (1..=parts.len().min(3)).map(|count| parts[..count].concat());
-        pauses(model).flat_map(|pause| stems().map(move |stem| (stem, pause))).find_map(|(witness, pause)| {
-            let repeated: Witness = round.iter().cloned().chain((pause > 0).then(|| witness::wait_line(model.table(), pause))).collect();
-            let (allowed, mut records) = (left.min(MOST_RECORDS[0]), left.min(MOST_RECORDS[0]));
-            let is_endless = allowed > 0 && goes_on_for_ever(model, &witness, &repeated, &mut records);
-            exploration.spend(allowed - records);
-            left -= allowed - records;
-            is_endless.then_some(Counterexample { witness, repeated: Some(repeated) })
-        })
-    })
+    let cuts =
+        if cycle.is_empty() { Vec::new() } else { (0..3).map(|round| stem.len() + round * cycle.len()).collect() };
+    concretise(exploration, [&stem, cycle, cycle, cycle].concat(), Finish::Arrives, &cuts).into_iter().find_map(
+        |parts| {
+            let round = parts.get(3).cloned().unwrap_or_default();
+            let stems = || (1..=parts.len().min(3)).map(|count| parts[..count].concat());
+            pauses(model).flat_map(|pause| stems().map(move |stem| (stem, pause))).find_map(|(witness, pause)| {
+                let repeated: Witness = round
+                    .iter()
+                    .cloned()
+                    .chain((pause > 0).then(|| witness::wait_line(model.table(), pause)))
+                    .collect();
+                let (allowed, mut records) = (left.min(MOST_RECORDS[0]), left.min(MOST_RECORDS[0]));
+                let is_endless = allowed > 0 && goes_on_for_ever(model, &witness, &repeated, &mut records);
+                exploration.spend(allowed - records);
+                left -= allowed - records;
+                is_endless.then_some(Counterexample { witness, repeated: Some(repeated) })
+            })
+        },
+    )
 }
 
 /// What may be added to a loop to let time pass, in microseconds: nothing, less than any timer takes, or more than any bound.
@@ -40,7 +47,9 @@ fn pauses(model: &Model) -> impl Iterator<Item = i64> {
     let delays = whole.handlers.iter().filter_map(delay_of).filter_map(|delay| constant(whole, delay));
     let shortest = delays.filter(|&delay| delay > 0).min().unwrap_or(i64::MAX);
     let short = [1_000_000, 100_000, 1_000].into_iter().find(|&unit| unit < shortest);
-    let long = i64::try_from(model.packs.all[model.packs.time].durations.largest()).ok().map(|longest| (longest / 3_600_000_000 + 1) * 3_600_000_000);
+    let long = i64::try_from(model.packs.all[model.packs.time].durations.largest())
+        .ok()
+        .map(|longest| (longest / 3_600_000_000 + 1) * 3_600_000_000);
     [0].into_iter().chain(short).chain([1]).chain(long.filter(|&long| long / shortest < 1_000))
 }
 

@@ -99,7 +99,5 @@ fn stranded(exploration: &Exploration<'_>, graph: &Graph, goal: usize) -> impl I
             pending.extend(sources.of(node));
         }
     }
-    exploration
-        .nodes()
-        .filter(move |&node| !is_hopeful[node as usize])
+    exploration.nodes().filter(move |&node| !is_hopeful[node as usize])
 }

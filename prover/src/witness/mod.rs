@@ -54,7 +54,8 @@ pub(crate) fn ending(exploration: &Exploration<'_>, node: Node, goal: ExprId) ->
     let problem = &exploration.model().problem;
     first_that_shows(exploration, exploration.route_to(node), Finish::Arrives, |lines| {
         let machine = replay_from_start(problem, &problem.instrumented.table, lines, |_, _| {});
-        (machine.is_over() && machine.table().evaluate(machine.state(), goal, Seam::default()) != Ok(true.into())).then_some(lines.len())
+        (machine.is_over() && machine.table().evaluate(machine.state(), goal, Seam::default()) != Ok(true.into()))
+            .then_some(lines.len())
     })
 }
 

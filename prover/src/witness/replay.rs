@@ -36,7 +36,12 @@ pub(crate) fn feed(machine: &mut Machine, lines: &[Arc<str>], listener: impl FnM
 }
 
 /// The same, for at most so many records. Gives how many are left.
-pub(crate) fn feed_within(machine: &mut Machine, lines: &[Arc<str>], left: usize, hear: impl FnMut(usize, &Record<'_>)) -> usize {
+pub(crate) fn feed_within(
+    machine: &mut Machine,
+    lines: &[Arc<str>],
+    left: usize,
+    hear: impl FnMut(usize, &Record<'_>),
+) -> usize {
     // A long witness repeats a few lines, which share their text.
     let mut parsed: HashMap<*const u8, Option<Line>> = HashMap::default();
     let mut listener = Limited { hear, fed: 0, left };

@@ -10,7 +10,12 @@ const MOST_TRIES: usize = 100;
 pub(super) const MOST_RECORDS: usize = 50_000;
 
 /// Equal lines are changed together, so that they still fold in the story. `records` is what one replay takes.
-pub(super) fn simplify(table: &Table, witness: &mut Witness, records: usize, still_shows: impl Fn(&[Arc<str>]) -> bool) {
+pub(super) fn simplify(
+    table: &Table,
+    witness: &mut Witness,
+    records: usize,
+    still_shows: impl Fn(&[Arc<str>]) -> bool,
+) {
     let mut tries = MOST_TRIES.min(MOST_RECORDS / records.max(1));
     for position in 0..witness.len() {
         if tries == 0 || witness[..position].contains(&witness[position]) {

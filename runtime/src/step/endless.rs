@@ -23,7 +23,8 @@ impl Step<'_> {
         let (state, context, taken) = (&*self.state, &self.work.context, &self.work.report.transitions);
         let waiting = || {
             context.events[next_event..].iter().map(|came| {
-                let args = &context.event_args[came.first_arg..][..self.table.events[came.event].signature.fields.len()];
+                let args =
+                    &context.event_args[came.first_arg..][..self.table.events[came.event].signature.fields.len()];
                 (came.event, came.addressee, args)
             })
         };
@@ -35,10 +36,15 @@ impl Step<'_> {
         };
         match (&*checkpoint, taken.last()) {
             (Some(known), Some(last))
-                if taken.len() > known.transitions && known.vars.iter().zip(state.vars.iter()).all(is_same)
+                if taken.len() > known.transitions
+                    && known.vars.iter().zip(state.vars.iter()).all(is_same)
                     && (&known.active, &known.history) == (&state.active, &state.history)
                     && known.waiting.len() == waiting().len()
-                    && known.waiting.iter().map(|(event, addressee, args)| (*event, *addressee, &args[..])).eq(waiting()) =>
+                    && known
+                        .waiting
+                        .iter()
+                        .map(|(event, addressee, args)| (*event, *addressee, &args[..]))
+                        .eq(waiting()) =>
             {
                 return Err(FaultKind::Endless(last.handler).into());
             }

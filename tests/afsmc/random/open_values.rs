@@ -100,7 +100,7 @@ const TRIGGERS: &[(&str, &[&str], &[&str])] = &[
     ("after 3s", &[], &[]),
 ];
 
-fn machine(random: &mut Rng) -> String {
+pub(super) fn machine(random: &mut Rng) -> String {
     let mut pick = |own: &[&'static str], common: &[&'static str]| {
         let options = if own.is_empty() || random.usize(..3) == 0 { common } else { own };
         *random.choice(options).unwrap()
@@ -123,7 +123,7 @@ fn machine(random: &mut Rng) -> String {
     text + &format!("reachable goal: ({}) and not ({})\n", pick(&[], CONDITIONS), pick(&[], CONDITIONS))
 }
 
-fn line(random: &mut Rng) -> String {
+pub(super) fn line(random: &mut Rng) -> String {
     let ns: Vec<i64> = (0..random.usize(..3)).map(|_| random.i64(0..4)).collect();
     let line = match random.usize(..4) {
         0 => json!({"event": "a"}),
