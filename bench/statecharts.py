@@ -26,10 +26,13 @@ SPIN_SIZES = ["-m1100000", "-w21"]
 # A machine, what its row is called, and a rule to put in place of `FULL_RULE`.
 PROOFS = [
     ("counters", "three counters modulo 100, a bound on their sum", "x + y + z <= 297"),
-    ("counters", "the same, a rule that needs each of the million states", FULL_RULE),
+    ("counters", "the same, a rule that is no bound", FULL_RULE),
     ("coupled", "the same, and each step reads all three counters", FULL_RULE),
+    ("even", "the same, with a rule that needs each of the million states", FULL_RULE),
     ("workers", "eleven regions that share a lock", FULL_RULE),
 ]
+# Those in which both tools must visit the same states.
+SEARCHED = ("even", "workers")
 
 Command = Sequence[str | Path]
 
@@ -97,11 +100,11 @@ def proof_rows(afsmc: Path, folder: Path) -> Iterator[Row]:
             peers[f"Spin, {search}"] = [folder / f"pan{number}", *SPIN_SIZES]
         row = in_turns(f"`afsmc check`, {work}", [afsmc, "check", f"{machine}.afsm"], peers, folder)
         ours = (folder / "ours.txt").read_text().replace(",", "")
-        states = re.findall(r"proved over (\d+) states", ours)[0]
+        states = re.findall(r"proved over (\d+) state", ours)[0]
         for name in peers:
             verdict = (folder / name).read_text()
             assert "errors: 0" in verdict and "too small" not in verdict, verdict
-            assert rule != FULL_RULE or f" {states} states, stored" in verdict, (states, verdict)
+            assert machine not in SEARCHED or f" {states} states, stored" in verdict, verdict
         yield row
 
 

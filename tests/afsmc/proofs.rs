@@ -35,7 +35,7 @@ fn each_fixture_gets_the_findings_that_it_names() {
 
 /// The ✓, ✗ and ? lines that `check` prints for a source.
 fn verdicts(source: &str, options: &str) -> Vec<String> {
-    let output = Folder::with(&[("m.afsm", source)]).afsmc(&format!("check m.afsm {options}"), "");
+    let output = Folder::with(&[("m.afsm", source)]).afsmc(format!("check m.afsm {options}").trim(), "");
     output.out.lines().map(str::trim).filter(|line| line.starts_with(['✓', '✗', '?'])).map(Into::into).collect()
 }
 
@@ -54,8 +54,8 @@ fn an_input_that_is_deferred_is_not_like_one_that_is_refused() {
 fn a_way_back_that_an_extreme_input_cuts_off_is_no_proof() {
     let source = read("tests/faults/overflow.afsm");
     for sum in ["n + 1", "n - 1", "n * 2", "-n", "abs(n)"] {
-        let found = verdicts(&source.replace("n + 1", sum), "");
-        assert!(!found.iter().any(|line| line.starts_with("✓ recoverable")), "{sum}: {found:?}");
+        let found = codes(&checked(&source.replace("n + 1", sum), &[]).diagnostics);
+        assert_eq!(found, ["not-recoverable"], "{sum}");
     }
     let bounded = verdicts(&source.replace("x: int", "x: 0..=1000"), "");
     assert_eq!(bounded[0], "✓ recoverable back: every run can get back");

@@ -89,7 +89,13 @@ pub(super) fn resumed(machine: &Machine, table: &Arc<Table>) -> Machine {
     deferred.sort_by_key(|input| input.step);
     Machine::resume(
         table.clone(),
-        Suspended { state: machine.state().clone(), deferred, steps: machine.steps(), halted: machine.is_halted() },
+        Suspended {
+            state: machine.state().clone(),
+            deferred,
+            calls: machine.open_calls().to_vec(),
+            steps: machine.steps(),
+            halted: machine.is_halted(),
+        },
     )
 }
 
@@ -164,6 +170,7 @@ struct Ear<'a> {
     depth: usize,
     gives_up: bool,
     is_handled: bool,
+    is_answered: bool,
 }
 
 impl Listener for Ear<'_> {
@@ -183,6 +190,8 @@ impl Listener for Ear<'_> {
         self.truth.fewest_lines_to_a_fault = self.truth.fewest_lines_to_a_fault.or(fault.map(|_| self.depth));
         self.truth.entered.extend(record.report.entered.iter().filter(|_| !record.outcome.is_failure()));
         self.truth.taken.extend(record.transitions().iter().map(|taken| taken.handler));
+        self.is_answered |=
+            *record.outcome == Outcome::Handled && matches!(record.cause, Cause::Answer(..) | Cause::Reply(..));
         self.is_handled |= *record.outcome == Outcome::Handled && !matches!(record.cause, Cause::Wait(_));
         self.samples.extend((sample.is_step || matches!(record.cause, Cause::Wait(_))).then_some(sample));
     }
@@ -205,6 +214,7 @@ pub(super) fn explore(table: &Table, from: Option<&Machine>, most_states: usize)
         depth: 0,
         gives_up: false,
         is_handled: false,
+        is_answered: false,
     };
     let mut start =
         from.map_or_else(|| Machine::start(lenient.clone(), &mut ear), |machine| resumed(machine, &lenient));
@@ -248,6 +258,7 @@ pub(super) fn explore(table: &Table, from: Option<&Machine>, most_states: usize)
         (ear.began, ear.depth, ear.is_handled) = (machine.now(), depth + 1, false);
         for (position, line) in lines.enumerate() {
             let mut next = stopped.clone();
+            ear.is_answered = false;
             ear.gives_up = (position + edges.len()) % 2 == 0;
             match &line {
                 Some(line) => next.apply(1, line, &mut ear),
@@ -264,12 +275,7 @@ pub(super) fn explore(table: &Table, from: Option<&Machine>, most_states: usize)
                 open.iter().filter(|request| !next.state().is_open(request.id)).map(|request| request.state).collect();
             let to = *numbers.entry(key(&next, reads_now)).or_insert(states.len());
             states.extend((to == states.len()).then_some((next, depth + 1)));
-            out.insert(Edge {
-                to,
-                samples,
-                closed,
-                is_answer: matches!(line, Some(Line::Answer { .. } | Line::Reply(_))),
-            });
+            out.insert(Edge { to, samples, closed, is_answer: ear.is_answered });
         }
         let waits_on =
             out.iter().any(|edge| edge.to != edges.len() && edge.samples.iter().any(|sample| sample.elapsed > 0));

@@ -213,7 +213,7 @@ impl Writer {
 
     fn block(&mut self, event: Option<&str>) -> String {
         let statement = |_| match self.random.usize(..28) {
-            4..8 if self.reads_now => "t = now".into(),
+            4..7 if self.reads_now => "t = now".into(),
             24..27 => format!("do o({})", self.pick(&["w", "u", "7"])),
             27 if self.has_data => "let v = w / 2; w = v".into(),
             7..17 | 20.. if !self.has_data => String::new(),
