@@ -1,5 +1,6 @@
 //! What the page needs to know of a machine: its states, and the forms for its inputs.
 
+use afsmc_runtime::duration::SECOND;
 use afsmc_runtime::table::Signature;
 use afsmc_runtime::{EventId, Id, Table, Type, Value};
 use serde_json::{Value as Json, json};
@@ -27,27 +28,24 @@ pub(crate) fn field(table: &Table, name: &str, ty: &Type, default: Option<&Value
         Type::Text | Type::Duration => ("text", None),
         _ => ("json", None),
     };
-    let first = default.and_then(|value| serde_json::to_value(table.show(value, ty)).ok());
-    // As the text of an input box, since JavaScript would round a large number.
-    let first = match first.unwrap_or_else(|| sample(table, ty)) {
-        Json::String(text) => text,
-        other => other.to_string(),
+    let first = default.cloned().unwrap_or_else(|| sample(table, ty));
+    // As the text of a box, since JavaScript would round a large number.
+    let first = match kind {
+        "json" => serde_json::to_string(&table.show(&first, ty)).unwrap_or_default(),
+        _ => table.show(&first, ty).plain().to_string(),
     };
     json!({"name": name, "type": ty.name(table).to_string(), "kind": kind, "options": options, "first": first})
 }
 
-/// Some value of a type, to begin a form with.
-fn sample(table: &Table, ty: &Type) -> Json {
+/// Some value of a type, to begin a form with. A list of records has one, which shows their fields.
+fn sample(table: &Table, ty: &Type) -> Value {
     match ty {
-        Type::Bool => false.into(),
-        Type::Whole(least, most) => 0.clamp(*least, *most).into(),
-        Type::Float => 0.into(),
-        Type::Duration => "1s".into(),
-        Type::Text => "".into(),
-        Type::Enum(id) => table.enums[*id].variants.first().cloned().into(),
-        Type::List(_) => json!([]),
-        Type::Record(id) => Json::Object(
-            table.records[*id].fields.iter().map(|field| (field.name.clone(), sample(table, &field.ty))).collect(),
-        ),
+        Type::Duration => Value::Whole(SECOND),
+        Type::List(item) if matches!(**item, Type::Record(_)) => Value::from_iter([sample(table, item)]),
+        Type::Record(id) => {
+            let fields = table.records[*id].fields.iter();
+            fields.map(|field| field.default.clone().unwrap_or_else(|| sample(table, &field.ty))).collect()
+        }
+        _ => ty.plainest(table),
     }
 }
