@@ -36,7 +36,8 @@ fn allows(random: &mut Rng, operands: &[Value], operation: impl Fn(&mut Seam<'_>
     let Some(expected) = operation(&mut Seam::default(), operands) else { return true };
     let mut slack = || *random.choice(&[0, 1, 5, 1_000, INFINITY >> 50]).unwrap();
     let (parts, slacks) = (Parts::default(), [(slack(), slack()), (slack(), slack())]);
-    let blank = PathConstraints::new(&parts, Precision::Standard.tuning(false), None);
+    let members = Default::default();
+    let blank = PathConstraints::new(&parts, &members, Precision::Standard.tuning(false), None);
     let mut constraints = blank.clone();
     constraints.restart(Merging::Off);
     loop {
@@ -171,8 +172,9 @@ fn a_test_of_a_time_is_a_guard_that_its_clock_meets_just_when_the_answer_is_true
             ][form];
             seam.test(test, left, right).unwrap()
         };
+        let members = Default::default();
         let (mut constraints, mut answers) =
-            (PathConstraints::new(&parts, Precision::Standard.tuning(false), None), Vec::new());
+            (PathConstraints::new(&parts, &members, Precision::Standard.tuning(false), None), Vec::new());
         let (now, since) = (constraints.instant(Clock::Now), constraints.instant(clock));
         let before = constraints.clone();
         loop {

@@ -144,7 +144,7 @@ impl Model {
         };
         let is_standard = match precision {
             Precision::Signs | Precision::Coarse => {
-                !self.vars.iter().any(is_widened) && !(self.has_time() && time == Time::WithData)
+                !(self.vars.iter().any(is_widened) || (self.has_time() && time == Time::WithData))
             }
             Precision::Listed => !has_lists,
             _ => false,
