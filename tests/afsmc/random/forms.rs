@@ -4,7 +4,7 @@ use super::machines::Writer;
 use crate::support::{compiled, drawn};
 use afsmc_compiler::{Code, Compilation};
 
-const MOST_STATES: usize = 20_000;
+const MOST_STATES: usize = 2_000;
 
 const DECLARATIONS: &str = "record Inner { k: K = X, note: text = \"\", .. }
     record Data { w: 0..=11, inner: Inner = Inner() }
