@@ -63,8 +63,8 @@ pub(crate) trait Journal: Send {
     /// A run has left memory.
     fn release(&mut self, run: RunId);
 
-    /// Makes ready for many runs, and gives the highest id that is in use.
-    fn open_for_keys(&self) -> Result<RunId>;
+    /// Makes ready for many runs, and gives the highest id that is in use. `in_bulk`, a commit may now and then take long.
+    fn open_for_keys(&self, in_bulk: bool) -> Result<RunId>;
 
     /// The runs that have something to do before any input or timer, and if asked those with open questions.
     fn unfinished_runs(&self, with_questions: bool) -> Result<Vec<RunId>>;

@@ -55,8 +55,9 @@ impl<S: Sink> Scheduler<S> {
 
     fn survey_journal(&mut self) {
         let has_models = self.policy.has_model.iter().any(|&has_model| has_model);
-        let found =
-            self.outlet.with_journal(|journal| Ok((journal.open_for_keys()?, journal.unfinished_runs(has_models)?)));
+        let found = self.outlet.with_journal(|journal| {
+            Ok((journal.open_for_keys(self.policy.is_sequential)?, journal.unfinished_runs(has_models)?))
+        });
         self.sleepers = Sleepers::new(found.is_some());
         let (RunId(last), unresumed) = found.unwrap_or((RunId::LONE, Vec::new()));
         (self.keys.last_id, self.keys.unresumed) = (last.max(self.keys.last_id), unresumed.into_iter().collect());

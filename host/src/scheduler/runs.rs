@@ -50,7 +50,7 @@ pub(crate) struct Runs {
     touched: Vec<Slot>,
     /// Those that may have a job, in the order of their turns.
     ready: VecDeque<Slot>,
-    unsaved: Vec<Slot>,
+    unsaved: Vec<(RunId, Slot)>,
     /// The watched ones that have changed.
     changed: VecDeque<Slot>,
     weight: usize,
@@ -168,10 +168,11 @@ impl Runs {
         self.deadlines.first().map(|&(deadline, id, _)| (deadline, id))
     }
 
-    /// Those that have changed since this was last asked.
+    /// Those that have changed since this was last asked, in the order of their rows, in which a journal writes fastest.
     pub(super) fn take_unsaved(&mut self) -> Vec<Slot> {
         self.reindex();
-        for slot in &self.unsaved {
+        self.unsaved.sort_unstable_by_key(|&(id, _)| id);
+        for (_, slot) in &self.unsaved {
             let Some(resident) = &mut self.residents[slot.0] else { continue };
             let machine = &resident.instance.machine;
             let bytes = machine.state().vars.iter().map(Value::size).sum::<usize>() + 128 * machine.backlog();
@@ -179,7 +180,7 @@ impl Runs {
             self.weight = self.weight + weight - resident.weight;
             (resident.weight, resident.is_unsaved) = (weight, false);
         }
-        std::mem::take(&mut self.unsaved)
+        self.unsaved.drain(..).map(|(_, slot)| slot).collect()
     }
 
     #[inline]
@@ -193,7 +194,7 @@ impl Runs {
             }
             (resident.deadline, resident.is_touched) = (new, false);
             if !std::mem::replace(&mut resident.is_unsaved, true) {
-                self.unsaved.push(slot);
+                self.unsaved.push((resident.id, slot));
             }
             self.changed.extend(resident.is_watched.then_some(slot));
         }

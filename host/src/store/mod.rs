@@ -189,12 +189,16 @@ impl Journal for Store {
         self.saved.remove(&run);
     }
 
-    fn open_for_keys(&self) -> Result<RunId> {
+    fn open_for_keys(&self, in_bulk: bool) -> Result<RunId> {
         self.database.attempt(|connection| {
-            // Many runs are read and written at random, and any of them may have to be erased.
-            connection.execute_batch(
-                "PRAGMA cache_size = -48000; PRAGMA wal_autocheckpoint = 4000; PRAGMA secure_delete = ON",
-            )?;
+            // Many runs are read and written at random, and any of them may have to be erased. A long log has fewer
+            // pages to copy for each step, and one that keeps its length is written faster.
+            let log_pages = if in_bulk { 60_000 } else { 4_000 };
+            connection.execute_batch(&format!(
+                "PRAGMA cache_size = -48000; PRAGMA secure_delete = ON;
+                 PRAGMA wal_autocheckpoint = {log_pages}; PRAGMA journal_size_limit = {}",
+                2 * 4_096 * log_pages
+            ))?;
             notes::make_erasable(connection)?;
             connection.query_one("SELECT ifnull(max(id), 0) FROM runs", [], |row| row.get(0).map(RunId))
         })
