@@ -87,7 +87,8 @@ impl<'h> Hazards<'h> {
                 self.confirm(Hazard::DroppedInput(asker, event), || witness::refusing(exploration, route(), event));
             }
         }
-        for cycle in short_cycles(&chosen(exploration, graph, |_, edge| matches!(edge.by, Move::Answer(_)))) {
+        let needs_no_wait = |from, edge: &Edge| matches!(edge.by, Move::Answer(_)) || is_instant(graph, from, edge);
+        for cycle in short_cycles(&chosen(exploration, graph, needs_no_wait)) {
             let Some((handlers, witness)) = confirm_probe_loop(exploration, &cycle) else { continue };
             if !self
                 .found
@@ -116,16 +117,20 @@ pub(crate) fn chosen(
     Adjacency::new(exploration.space.store.len(), legs)
 }
 
+/// Whether an edge is that of a timer which is due already.
+fn is_instant(graph: &Graph, from: Node, edge: &Edge) -> bool {
+    match edge.by {
+        Move::Timer => graph.facts(from).turn == Turn::Timer,
+        Move::Fire(timer) => graph.facts(from).due.contains(&timer),
+        _ => false,
+    }
+}
+
 /// Whether too many timers may fire without time passing, and a real run in which they do.
 pub(crate) fn timeless_loop(exploration: &Exploration<'_>) -> Option<Option<Witness>> {
     let (model, graph) = (exploration.model(), exploration.space.graph.as_ref()?);
     crate::problem::has_instant_timers(model.table()).then_some(())?;
-    let is_instant = |from, edge: &Edge| match edge.by {
-        Move::Timer => graph.facts(from).turn == Turn::Timer,
-        Move::Fire(timer) => graph.facts(from).due.contains(&timer),
-        _ => false,
-    };
-    let heights = chosen(exploration, graph, is_instant).heights();
+    let heights = chosen(exploration, graph, |from, edge| is_instant(graph, from, edge)).heights();
     let mut starts = exploration
         .nodes()
         .filter(|&node| heights[node as usize] >= model.most_transitions)

@@ -75,7 +75,10 @@ fn a_step_that_would_take_all_the_memory_or_time_is_a_fault() {
     let doubling = numbered(16, |n| format!("let a{} = a{n} + a{n}\n", n + 1));
     for (rest, cause) in [
         ("state a { on go -> b }; state b { always -> b { t = t + t } }".into(), "32 MiB"),
-        ("op o(x: text)\nstate a { on go -> b }; state b { always -> b { do o(t) } }".into(), "one step's work"),
+        (
+            "op o(x: text)\nvar n = 0\nstate a { on go -> b }; state b { always -> b { do o(t); n = n + 1 } }".into(),
+            "one step's work",
+        ),
         ("var u = \"\"\nstate a { on go -> b }; state b { always -> b { u = t + \"x\" } }".into(), "one step's work"),
         (format!("let a0 = len(t)\n{doubling}on go if a16 > 0 {{ }}"), "one step's work"),
         (

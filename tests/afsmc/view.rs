@@ -69,6 +69,28 @@ fn any_step_can_be_gone_back_to_and_on_from_even_inside_a_wait() {
     assert!(server.try_post("send", json!({"at": END, "lines": ["{"]})).unwrap_err().contains("not a JSON object"));
 }
 
+#[test]
+fn a_copy_of_a_stored_run_keeps_its_replies_although_its_calls_have_other_ids() {
+    let source = "machine m\nevent ping, go\nop fetch() -> int\npub var got_back = 0\non ping { }
+        state a { on go -> b }\nstate b { call fetch() { ok(n) -> a { got_back = n }; else -> a } }";
+    let folder = Folder::with(&[("m.afsm", source)]);
+    let lines = [
+        json!({"event": "ping", "k": "c"}),
+        json!({"wait": "1s"}),
+        json!({"event": "go", "k": "c"}),
+        json!({"reply": "2.0", "value": 7, "k": "c"}),
+    ];
+    assert_eq!(
+        folder
+            .afsmc("run m.afsm --key k --store s.db --clock virtual", &lines.map(|line| format!("{line}\n")).concat())
+            .status,
+        0
+    );
+    let copy = Server::start(&folder, "--model none --store s.db", None)
+        .post("copy", json!({"at": 3, "stored": {"key": "c"}}));
+    assert_eq!((values(&copy)[0], &copy["notice"]), ("7", &Json::Null));
+}
+
 /// The line that a form sends, with some value in each of its boxes.
 fn filled(mut line: Json, fields: &Json, random: &mut fastrand::Rng) -> Json {
     for field in fields.as_array().unwrap() {

@@ -306,8 +306,10 @@ impl Viewer {
     /// Puts the inputs of a stored run, up to a step, in the timeline's place.
     fn copy(&self, Place { at, stored }: Place) -> Reply<Moment> {
         let store = self.store(&stored.ok_or_else(|| refusal("no stored run is named"))?)?;
-        let (lines, mut state) = (store.inputs(at.min(MOST_STEPS))?, self.state());
-        let timeline = Timeline::of(state.timeline()?.table().clone(), lines.iter().map(String::as_str));
+        let mut state = self.state();
+        let table = state.timeline()?.table().clone();
+        let lines = store.inputs(&table, at.min(MOST_STEPS))?;
+        let timeline = Timeline::of(table, lines.iter().map(String::as_str));
         let mut moment = Moment::of(&timeline, u64::MAX);
         let is_same = moment.active == stored::moment(&store, timeline.table(), at)?.active;
         moment.notice =

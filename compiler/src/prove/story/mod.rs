@@ -149,7 +149,9 @@ fn final_facts(table: &Table, ending: Ending, (state, is_undone): (RunState, boo
     let mut facts: Vec<String> =
         about.into_iter().flat_map(|about| facts_text(table, about, &state)).filter(|fact| *fact != place).collect();
     if facts.is_empty() {
-        let changed = table.vars.entries().filter(|(id, var)| state.vars[*id] != var.initial).take(MOST_LABELS);
+        // A call's own vars, such as `paying:try`, are in no source.
+        let written = table.vars.entries().filter(|(_, var)| !var.name.contains(':'));
+        let changed = written.filter(|(id, var)| state.vars[*id] != var.initial).take(MOST_LABELS);
         facts.extend(changed.map(|(id, var)| format!("{} = {}", var.name, table.show(&state.vars[id], &var.ty))));
     }
     let facts: Vec<String> = (!state.active.is_empty()).then_some(place).into_iter().chain(facts).collect();
