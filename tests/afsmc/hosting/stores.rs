@@ -185,3 +185,18 @@ fn version_1_keeps_opening_whole() {
         json!({"ticks": 2, "parcels": ["whole", "half", "whole"], "found": "order of vase"})
     );
 }
+
+/// This one has two runs by key: one with an open call and a deferred input, and one with an open question.
+#[test]
+fn version_2_keeps_opening_whole() {
+    let folder = machine(&read("tests/tables/v3.afsm"));
+    folder.write("s", std::fs::read(root().join("tests/stores/v2.store")).unwrap());
+    let lines = r#"{"reply": "2.0", "value": "R-1", "k": "paying"}
+        {"answer": "tip", "value": 20, "confidence": 0.9, "k": "asking"}
+        {"wait": "9s"}"#;
+    succeed(&folder, "run m.afsm --key k --store s --model none --clock virtual --format json", lines);
+    let runs = succeed(&folder, "runs s --format json", "");
+    assert_eq!(column(&runs, "values"), json!([{"total": 100, "receipt": ""}, {"total": 350, "receipt": "r-1"}]));
+    assert_eq!(column(&runs, "next_deadline"), json!([13.0, 20.0]));
+    assert_eq!(folder.afsmc("replay m.afsm --store s", "").status, 0);
+}
