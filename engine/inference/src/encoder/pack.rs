@@ -2,7 +2,7 @@
 
 use std::f32::consts::LOG2_E;
 use std::fs::File;
-use std::io::{Seek, SeekFrom, Write};
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,8 +16,8 @@ use super::cpu::input_energies;
 use super::layers::EncoderProjection;
 use super::weights::{DISTANCES, EncoderWeights};
 use crate::checkpoint::Checkpoint;
-use crate::pack::Unpacked;
-use crate::packed_file::{HEADER, PackedFile};
+use crate::pack::{Unpacked, write_matrices};
+use crate::packed_file::PackedFile;
 use crate::pool::CpuPool;
 
 /// Writes the model in `folder`, but for the header, to `file`, which is to become `path`.
@@ -38,23 +38,13 @@ pub(super) fn write(
     let floats = [tensors.norms()?, tensors.distance_biases()?, tensors.positions()?].concat();
     let tokens = Vec::<f16>::from_f32_slice(&tensors.floats(TOKENS, &[config.vocabulary, config.hidden])?);
 
-    let (mut done, total) = (0, 2 * matrices.len() as u64);
-    let mut write_layers = |mut file: &File, energies: Option<&[Vec<f32>]>| {
-        file.seek(SeekFrom::Start(HEADER as u64))?;
-        for (index, matrix) in matrices.iter().enumerate() {
-            progress(Progress::Packing { done, total });
-            done += 1;
-            matrix.write(file, pool, energies.map(|all| all[index].as_slice()))?;
-        }
-        std::io::Result::Ok(())
-    };
     let mut write_all = || {
-        write_layers(file, None)?;
+        write_matrices(file, &matrices, None, pool, progress)?;
         file.write_all(cast_slice(&floats))?;
         file.write_all(cast_slice(&tokens))?;
         let plain = Arc::new(EncoderWeights::new(PackedFile::unchecked(file.try_clone()?, path)?, config));
         let energies = input_energies(plain, pool, calibration);
-        write_layers(file, Some(&energies))
+        write_matrices(file, &matrices, Some(&energies), pool, progress)
     };
     write_all().map_err(failed)
 }

@@ -53,17 +53,9 @@ pub(crate) fn write(
         extras: Vec::new(),
     };
 
-    let (mut done, total) = (0, 2 * matrices.len() as u64);
-    let mut write_layers = |mut file: &File, energies: Option<&[Vec<f32>]>| {
-        file.seek(SeekFrom::Start(HEADER as u64))?;
-        for (index, matrix) in matrices.iter().enumerate() {
-            progress(Progress::Packing { done, total });
-            done += 1;
-            matrix.write(file, pool, energies.map(|all| all[index].as_slice()))?;
-        }
-        Ok(())
-    };
-    write_layers(file, None).and_then(|()| head.write(file, pool, None)).map_err(failed)?;
+    write_matrices(file, &matrices, None, pool, progress)
+        .and_then(|()| head.write(file, pool, None))
+        .map_err(failed)?;
     for table in tables {
         let mut rows = vec![0.0; 256 * config.hidden];
         for first in (0..config.vocabulary).step_by(256) {
@@ -77,7 +69,24 @@ pub(crate) fn write(
     let plain =
         file.try_clone().and_then(|file| PackedFile::unchecked(file, path)).map(|packed| Weights::new(packed, config));
     let energies = measure(Cpu::new(plain.map_err(failed)?, pool.clone()), config, &tokens)?;
-    write_layers(file, Some(&energies)).map_err(failed)
+    write_matrices(file, &matrices, Some(&energies), pool, progress).map_err(failed)
+}
+
+/// Writes the matrices after the header: first as they are, and then once more with the energies of their inputs.
+pub(crate) fn write_matrices(
+    mut file: &File,
+    matrices: &[Unpacked<'_>],
+    energies: Option<&[Vec<f32>]>,
+    pool: &CpuPool,
+    progress: &mut dyn FnMut(Progress),
+) -> std::io::Result<()> {
+    file.seek(SeekFrom::Start(HEADER as u64))?;
+    let (first, total) = (if energies.is_some() { matrices.len() } else { 0 }, 2 * matrices.len() as u64);
+    for (index, matrix) in matrices.iter().enumerate() {
+        progress(Progress::Packing { done: (first + index) as u64, total });
+        matrix.write(file, pool, energies.map(|all| all[index].as_slice()))?;
+    }
+    Ok(())
 }
 
 /// The summed square of each input of each matrix, over `tokens`. Takes `cpu`, and so unmaps its file.
