@@ -13,7 +13,7 @@ use crate::symbolic::Move;
 use crate::target::{StepFault, Target};
 use crate::witness::{self, Finish, Witness, concretise, feed, replay_from_start};
 use afsmc_runtime::table::StateKind;
-use afsmc_runtime::{EventId, HandlerId, Outcome, StateId, Turn};
+use afsmc_runtime::{Cause, EventId, HandlerId, Outcome, StateId, Turn};
 use foldhash::HashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -253,7 +253,8 @@ fn confirm_probe_loop(exploration: &Exploration<'_>, cycle: &[Leg]) -> Option<(B
                 round.iter().cycle().take((ROUNDS * round.len()).min(MOST_ANSWERS + round.len())).cloned().collect();
             let mut machine = replay_from_start(problem, &problem.whole, &lines, |_, _| {});
             feed(&mut machine, &again, |_, record| {
-                keeps_going &= *record.outcome == Outcome::Handled;
+                let is_timer = matches!(record.cause, Cause::Timer(_)) && !record.outcome.is_failure();
+                keeps_going &= is_timer || *record.outcome == Outcome::Handled;
                 handlers.extend(record.transitions().iter().map(|taken| taken.handler));
             });
             (keeps_going && !machine.is_over()).then_some((handlers, lines))
