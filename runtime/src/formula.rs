@@ -1,11 +1,11 @@
-//! A short cut through arithmetic and comparisons on known whole numbers, which is most of what machines work out.
+//! A short cut through arithmetic, comparisons and logic on known whole numbers, which is most of what machines work out.
 //!
 //! A formula gives the value that `eval` would, or nothing. A fault, an open value and any other
 //! kind of expression give nothing, and are left to `eval`. Each formula is a closure that is made for
 //! its operation and its kinds of operand, so working it out asks for neither.
 
 use crate::context::{Occurrence, StepContext};
-use crate::ir::{Expr, Parts, Typed};
+use crate::ir::{Expr, Logic, Parts, Typed};
 use crate::{Arena, Binary, EventId, ExprId, Id, LocalId, RunState, Type, VarId};
 use alloc::sync::Arc;
 use core::fmt;
@@ -132,6 +132,18 @@ impl Maker<'_> {
                 self.pair(left, right, move |left, right| {
                     Some(answers[usize::from(left >= right) + usize::from(left > right)].into())
                 })
+            }
+            (&Expr::Not(operand), _) => {
+                Some(joined(self.made[operand].clone()?, 0, |truth, no| Some((truth <= no).into())))
+            }
+            (&Expr::Logic(logic, left, right), _) => {
+                let (left, right) = (self.made[left].clone()?, self.made[right].clone());
+                // The left side that settles it, and the result then. The right side is not looked at, and needs no formula.
+                let (settling, result) = (logic == Logic::Or, logic != Logic::And);
+                Some(Arc::new(move |run, context, event| match (left(run, context, event)? > 0) == settling {
+                    true => Some(result.into()),
+                    false => right.as_ref()?(run, context, event),
+                }))
             }
             (Expr::Min(all), _) => self.fold(all, |left, right| Some(left.min(right))),
             (Expr::Max(all), _) => self.fold(all, |left, right| Some(left.max(right))),
