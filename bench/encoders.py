@@ -65,14 +65,17 @@ def rows(afsmc: Path, bench: list[str], threads: int, task: Path) -> Iterator[Ro
     """A sample is one round's median or mean over a part of the task's messages."""
     command = [str(afsmc), "run", "--device", "cpu", "--threads", str(threads)]
     tests = read(task / "test.jsonl")
-    peer, own, whole = [], [], []
+    peers: dict[str, list[float]] = {}
+    own, whole = [], []
     for first in range(ROUNDS):
         part = tests[first::ROUNDS]
         texts = [row["message"] for row in part]
-        peer.append(median(peer_times(texts, threads)))
+        # Where cores are far apart, it does better on one.
+        for count in sorted({1, threads}):
+            setting = f"ONNX Runtime, int8, threads: {count}"
+            peers.setdefault(setting, []).append(median(peer_times(texts, count)))
         own.append(median(own_times(bench, texts, threads)))
         whole.append([answer["ms"] for answer in answers(command, task / "route.afsm", part)])
-    peers = {"ONNX Runtime, int8": peer}
     yield Row(f"`{task.name}`: the small encoder's pass", "ms", own, peers)
     yield Row("a whole probe, median", "ms", [median(times) for times in whole], peers)
     yield Row("a whole probe, mean", "ms", [mean(times) for times in whole], peers)
