@@ -2,7 +2,6 @@
 
 use crate::analysis::code::delay_of;
 use crate::analysis::instrument::Condition;
-use crate::constraints::Clock;
 use crate::evidence::Evidence;
 use crate::exploration::{Exploration, Sighting};
 use crate::growth::growth;
@@ -19,12 +18,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// The most memory for a search's states, edges and zones.
 const MAX_BYTES: usize = 512 << 20;
+/// In the last round, a search earns more work for each state, or for each so many bytes if its states are large.
+const WORK_A_STATE: usize = 16;
+const BYTES_A_WORK: usize = 8;
+/// Where a frontier was this wide and has since halved, the end is near, and the search gets as much work again.
+const WIDE_FRONTIER: usize = 1_000;
 /// How much work is done between two looks at the limits and at what is left to do.
 const WORK_A_LOOK: usize = 10_000;
 /// How many sightings of a target are tried for a witness, before only every so often one is.
 const EAGER_TRIES: usize = 8;
 /// After so many refinements, every timer is tracked.
-const MOST_REFINEMENTS: usize = 3;
+const MOST_REFINEMENTS: usize = 16;
 
 pub(crate) struct Checker<'a> {
     pub(crate) exploration: Exploration<'a>,
@@ -34,6 +38,8 @@ pub(crate) struct Checker<'a> {
     blamed: [BTreeSet<HandlerId>; 2],
     refinements: usize,
     most_states: usize,
+    /// The largest frontier since it last began again.
+    widest: usize,
     /// It has nothing more to tell.
     pub(crate) is_finished: bool,
     /// It keeps seeing something that no real run shows.
@@ -43,8 +49,6 @@ pub(crate) struct Checker<'a> {
 /// How far a search may go this time.
 pub(crate) struct Allowance<'p> {
     pub(crate) work: usize,
-    /// The further work for each state that it has found.
-    pub(crate) work_a_state: usize,
     pub(crate) states: usize,
     /// There will be no other time.
     pub(crate) is_last: bool,
@@ -61,6 +65,7 @@ impl<'a> Checker<'a> {
             blamed,
             refinements: 0,
             most_states: 0,
+            widest: 0,
             is_finished: false,
             is_in_doubt: false,
         }
@@ -84,6 +89,7 @@ impl<'a> Checker<'a> {
         let is_coarse = !self.is_faithful();
         while !self.is_finished {
             self.note_coverage(evidence);
+            self.widest = self.widest.max(self.exploration.frontier());
             let open: Vec<Claim> = own.iter().copied().filter(|&claim| evidence.is_open(claim)).collect();
             if open.is_empty() {
                 return;
@@ -91,7 +97,7 @@ impl<'a> Checker<'a> {
             let (exploration, is_in_doubt) = (&self.exploration, self.doubts_all(&open, evidence));
             let limit = match () {
                 () if exploration.states() > allowance.states => Some(Limit::States),
-                () if exploration.size() > MAX_BYTES => Some(Limit::Effort),
+                () if exploration.size() > MAX_BYTES => Some(Limit::Memory),
                 () => None,
             };
             if limit.is_some() || exploration.work() >= self.most_work(allowance) && !exploration.is_done() {
@@ -113,7 +119,13 @@ impl<'a> Checker<'a> {
     }
 
     fn most_work(&self, allowance: &Allowance<'_>) -> usize {
-        allowance.work + allowance.work_a_state * self.exploration.states()
+        let earned = (WORK_A_STATE * self.exploration.states()).max(self.exploration.size() / BYTES_A_WORK);
+        let is_ending = self.widest >= WIDE_FRONTIER && 2 * self.exploration.frontier() < self.widest;
+        if allowance.is_last {
+            allowance.work.saturating_add(earned).saturating_mul(1 + usize::from(is_ending))
+        } else {
+            allowance.work
+        }
     }
 
     fn search(&mut self, allowance: &Allowance<'_>, evidence: &mut Evidence) {
@@ -184,7 +196,7 @@ impl<'a> Checker<'a> {
             if exploration.schedule(&exploration.route_of(sighting)).is_some() {
                 evidence.seen.add(&label.trace);
             }
-            self.blamed[1].extend(blamed_timers(exploration));
+            self.blamed[1].extend(exploration.blamed.take());
         }
         for &target in sighting.target.iter().chain(label.iter().flat_map(|label| &label.trace.hits)) {
             let (count, first_depth) = self.sighted.entry(target).or_insert((0, depth));
@@ -201,7 +213,7 @@ impl<'a> Checker<'a> {
                 let is_shortest = *first_depth == depth;
                 match witness::hitting(exploration, exploration.route_of(sighting), target) {
                     Some(witness) => record(exploration.model(), target, witness, is_shortest, evidence),
-                    None => self.blamed[0].extend(blamed_timers(exploration)),
+                    None => self.blamed[0].extend(exploration.blamed.take()),
                 }
             }
         }
@@ -230,7 +242,7 @@ impl<'a> Checker<'a> {
             return false;
         }
         tracing::debug!(timers = timers.len(), "tracking more clocks");
-        self.refinements += 1;
+        (self.refinements, self.widest) = (self.refinements + 1, 0);
         self.sighted.clear();
         self.exploration.track(timers);
         true
@@ -271,13 +283,13 @@ impl<'a> Checker<'a> {
         if wants_dead_ends {
             hazards.find_dead_ends(exploration);
         }
-        self.blamed[1].extend(blamed_timers(exploration));
+        self.blamed[1].extend(exploration.blamed.take());
         if let Some(witness) = wants_steps.then(|| timeless_loop(exploration)).flatten() {
             self.sighted.entry(Target::Fault(StepFault::Timeless)).or_default();
             witness
                 .into_iter()
                 .for_each(|witness| record(model, Target::Fault(StepFault::Timeless), witness, true, evidence));
-            self.blamed[0].extend(blamed_timers(exploration));
+            self.blamed[0].extend(exploration.blamed.take());
         }
     }
 
@@ -307,7 +319,7 @@ impl<'a> Checker<'a> {
                 _ => {}
             }
         }
-        self.blamed[0].extend(blamed_timers(exploration));
+        self.blamed[0].extend(exploration.blamed.take());
         evidence.limit_coverage(&claims, exploration.coverage());
         // Handlers that the slice leaves out can only make a dead end go away.
         let has_dead_end = exploration.space.dead_ends.iter().any(|&node| exploration.has_reached(node));
@@ -315,8 +327,13 @@ impl<'a> Checker<'a> {
             evidence.settle(Claim::NoDeadEnd);
         }
         self.note_coverage(evidence);
+        // What a route shows is not in doubt while a timer that is not yet tracked rules that route out.
+        let will_refine = exploration.tracked().is_some_and(|tracked| !self.blamed[0].is_subset(tracked));
         let left = open(evidence, &claims);
         for claim in left.into_iter().filter(|_| self.is_faithful()) {
+            if will_refine && matches!(claim, Claim::Property(id) if self.sighted.contains_key(&Target::Property(id))) {
+                continue;
+            }
             let is_liveness =
                 matches!(model.problem.condition(claim), Some(Condition::Recoverable(_) | Condition::LeadsTo(_)));
             evidence.doubt(
@@ -333,7 +350,7 @@ impl<'a> Checker<'a> {
             return None;
         }
         // Judging the graph may take as long again as the search was allowed to.
-        let most_work = exploration.work() + self.most_work(allowance).max(10_000_000);
+        let most_work = exploration.work().saturating_add(self.most_work(allowance).max(10_000_000));
         let goes_on =
             || exploration.work() < most_work && (allowance.report)(exploration.states(), exploration.depth());
         match model.problem.instrumented.properties[id] {
@@ -347,15 +364,6 @@ impl<'a> Checker<'a> {
             }
         }
     }
-}
-
-/// Takes the timers that have ruled out routes since it was last asked.
-fn blamed_timers(exploration: &Exploration<'_>) -> impl Iterator<Item = HandlerId> + use<> {
-    exploration
-        .blamed
-        .take()
-        .into_iter()
-        .filter_map(|clock| if let Clock::Timer(timer) = clock { Some(timer) } else { None })
 }
 
 fn record(model: &Model, target: Target, witness: Witness, is_shortest: bool, evidence: &mut Evidence) {

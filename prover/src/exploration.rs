@@ -1,6 +1,5 @@
 //! A breadth-first search of every run, under one abstraction.
 
-use crate::constraints::Clock;
 use crate::coverage::Coverage;
 use crate::model::Model;
 use crate::precision::Abstraction;
@@ -26,8 +25,8 @@ pub(crate) struct Exploration<'a> {
     pub(crate) other_work: Cell<usize>,
     /// How much may still be spent on open values while looking for witnesses.
     pub(crate) witness_effort_left: Cell<usize>,
-    /// The clocks that have ruled out routes which were tried.
-    pub(crate) blamed: RefCell<BTreeSet<Clock>>,
+    /// The timers that are not tracked, and have ruled out routes which were tried.
+    pub(crate) blamed: RefCell<BTreeSet<HandlerId>>,
 }
 
 /// Something that a move was seen to do.
@@ -108,6 +107,11 @@ impl<'a> Exploration<'a> {
         self.zones.as_ref().map_or(self.space.store.len(), |zones| zones.kept) - 1
     }
 
+    /// How many nodes or zones wait to be expanded.
+    pub(crate) fn frontier(&self) -> usize {
+        self.zones.as_ref().map_or(self.space.store.len() - self.next, ZoneSearch::frontier)
+    }
+
     #[inline]
     pub(crate) fn work(&self) -> usize {
         self.space.work + self.zones.as_ref().map_or(0, |zones| zones.work) + self.other_work.get()
@@ -184,6 +188,10 @@ impl<'a> Exploration<'a> {
     /// A time for each leg, where times are clocks. Nothing, if no run can follow the route.
     pub(crate) fn schedule(&self, route: &[Leg]) -> Option<Vec<(Leg, i64)>> {
         self.spend(8 * route.len());
-        crate::zones::schedule(&self.space, route).map_err(|clocks| self.blamed.borrow_mut().extend(clocks)).ok()
+        let timed = crate::zones::schedule(&self.space, route);
+        if let (None, Some(tracked)) = (&timed, self.tracked()) {
+            self.blamed.borrow_mut().extend(crate::zones::blame(&self.space, route, tracked));
+        }
+        timed
     }
 }

@@ -84,7 +84,9 @@ impl<'h> Hazards<'h> {
                     .find(|(_, edge)| edge.by == Move::Event(event))
                     .map_or(Leg::UNKNOWN, |(position, _)| position);
                 let route = || witness::route_through(exploration, node, Move::Event(event), refusal);
-                self.confirm(Hazard::DroppedInput(asker, event), || witness::refusing(exploration, route(), event));
+                self.confirm(Hazard::DroppedInput(asker, event), || {
+                    witness::refusing(exploration, route(), event, asker)
+                });
             }
         }
         let needs_no_wait = |from, edge: &Edge| matches!(edge.by, Move::Answer(_)) || is_instant(graph, from, edge);
@@ -179,7 +181,12 @@ fn stuck_at(exploration: &Exploration<'_>, node: Node) -> Option<Witness> {
 /// An event that only some answers let in counts only if it was welcome before the question too.
 /// Otherwise it is a reply to what that answer leads to, and has simply come too early.
 fn dropped_inputs(exploration: &Exploration<'_>, graph: &Graph, node: Node) -> Vec<(StateId, EventId)> {
-    let edges = |node| exploration.edges(graph, node).map(|(_, edge)| edge);
+    // Until a search is done, it may simply not have come to an edge yet.
+    let can_take = |&(position, _): &(u32, Edge)| !exploration.is_done() || exploration.can_take(position);
+    let edges = |node| {
+        let all = graph.is_expanded(node).then(|| graph.edges(node));
+        all.into_iter().flatten().filter(can_take).map(|(_, edge)| edge)
+    };
     let welcome = |node| {
         edges(node).filter_map(|edge| match edge.by {
             Move::Event(event) | Move::Release(event) if graph.label(&edge).trace.ending != Ending::Refused => {

@@ -9,7 +9,7 @@ pub const DEFAULT_MAX_STATES: usize = 5_000_000;
 /// What to prove, and how hard to try.
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
-    /// How many states one search may take.
+    /// How many states one search may take. Above the default, its work may grow in proportion.
     pub max_states: usize,
     /// The one property to judge. Faults and warnings are then left alone.
     pub only: Option<PropertyId>,

@@ -1,7 +1,7 @@
 //! Shares the work among the claims and the strategies: a little for each first, then more.
 //!
 //! A small machine is settled by a first look at all of it. Otherwise claims are grouped by their cone of influence, and
-//! each group is searched on its own slice. The schedule does not depend on the limit, which only ends a search.
+//! each group is searched on its own slice. The limit on states only ends a search, or lengthens the last round.
 
 use crate::analysis::instrument::Condition;
 use crate::analysis::slice::{Cone, slice};
@@ -9,7 +9,7 @@ use crate::checker::{Allowance, Checker};
 use crate::evidence::Evidence;
 use crate::induction::Induction;
 use crate::model::Model;
-use crate::options::{Options, SearchProgress};
+use crate::options::{DEFAULT_MAX_STATES, Options, SearchProgress};
 use crate::precision::{Abstraction, Precision};
 use crate::problem::{Claim, Problem};
 use crate::strategy::{STRATEGIES, Strategy};
@@ -19,9 +19,8 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering;
 
 /// The work that a search may have done by the end of each round. Ten million are about a second.
-const ROUNDS: [usize; 3] = [300_000, 8_000_000, 60_000_000];
-/// In the last round, a search earns this much more for each state, and a refinement gets this share of the rest.
-const WORK_A_STATE: usize = 16;
+const ROUNDS: [usize; 4] = [300_000, 8_000_000, 24_000_000, 60_000_000];
+/// A refinement gets this share of the later rounds'.
 const REFINEMENT_SHARE: usize = 4;
 /// What warnings may cost once nothing else is open: in all, and in one search.
 const WARNING_WORK: [usize; 2] = [12_000_000, 4_000_000];
@@ -176,12 +175,15 @@ impl Portfolio<'_> {
                             () if is_for_warnings => work.min(WARNING_WORK[1]),
                             // If a coarser search needs more, so mostly does a finer one.
                             () if is_second && round == 1 => work / REFINEMENT_SHARE,
+                            () if round == ROUNDS.len() - 1 => {
+                                work.saturating_mul(self.options.max_states.div_ceil(DEFAULT_MAX_STATES).max(1))
+                            }
                             () => work,
                         };
                         let before = self.evidence.work;
+                        make_room(jobs, position);
                         self.run(&mut jobs[position], work);
                         self.warning_work += if is_for_warnings { self.evidence.work - before } else { 0 };
-                        make_room(jobs);
                     }
                 }
             }
@@ -259,12 +261,13 @@ impl Portfolio<'_> {
             return;
         };
         let checker = job.checker.get_or_insert_with(|| Box::new(Checker::new(&group.model, abstraction)));
-        let (before, share) =
-            (checker.exploration.work(), if is_last && strategy.is_refinement { REFINEMENT_SHARE } else { 1 });
-        let work_a_state = if is_last { WORK_A_STATE } else { 0 };
+        let (before, share) = (
+            checker.exploration.work(),
+            if self.evidence.round > 1 && strategy.is_refinement { REFINEMENT_SHARE } else { 1 },
+        );
         checker.run(
             &group.own,
-            &Allowance { work: work / share, work_a_state, states: options.max_states, is_last, report: &report },
+            &Allowance { work: work / share, states: options.max_states, is_last, report: &report },
             &mut self.evidence,
         );
         let exploration = &checker.exploration;
@@ -284,9 +287,11 @@ impl Portfolio<'_> {
 }
 
 /// Drops the largest of the searches that wait, until they fit. One that is wanted again begins again.
-fn make_room(jobs: &mut [Job<'_>]) {
+fn make_room(jobs: &mut [Job<'_>], next: usize) {
+    let running = jobs[next].checker.take();
     let size = |job: &Job<'_>| job.checker.as_ref().map_or(0, |checker| checker.exploration.size());
     while jobs.iter().map(size).sum::<usize>() > MAX_PAUSED_BYTES {
         jobs.iter_mut().max_by_key(|job| size(job)).into_iter().for_each(|job| job.checker = None);
     }
+    jobs[next].checker = running;
 }

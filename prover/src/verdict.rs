@@ -79,7 +79,9 @@ pub struct Growth {
 pub enum Limit {
     /// The caller's, on the states.
     States,
-    /// That on memory or on work.
+    /// That on memory.
+    Memory,
+    /// That on work.
     Effort,
     /// One step has too many paths, or one state too many numbers.
     Paths,

@@ -2,7 +2,7 @@
 
 use crate::support::{Folder, afsmc_in, checked, codes, compiled, drawn, files, read, records, table};
 use afsmc_compiler::{Code, DEFAULT_MAX_STATES};
-use afsmc_prover::{Options, prove};
+use afsmc_prover::{Hazard, Options, prove};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 #[test]
@@ -197,4 +197,32 @@ fn a_state_too_large_to_follow_is_never_a_proof() {
     );
     let output = Folder::with(&[("m.afsm", &source)]).afsmc("check m.afsm --max-states 1000", "");
     assert!(output.status == 1 && output.out.contains("error[unproved]"), "{output:?}");
+}
+
+#[test]
+fn the_witness_of_a_dropped_input_ends_where_the_call_waits() {
+    let compilation = checked(&read("tests/proofs/dropped-after-a-guard.afsm"), &[]);
+    let run =
+        records(&compilation.program.as_ref().unwrap().table, compilation.diagnostics[0].witness.as_ref().unwrap());
+    let outcomes = Vec::from_iter(run[1..].iter().map(|record| &record["outcome"]));
+    assert_eq!(outcomes, ["handled", "refused"]);
+}
+
+#[test]
+fn a_search_that_is_cut_short_finds_no_dropped_input_in_another_region() {
+    let table = table(
+        "machine m\nevent scan(far: bool), beat(id: 0..=2), job\nop go\n\
+         component Dog(id: int) { state ok { on beat if beat.id == id -> ok; after 2s -> late }; state late }\n\
+         parallel p {\n\
+           state dog[i in 0..3] = Dog(i)\n\
+           state lidar { state free { on scan if not scan.far -> near }; state near { on scan if scan.far -> free } }\n\
+           state work { state ready { on job -> going }; state going { defer job; call go { ok -> ready; else -> ready } } }\n\
+         }",
+    );
+    for max_states in 1..60 {
+        let proof =
+            prove(&table, &Options { max_states, strategies: Some(&["zones"]), ..Options::default() }, &mut |_| {});
+        let dropped = proof.hazards.keys().find(|hazard| matches!(hazard, Hazard::DroppedInput(..)));
+        assert_eq!(dropped, None, "with {max_states} states");
+    }
 }

@@ -81,7 +81,11 @@ fn explain_growth(program: &Program, growth: &Growth, finding: &mut Diagnostic) 
         };
         format!("{what} (at least {})", counted(count, "value"))
     });
-    let limit = if growth.limit == Limit::States { "its limit" } else { "its limit on work or memory" };
+    let limit = match growth.limit {
+        Limit::States => "its limit",
+        Limit::Memory => "its limit on memory",
+        _ => "its limit on work",
+    };
     finding.notes.push(format!("the search stopped at {limit}, after {}", counted(growth.states, "state")));
     finding.notes.extend(
         (!growth.causes.is_empty()).then(|| format!("what grew: {}", described.collect::<Vec<_>>().join(", "))),
@@ -98,7 +102,7 @@ fn explain_growth(program: &Program, growth: &Growth, finding: &mut Diagnostic) 
         }
         _ => "let it depend on fewer regions, or check a machine with fewer of them".into(),
     };
-    finding.help = if growth.limit == Limit::States { format!("{advice}; or raise `--max-states`") } else { advice };
+    finding.help = if growth.limit == Limit::Memory { advice } else { format!("{advice}; or raise `--max-states`") };
 }
 
 fn explain_imprecision(program: &Program, mut pending: Vec<ExprId>, finding: &mut Diagnostic) {

@@ -4,7 +4,7 @@ use crate::ordinal::INFINITY;
 
 #[inline]
 pub(super) fn write_unsigned(bytes: &mut Vec<u8>, number: u64) {
-    write(bytes, number.into());
+    if number < 0x80 { bytes.push(number as u8) } else { write(bytes, number.into()) }
 }
 
 /// The two infinities are common, so they come first.

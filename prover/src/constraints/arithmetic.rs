@@ -197,6 +197,9 @@ impl PathConstraints<'_> {
         {
             return None;
         }
+        if let Some(quotient) = dividend.exact_quotient(divisor) {
+            return Some(if op == Binary::Divide { quotient } else { Linear::default() });
+        }
         // With few quotients to choose from, each is a fork, and the remainder is then the dividend less a constant.
         let ((min, max), size) = (self.numbers.range(dividend), divisor.abs());
         if max / size - min / size < self.tuning.most_tried {

@@ -75,6 +75,13 @@ impl Linear {
         negated
     }
 
+    /// `self / divisor`, if that divides each factor and the constant.
+    pub(super) fn exact_quotient(&self, divisor: i128) -> Option<Self> {
+        let divided = |number: i128| (number % divisor == 0).then(|| number / divisor);
+        let terms = self.terms.iter().map(|&(symbol, factor)| Some((symbol, divided(factor)?)));
+        Some(Self { terms: terms.collect::<Option<_>>()?, constant: divided(self.constant)? })
+    }
+
     /// Whether its numbers are small enough to work with.
     pub(super) fn is_small(&self) -> bool {
         self.constant.unsigned_abs() <= HUGE as u128

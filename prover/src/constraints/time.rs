@@ -31,6 +31,10 @@ pub(super) struct Time {
 }
 
 impl Time {
+    fn instant(clock: Clock) -> Self {
+        Self { plus: clock, minus: Clock::Start, offset: (0, 0) }
+    }
+
     fn length(offset: Range) -> Self {
         Self { plus: Clock::Start, minus: Clock::Start, offset }
     }
@@ -64,7 +68,7 @@ pub(crate) fn is_time(value: &Value) -> bool {
 
 impl PathConstraints<'_> {
     pub(crate) fn instant(&mut self, clock: Clock) -> Value {
-        self.time_value(Time { plus: clock, minus: Clock::Start, offset: (0, 0) })
+        self.time_value(Time::instant(clock))
     }
 
     fn time_value(&mut self, time: Time) -> Value {
@@ -86,7 +90,18 @@ impl PathConstraints<'_> {
     }
 
     /// What a clock is set to, if its instant is this value. Nothing, if it runs on.
+    #[inline]
     pub(crate) fn reset_of(&self, clock: Clock, instant: &Value, now: &Value) -> Option<(i64, i64)> {
+        let is = |value: &Value, plus| matches!(*value, Value::Open(id) if id & TIME != 0 && self.times[(id & !TIME) as usize] == Time::instant(plus));
+        // A step leaves most clocks alone.
+        if is(instant, clock) && is(now, Clock::Now) && clock != Clock::Now {
+            None
+        } else {
+            self.age(clock, instant, now)
+        }
+    }
+
+    fn age(&self, clock: Clock, instant: &Value, now: &Value) -> Option<(i64, i64)> {
         match self.time(now).plus(self.time(instant).negated()) {
             Time { plus: Clock::Now, minus, offset: (0, 0) } if minus == clock => None,
             Time { plus, minus, offset } if plus == minus => Some((narrowed(offset.0), narrowed(offset.1))),

@@ -205,8 +205,12 @@ impl Model {
     /// The vars whose values cannot matter in this state.
     #[inline]
     pub(crate) fn dead_vars(&self, state: &RunState) -> SmallVec<[VarId; 16]> {
-        let since = self.monitor.filter(|_| !self.is_owed(state)).map(|monitor| monitor.since);
-        self.live.iter().flat_map(|live| live.dead(&state.active)).chain(since).collect()
+        let mut dead: SmallVec<_> =
+            self.live.as_ref().map_or_else(SmallVec::new, |live| live.dead(&state.active).collect());
+        if let Some(monitor) = self.monitor.filter(|_| !self.is_owed(state)) {
+            dead.push(monitor.since);
+        }
+        dead
     }
 
     /// Where a value may overflow, if that counts.

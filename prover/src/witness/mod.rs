@@ -17,7 +17,7 @@ use crate::space::Node;
 use crate::symbolic::{Move, SymbolicState};
 use crate::target::{StepFault, Target};
 use afsmc_runtime::json::Line;
-use afsmc_runtime::{Cause, EventId, ExprId, Machine, Outcome, Record, Seam, Table};
+use afsmc_runtime::{Cause, EventId, ExprId, Machine, Outcome, Record, Seam, StateId, Table};
 use simplify::simplify;
 use std::sync::Arc;
 
@@ -59,16 +59,22 @@ pub(crate) fn ending(exploration: &Exploration<'_>, node: Node, goal: ExprId) ->
     })
 }
 
-/// A real run along the route, whose last line is this event, and is refused.
-pub(crate) fn refusing(exploration: &Exploration<'_>, route: Vec<Leg>, event: EventId) -> Option<Witness> {
+/// A real run along the route, whose last line is this event, and is refused while `asker` waits for its answer.
+pub(crate) fn refusing(
+    exploration: &Exploration<'_>,
+    route: Vec<Leg>,
+    event: EventId,
+    asker: StateId,
+) -> Option<Witness> {
     let problem = &exploration.model().problem;
     first_that_shows(exploration, route, Finish::IsRefused, |lines| {
         let mut is_refused = false;
-        replay_from_start(problem, &problem.whole, lines, |fed, record| {
+        let machine = replay_from_start(problem, &problem.whole, lines, |fed, record| {
             is_refused |= fed == lines.len()
                 && matches!((record.cause, record.outcome), (Cause::Event(came, _), Outcome::Refused(_)) if came == event);
         });
-        is_refused.then_some(lines.len())
+        let is_waiting = machine.state().requests.iter().any(|request| request.state == asker);
+        (is_refused && is_waiting).then_some(lines.len())
     })
 }
 

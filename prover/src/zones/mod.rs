@@ -6,7 +6,7 @@
 mod dbm;
 mod timing;
 
-pub(crate) use timing::schedule;
+pub(crate) use timing::{blame, schedule};
 
 use crate::constraints::Clock;
 use crate::coverage::Coverage;
@@ -104,6 +104,10 @@ impl ZoneSearch {
 
     pub(crate) fn depth(&self) -> usize {
         self.zones.get(self.next).map_or(0, |zone| zone.depth as usize)
+    }
+
+    pub(crate) fn frontier(&self) -> usize {
+        self.zones.len() - self.next
     }
 
     pub(crate) fn is_done(&self) -> bool {

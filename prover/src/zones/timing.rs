@@ -5,6 +5,7 @@ use crate::constraints::Clock;
 use crate::route::{Leg, timer_guard};
 use crate::space::{BEFORE_START, Graph, Node, StateSpace};
 use crate::symbolic::Move;
+use afsmc_runtime::HandlerId;
 use foldhash::HashMap;
 use std::collections::BTreeSet;
 
@@ -13,8 +14,11 @@ const GRIDS: [i128; 4] = [1_000_000, 100_000, 1_000, 1];
 const MOST_SWEEPS: usize = 2_000;
 /// The most inputs that are added to keep timers from firing.
 const MOST_KEEP_ALIVES: usize = 50_000;
+/// The most constraints that are solved again to make one core smaller.
+const MOST_BLAME_WORK: usize = 20_000;
 
 /// `later >= earlier + gap`, because of this clock.
+#[derive(Clone, Copy)]
 struct Constraint {
     later: usize,
     earlier: usize,
@@ -22,11 +26,11 @@ struct Constraint {
     clock: Option<Clock>,
 }
 
-/// The legs with their times since the first, or else the clocks that rule the route out.
+/// The legs with their times since the first, unless no run can follow the route.
 ///
 /// A timer that would cut a long wait short is kept from firing, if some input only starts it again, as a heartbeat does.
-pub(crate) fn schedule(space: &StateSpace<'_>, route: &[Leg]) -> Result<Vec<(Leg, i64)>, BTreeSet<Clock>> {
-    let (graph, mut relaxed, mut blamed) = (graph_of(space), BTreeSet::new(), BTreeSet::new());
+pub(crate) fn schedule(space: &StateSpace<'_>, route: &[Leg]) -> Option<Vec<(Leg, i64)>> {
+    let (graph, mut relaxed) = (graph_of(space), BTreeSet::new());
     loop {
         let (count, constraints) = constraints(space, route, &relaxed);
         match solve(count, &constraints, 1) {
@@ -35,10 +39,7 @@ pub(crate) fn schedule(space: &StateSpace<'_>, route: &[Leg]) -> Result<Vec<(Leg
                 let times = round.unwrap_or(exact);
                 let timed =
                     route.iter().zip(&times).map(|(&leg, time)| Some((leg, i64::try_from(time - times[0]).ok()?)));
-                return timed
-                    .collect::<Option<Vec<_>>>()
-                    .and_then(|timed| keep_alive(graph, timed, &relaxed))
-                    .ok_or(blamed);
+                return keep_alive(graph, timed.collect::<Option<_>>()?, &relaxed);
             }
             Err(cycle) => {
                 let can_be_kept = |&&clock: &&Clock| {
@@ -49,13 +50,44 @@ pub(crate) fn schedule(space: &StateSpace<'_>, route: &[Leg]) -> Result<Vec<(Leg
                 };
                 let known = relaxed.len();
                 relaxed.extend(cycle.iter().filter(can_be_kept));
-                blamed.extend(cycle);
                 if relaxed.len() == known {
-                    return Err(blamed);
+                    return None;
                 }
             }
         }
     }
+}
+
+/// Timers that rule a route out beside the `known` ones: an unsatisfiable core, made minimal by deletion.
+///
+/// Of several, it keeps those that were armed last, which are nearest to what the route shows. The watchdogs of other
+/// regions also rule out a long wait, but each clock that is tracked multiplies the zones.
+pub(crate) fn blame(space: &StateSpace<'_>, route: &[Leg], known: &BTreeSet<HandlerId>) -> BTreeSet<HandlerId> {
+    let (graph, (count, mut kept)) = (graph_of(space), constraints(space, route, &BTreeSet::new()));
+    let unknown =
+        |clock| if let Clock::Timer(timer) = clock { Some(timer).filter(|_| !known.contains(&timer)) } else { None };
+    let resets = route.iter().filter_map(|leg| leg.edge(graph)).flat_map(|edge| &graph.label(&edge).resets);
+    let mut seen = BTreeSet::new();
+    let mut armed: Vec<Clock> = resets.map(|reset| reset.0).filter(|&clock| unknown(clock).is_some()).collect();
+    armed.reverse();
+    armed.retain(|&clock| seen.insert(clock));
+    // A watchdog that can be fed holds nothing up.
+    armed.sort_by_key(|&clock| {
+        route.last().is_some_and(|leg| graph.is_expanded(leg.to) && restart(graph, leg.to, clock).is_some())
+    });
+    let Err(mut core) = solve(count, &kept, 1) else { return BTreeSet::new() };
+    let mut tries = MOST_BLAME_WORK / kept.len().max(1);
+    for clock in armed.into_iter().rev() {
+        let rest: Vec<Constraint> = kept.iter().copied().filter(|constraint| constraint.clock != Some(clock)).collect();
+        if core.contains(&clock) {
+            let Some(left) = tries.checked_sub(1) else { break };
+            tries = left;
+            let Err(other) = solve(count, &rest, 1) else { continue };
+            core = other;
+        }
+        kept = rest;
+    }
+    core.into_iter().filter_map(unknown).collect()
 }
 
 /// The number of unknowns, of which the first are the legs' times, and the constraints on them.
