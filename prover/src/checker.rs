@@ -21,7 +21,7 @@ const MAX_BYTES: usize = 512 << 20;
 /// In the last round, a search earns more work for each state, or for each so many bytes if its states are large.
 const WORK_A_STATE: usize = 16;
 const BYTES_A_WORK: usize = 8;
-/// Where a frontier was this wide and has since halved, the end is near, and the search gets as much work again.
+/// Where a frontier was this wide and has since shrunk by a tenth, the end is in sight, and the search gets as much work again.
 const WIDE_FRONTIER: usize = 1_000;
 /// How much work is done between two looks at the limits and at what is left to do.
 const WORK_A_LOOK: usize = 10_000;
@@ -120,7 +120,7 @@ impl<'a> Checker<'a> {
 
     fn most_work(&self, allowance: &Allowance<'_>) -> usize {
         let earned = (WORK_A_STATE * self.exploration.states()).max(self.exploration.size() / BYTES_A_WORK);
-        let is_ending = self.widest >= WIDE_FRONTIER && 2 * self.exploration.frontier() < self.widest;
+        let is_ending = self.widest >= WIDE_FRONTIER && 10 * self.exploration.frontier() < 9 * self.widest;
         if allowance.is_last {
             allowance.work.saturating_add(earned).saturating_mul(1 + usize::from(is_ending))
         } else {
