@@ -11,7 +11,7 @@ use crate::error::{EngineError, Result};
 use crate::files::{hex, lock_file, write_whole};
 
 /// Changes whenever the files' layout or the way to their contents does.
-const FORMAT: u32 = 4;
+const FORMAT: u32 = 5;
 /// Every edit of a probe leaves a file behind, so only the newest are kept.
 const MOST_FILES: usize = 200;
 

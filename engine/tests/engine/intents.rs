@@ -216,3 +216,33 @@ fn the_language_model_joins_in_where_the_encoder_does_poorly() {
     let answer = Fitted::with(tiny.folder().to_str().unwrap(), &question).ask(&["Hello, dog two"]);
     assert!(matches!(answer, Answer::Choice { reading: Reading::Deep, .. }), "{answer:?}");
 }
+
+#[test]
+fn what_is_written_around_a_request_is_no_second_one_unless_a_choice_is_for_that() {
+    let bank = Fitted::new(&bank());
+    for text in [
+        "My name is Ann Ray and my account number is 55512345. my card has gone missing",
+        "I have called three times and nobody picks up. my card has gone missing. Worst bank ever.",
+    ] {
+        assert_eq!(bank.accepted(text, 0.8), Some(0), "{text}");
+    }
+    let rude = ["your staff were rude", "a disgrace", "awful experience", "useless service", "I am furious", "so bad"];
+    let desk = Fitted::new(&taught(&[BANK[0], BANK[1], ("complaint", "a complaint", rude)]));
+    assert_eq!(desk.accepted("What terrible service.", 0.7), Some(2));
+}
+
+#[test]
+fn a_command_is_refused_in_many_ways_and_a_stop_with_a_reason_is_not() {
+    let robot = Fitted::new(&taught(&[
+        ("skip", "skip the waypoint", ["skip it", "skip this waypoint", "leave this one out", "drop this task"]),
+        ("charge", "go to the charger", ["go charge", "recharge now", "go to the dock", "top up your battery"]),
+        ("stop", "stop moving", ["stop", "halt", "freeze", "stop right there"]),
+    ]));
+    assert_eq!(robot.accepted("skip this one", 0.8), Some(0));
+    for start in ["I told you not to", "you can't", "it's not safe to", "make sure you don't", "nobody asked you to"] {
+        assert_eq!(robot.accepted(&format!("{start} skip this one"), 0.5), None, "{start}");
+    }
+    for text in ["stop it's not safe", "stop, no!", "I can't see you, stop"] {
+        assert_eq!(robot.accepted(text, 0.5), Some(2), "{text}");
+    }
+}

@@ -29,6 +29,8 @@ pub(super) struct OpenSetHead {
     least_support: f32,
     /// The share of the examples that it gets right when each is left out.
     pub accuracy: f64,
+    /// The median score that they then get for their own class.
+    pub usual_score: f32,
 }
 
 /// What a head makes of a text.
@@ -40,13 +42,15 @@ pub(super) struct Scored {
     pub probabilities: Vec<f64>,
     pub winner: usize,
     pub is_unlike: bool,
+    /// The score that it has for being [background](super::background).
+    pub background: f32,
 }
 
 impl OpenSetHead {
-    /// Each text comes with its class. Nothing is judged by the `meanings`.
-    pub(super) fn fit(kernel: &Kernel, [examples, meanings]: [&[(&Features, usize)]; 2], classes: usize) -> Self {
-        let one_hot = |class| (0..classes).map(|other| f32::from(other == class)).collect();
-        let [targets, shared] = [examples, meanings]
+    /// Each text comes with its class, or with `classes` if it is background. Nothing is judged by the `others`.
+    pub(super) fn fit(kernel: &Kernel, [examples, others]: [&[(&Features, usize)]; 2], classes: usize) -> Self {
+        let one_hot = |class| (0..=classes).map(|other| f32::from(other == class)).collect();
+        let [targets, shared] = [examples, others]
             .map(|texts| texts.iter().map(|&(text, class)| (text, one_hot(class))).collect::<Vec<Target>>());
         let (fits, sample) = Bagging::fit(kernel, &targets, &shared);
         let mut counts = vec![1.0f32; classes];
@@ -72,23 +76,28 @@ impl OpenSetHead {
         let mut supports: Vec<f32> = sample.iter().map(|(_, estimate)| support(estimate)).collect();
         supports.sort_by(f32::total_cmp);
         let least_support = supports[(UNLIKE * supports.len() as f32) as usize];
-        let right = sample.iter().filter(|(place, estimate)| best(&estimate.scores) == examples[*place].1).count();
+        let mut own: Vec<f32> = sample.iter().map(|(place, estimate)| estimate.scores[examples[*place].1]).collect();
+        own.sort_by(f32::total_cmp);
+        let right =
+            sample.iter().filter(|(place, estimate)| best(&estimate.scores[..classes]) == examples[*place].1).count();
         let (calibration, accuracy) = (
             Calibration::fit(&cases, &PRIORS).softened(1.0 + SOFTENING * fineness),
             right as f64 / sample.len() as f64,
         );
         tracing::debug!(accuracy, least_support, ?calibration, "fitted a head");
-        Self { fits, rarities, calibration, least_support, accuracy }
+        Self { fits, rarities, calibration, least_support, accuracy, usual_score: own[own.len() / 2] }
     }
 
     pub(super) fn score(&self, texts: &[&Features]) -> Vec<Scored> {
         let scored = |estimate: Estimate| {
             let mut logs = self.calibration.apply(&signals(&estimate, &self.rarities));
             let spread = logs.pop().unwrap_or(f64::MIN).exp() / logs.len() as f64;
+            let (is_unsupported, mut scores) = (support(&estimate) < self.least_support, estimate.scores);
+            let background = scores.pop().unwrap_or_default();
             let is_unlike =
-                support(&estimate) < self.least_support && estimate.scores.iter().all(|&score| score < CLEAR_SCORE);
+                (is_unsupported || background >= CLEAR_SCORE) && scores.iter().all(|&score| score < CLEAR_SCORE);
             let probabilities = logs.iter().map(|log| log.exp() + spread).collect();
-            Scored { winner: best(&logs), scores: estimate.scores, probabilities, is_unlike }
+            Scored { winner: best(&logs), scores, probabilities, is_unlike, background }
         };
         self.fits.estimates(texts, CLEAR_SCORE).into_iter().map(scored).collect()
     }
@@ -111,7 +120,8 @@ fn signals(estimate: &Estimate, rarities: &[f32]) -> Vec<Vec<f32>> {
 
 /// How well the examples bear a text out. Of the measures that were tried, it tells strays from the rest best.
 fn support(estimate: &Estimate) -> f32 {
-    estimate.scores[best(&estimate.scores)] - estimate.novelty
+    let scores = &estimate.scores[..estimate.scores.len() - 1];
+    scores[best(scores)] - estimate.novelty
 }
 
 fn best<T: PartialOrd>(values: &[T]) -> usize {

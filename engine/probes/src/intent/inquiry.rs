@@ -22,6 +22,8 @@ const ASKED: (f64, f32) = (0.6, 0.35);
 /// Unless that score is strong, the whole text must echo it: "I ordered it in May" only goes with a request.
 const STRONG: f32 = 0.55;
 const ECHO: f32 = 0.15;
+/// A clause that asks for nothing is background from this score on.
+const BACKGROUND: f32 = 0.55;
 /// A negation has been overlooked if the clause scores this much higher without it: for a refusal, and for any other.
 const OVERLOOKED: [f32; 2] = [-0.15, 0.12];
 
@@ -42,6 +44,8 @@ enum Clause {
     /// It may belong to a request, but is none.
     Related,
     Aside,
+    /// It is like what people write around any request.
+    Background,
 }
 
 impl<'a> Inquiry<'a> {
@@ -133,7 +137,8 @@ impl<'a> Inquiry<'a> {
             let own;
             (own, rest) = rest.split_at(clauses.len());
             let is_refusal = |role: &Clause| matches!(role, Clause::Refuses(_)) && !self.has_judge;
-            let is_aside = |role: &Clause| *role == Clause::Aside && is_diluted;
+            let is_aside =
+                |role: &Clause| *role == Clause::Aside && is_diluted || *role == Clause::Background && !self.has_judge;
             if own.iter().any(|role| is_refusal(role) || is_aside(role)) {
                 kept.extend(
                     clauses
@@ -160,7 +165,9 @@ impl<'a> Inquiry<'a> {
 
     fn role(&self, clause: &str, whole: &Scored) -> Option<Clause> {
         let scored = self.score(0, &[clause.into()]);
-        if let Some(Negation { affirmative, is_refusal }) = negation(clause) {
+        if let Some(Negation { affirmative, is_refusal, scope }) = negation(clause) {
+            let (affirmative, is_refusal) =
+                if self.classifier.takes_commands && !is_refusal { (scope, true) } else { (affirmative, is_refusal) };
             let (without, scored) = (self.score(0, &[affirmative]), scored?);
             let (without, bar) = (without?, OVERLOOKED[usize::from(!is_refusal)]);
             if without.scores[without.winner] - scored.scores[without.winner] >= bar
@@ -179,6 +186,7 @@ impl<'a> Inquiry<'a> {
             scored if self.asks(scored) && (scored.top_score() >= STRONG || whole.scores[scored.winner] >= ECHO) => {
                 Clause::Asks(scored.winner)
             }
+            scored if scored.background >= BACKGROUND => Clause::Background,
             scored if scored.is_unlike || self.classifier.is_courtesy[scored.winner] => Clause::Aside,
             _ => Clause::Related,
         })

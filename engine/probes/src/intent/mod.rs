@@ -1,5 +1,6 @@
 //! Choosing by sentence encoders: a head for each, the cheapest first, and rules for messages as people write them.
 
+mod background;
 mod head;
 mod inquiry;
 mod screening;
@@ -8,6 +9,7 @@ mod vectors;
 use afsmc_engine_base::{Progress, Result};
 use serde::{Deserialize, Serialize};
 
+use self::background::background;
 use self::head::OpenSetHead;
 use self::inquiry::Inquiry;
 pub use self::screening::Screening;
@@ -15,7 +17,7 @@ use self::vectors::Vectors;
 use crate::embedding::{TextEncoder, baseline, shares};
 use crate::features::Features;
 use crate::fit::{Kernel, Scaling};
-use crate::message::{has_courtesy, sentences, without_courtesies, without_quotes};
+use crate::message::{has_courtesy, is_command, sentences, without_courtesies, without_quotes};
 use crate::question::Task;
 
 const GAMMA: f32 = 2.0;
@@ -34,6 +36,8 @@ pub struct IntentClassifier {
     /// For each class: whether most of its examples greet or thank, and whether most have several sentences.
     is_courtesy: Vec<bool>,
     is_passage: Vec<bool>,
+    /// Most examples are commands, so a negation describes no trouble, and refuses whatever it covers.
+    takes_commands: bool,
     /// The fewest words that can ask for something.
     shortest_clause: usize,
     /// Few examples have more words than this.
@@ -53,7 +57,9 @@ impl IntentClassifier {
         let mut lengths: Vec<usize> =
             task.examples.iter().map(|(_, args)| args[0].split_whitespace().count()).collect();
         lengths.sort_unstable();
+        let commands = task.examples.iter().filter(|(_, args)| is_command(&body(&args[0]))).count();
         let mut fitted = Self {
+            takes_commands: 5 * commands >= 4 * task.examples.len(),
             heads: Vec::new(),
             is_courtesy: (0..classes).map(|class| mostly(class, &|text| has_courtesy(&body(text)))).collect(),
             is_passage: (0..classes).map(|class| mostly(class, &|text| sentences(&body(text)).len() > 1)).collect(),
@@ -83,26 +89,14 @@ impl IntentClassifier {
         }
         let (examples, meanings) = features.split_at(task.examples.len());
         let examples: Vec<_> = examples.iter().zip(task.examples.iter().map(|&(class, _)| class)).collect();
-        let samples = [&examples[..], &meanings.iter().zip(0..).collect::<Vec<_>>()];
         let baselines = encoders.iter().map(|&encoder| baseline(encoder)).collect::<Result<Vec<_>>>()?;
-        for count in 1..=encoders.len() {
-            let mut shares = shares(count);
-            let spread = 1.0 - shares.iter().zip(&baselines).map(|(share, baseline)| share * baseline).sum::<f32>();
-            if count > 1 {
-                shares.iter_mut().for_each(|share| *share *= 1.0 - MIDDLE);
-                shares.insert(1, MIDDLE);
-            }
-            let states = (0..shares.len() * arity)
-                .map(|state| (vectors::pooled_state(state, arity), shares[state / arity] / arity as f32));
-            let kernel = Kernel {
-                states: states.collect(),
-                scaling: Scaling::None,
-                gamma: Some(GAMMA / spread),
-                terms: TERMS,
-                penalty: PENALTY,
-            };
-            fitted.heads.push((count, OpenSetHead::fit(&kernel, samples, classes)));
-        }
+        let mut others: Vec<_> = meanings.iter().zip(0..).collect();
+        let fit = |count: usize, others: &[_]| {
+            OpenSetHead::fit(&kernel(&baselines[..count], arity), [&examples, others], classes)
+        };
+        let background = if arity == 1 { background(encoders, &fit(1, &others))? } else { Vec::new() };
+        others.extend(background.iter().map(|text| (text, classes)));
+        fitted.heads = (1..=encoders.len()).map(|count| (count, fit(count, &others))).collect();
         if arity > 1 {
             // Where the question is whether the arguments go together, what each is about only misleads.
             let kernel = Kernel {
@@ -112,7 +106,7 @@ impl IntentClassifier {
                 terms: 0.0,
                 penalty: 0.5,
             };
-            let head = OpenSetHead::fit(&kernel, samples, classes);
+            let head = OpenSetHead::fit(&kernel, [&examples, &others], classes);
             if head.accuracy > fitted.accuracy() {
                 fitted.heads = vec![(1, head)];
             }
@@ -145,6 +139,25 @@ impl IntentClassifier {
         has_judge: bool,
     ) -> Result<Vec<Screening>> {
         Inquiry::new(self, task, has_judge).run(Vectors::new(encoders), texts)
+    }
+}
+
+/// For the encoders that have these baselines, and so many arguments.
+fn kernel(baselines: &[f32], arity: usize) -> Kernel {
+    let mut shares = shares(baselines.len());
+    let spread = 1.0 - shares.iter().zip(baselines).map(|(share, baseline)| share * baseline).sum::<f32>();
+    if baselines.len() > 1 {
+        shares.iter_mut().for_each(|share| *share *= 1.0 - MIDDLE);
+        shares.insert(1, MIDDLE);
+    }
+    let states = (0..shares.len() * arity)
+        .map(|state| (vectors::pooled_state(state, arity), shares[state / arity] / arity as f32));
+    Kernel {
+        states: states.collect(),
+        scaling: Scaling::None,
+        gamma: Some(GAMMA / spread),
+        terms: TERMS,
+        penalty: PENALTY,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{plain, span_of, words};
+use super::{is_among, opening, plain, span_of, words};
 
 const GREETINGS: &str = "hi|hello|hey|hiya|dear|greetings|good morning|good afternoon|good evening|good day|morning|\
     to whom it may concern|hallo|guten tag|sehr geehrte|bonjour|hola|buenos días|ciao|olá";
@@ -134,18 +134,6 @@ fn is_capitalised(word: &str) -> bool {
     word.starts_with(char::is_uppercase)
         && !is_among("i|im|ive|id", &plain(word))
         && (word.len() < 3 || word.contains(char::is_lowercase))
-}
-
-fn is_among(list: &str, word: &str) -> bool {
-    list.split('|').any(|entry| entry == word)
-}
-
-/// How many of the first `words` make up an entry of `list`, at the most.
-fn opening(list: &str, words: &[String]) -> Option<usize> {
-    let first = words.first()?;
-    let matches =
-        |entry: &&str| entry.starts_with(first) && entry.split(' ').eq(words.iter().take(entry.split(' ').count()));
-    list.split('|').filter(matches).map(|entry| entry.split(' ').count()).max()
 }
 
 #[cfg(test)]

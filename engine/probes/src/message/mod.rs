@@ -16,6 +16,9 @@ const ABBREVIATIONS: [&str; 9] = ["mr", "mrs", "ms", "dr", "st", "no", "vs", "et
 const WRAPPED: usize = 40;
 /// In words.
 const LONGEST_REFUSAL: usize = 30;
+/// A text that begins with one of these asks or describes.
+const NO_COMMANDS: &str =
+    "what|whats|how|where|when|why|which|who|is|are|does|did|can|will|i|im|ive|my|the|it|its|there";
 const CONJUNCTIONS: [&str; 6] = ["and", "also", "plus", "but", "then", "however"];
 
 /// Where the runs of letters, digits and apostrophes are.
@@ -33,6 +36,24 @@ pub(crate) fn span_of(part: &str, text: &str) -> Range<usize> {
 /// In lower case and without apostrophes, as word lists have it.
 fn plain(word: &str) -> String {
     word.to_lowercase().replace(['\'', '’'], "")
+}
+
+fn is_among(list: &str, word: &str) -> bool {
+    list.split('|').any(|entry| entry == word)
+}
+
+/// How many of the first `words` make up an entry of `list`, at the most.
+fn opening(list: &str, words: &[String]) -> Option<usize> {
+    let first = words.first()?;
+    let matches =
+        |entry: &&str| entry.starts_with(first) && entry.split(' ').eq(words.iter().take(entry.split(' ').count()));
+    list.split('|').filter(matches).map(|entry| entry.split(' ').count()).max()
+}
+
+/// Whether an English text tells someone to do something: it neither asks nor describes.
+pub(crate) fn is_command(text: &str) -> bool {
+    let first = words(text).first().map(|word| plain(&text[word.clone()])).unwrap_or_default();
+    !text.contains('?') && !is_among(NO_COMMANDS, &first) && negation(text).is_none_or(|found| found.is_refusal)
 }
 
 /// The sentences that have a word in them.
