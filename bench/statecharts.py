@@ -33,6 +33,8 @@ PROOFS = [
 ]
 # Those in which both tools must visit the same states.
 SEARCHED = ("even", "workers")
+# Processes in Fischer's protocol, with the milliseconds that TChecker took on a Zen 5.
+FISCHER = {8: 870.0, 10: 23_000.0}
 
 Command = Sequence[str | Path]
 
@@ -108,6 +110,41 @@ def proof_rows(afsmc: Path, folder: Path) -> Iterator[Row]:
         yield row
 
 
+def fischer(count: int) -> str:
+    """Each process has a clock of its own, and they share one variable."""
+    process = (
+        """
+    var t{i} = 0s""",
+        """
+    state p{i} {{
+      state idle{i} {{ on step if step.p == {i} and id == 0 -> req{i} {{ t{i} = now }} }}
+      state req{i} {{
+        on step if step.p == {i} and now - t{i} <= 10ms -> wait{i} {{ id = {i}; t{i} = now }}
+      }}
+      state wait{i} {{
+        on step if step.p == {i} and now - t{i} >= 11ms and id == {i} -> cs{i}
+        on step if step.p == {i} and id == 0 -> req{i} {{ t{i} = now }}
+      }}
+      state cs{i} {{ on step if step.p == {i} -> idle{i} {{ id = 0 }} }}
+    }}""",
+    )
+    clocks, regions = ("".join(part.format(i=i + 1) for i in range(count)) for part in process)
+    return f"""machine fischer
+    event step(p: 1..={count})
+    var id: 0..={count} = 0{clocks}
+    parallel processes {{{regions}
+    }}
+    invariant mutex: not (in cs1 and in cs2)"""
+
+
+def fischer_rows(afsmc: Path, folder: Path) -> Iterator[Row]:
+    for count, peer in FISCHER.items():
+        (folder / "fischer.afsm").write_text(fischer(count))
+        work = f"`afsmc check`, Fischer's protocol with {count} processes"
+        row = in_turns(work, [afsmc, "check", "fischer.afsm"], {}, folder)
+        yield Row(work, "ms", row.ours, {"TChecker, in another run": [peer]})
+
+
 def rows(afsmc: Path, work: Path) -> Iterator[Row]:
     if missing := [tool for tool in ("node", "npm", "spin", "cc") if not shutil.which(tool)]:
         raise SystemExit(f"install {', '.join(missing)} first; Debian has them all as packages")
@@ -115,3 +152,4 @@ def rows(afsmc: Path, work: Path) -> Iterator[Row]:
     shutil.copytree(MACHINES, folder, dirs_exist_ok=True)
     yield from event_rows(afsmc.resolve(), folder)
     yield from proof_rows(afsmc.resolve(), folder)
+    yield from fischer_rows(afsmc.resolve(), folder)
