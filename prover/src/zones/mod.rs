@@ -4,9 +4,11 @@
 //! the lower and upper limits of its location. Those are found on the way, from the guards that can still be met.
 
 mod dbm;
+mod refinement;
 mod timing;
 
-pub(crate) use timing::{blame, schedule};
+pub(crate) use refinement::blame;
+pub(crate) use timing::schedule;
 
 use crate::constraints::Clock;
 use crate::coverage::Coverage;

@@ -5,7 +5,6 @@ use crate::constraints::Clock;
 use crate::route::{Leg, timer_guard};
 use crate::space::{BEFORE_START, Graph, Node, StateSpace};
 use crate::symbolic::Move;
-use afsmc_runtime::HandlerId;
 use foldhash::HashMap;
 use std::collections::BTreeSet;
 
@@ -14,16 +13,14 @@ const GRIDS: [i128; 4] = [1_000_000, 100_000, 1_000, 1];
 const MOST_SWEEPS: usize = 2_000;
 /// The most inputs that are added to keep timers from firing.
 const MOST_KEEP_ALIVES: usize = 50_000;
-/// The most constraints that are solved again to make one core smaller.
-const MOST_BLAME_WORK: usize = 20_000;
 
 /// `later >= earlier + gap`, because of this clock.
 #[derive(Clone, Copy)]
-struct Constraint {
+pub(super) struct Constraint {
     later: usize,
     earlier: usize,
     gap: i128,
-    clock: Option<Clock>,
+    pub(super) clock: Option<Clock>,
 }
 
 /// The legs with their times since the first, unless no run can follow the route.
@@ -58,40 +55,12 @@ pub(crate) fn schedule(space: &StateSpace<'_>, route: &[Leg]) -> Option<Vec<(Leg
     }
 }
 
-/// Timers that rule a route out beside the `known` ones: an unsatisfiable core, made minimal by deletion.
-///
-/// Of several, it keeps those that were armed last, which are nearest to what the route shows. The watchdogs of other
-/// regions also rule out a long wait, but each clock that is tracked multiplies the zones.
-pub(crate) fn blame(space: &StateSpace<'_>, route: &[Leg], known: &BTreeSet<HandlerId>) -> BTreeSet<HandlerId> {
-    let (graph, (count, mut kept)) = (graph_of(space), constraints(space, route, &BTreeSet::new()));
-    let unknown =
-        |clock| if let Clock::Timer(timer) = clock { Some(timer).filter(|_| !known.contains(&timer)) } else { None };
-    let resets = route.iter().filter_map(|leg| leg.edge(graph)).flat_map(|edge| &graph.label(&edge).resets);
-    let mut seen = BTreeSet::new();
-    let mut armed: Vec<Clock> = resets.map(|reset| reset.0).filter(|&clock| unknown(clock).is_some()).collect();
-    armed.reverse();
-    armed.retain(|&clock| seen.insert(clock));
-    // A watchdog that can be fed holds nothing up.
-    armed.sort_by_key(|&clock| {
-        route.last().is_some_and(|leg| graph.is_expanded(leg.to) && restart(graph, leg.to, clock).is_some())
-    });
-    let Err(mut core) = solve(count, &kept, 1) else { return BTreeSet::new() };
-    let mut tries = MOST_BLAME_WORK / kept.len().max(1);
-    for clock in armed.into_iter().rev() {
-        let rest: Vec<Constraint> = kept.iter().copied().filter(|constraint| constraint.clock != Some(clock)).collect();
-        if core.contains(&clock) {
-            let Some(left) = tries.checked_sub(1) else { break };
-            tries = left;
-            let Err(other) = solve(count, &rest, 1) else { continue };
-            core = other;
-        }
-        kept = rest;
-    }
-    core.into_iter().filter_map(unknown).collect()
-}
-
 /// The number of unknowns, of which the first are the legs' times, and the constraints on them.
-fn constraints(space: &StateSpace<'_>, route: &[Leg], relaxed: &BTreeSet<Clock>) -> (usize, Vec<Constraint>) {
+pub(super) fn constraints(
+    space: &StateSpace<'_>,
+    route: &[Leg],
+    relaxed: &BTreeSet<Clock>,
+) -> (usize, Vec<Constraint>) {
     let (graph, mut count, mut all) = (graph_of(space), route.len(), Vec::new());
     // Each clock is the time since an unknown, plus a constant.
     let mut origins: HashMap<Clock, (usize, i128)> = HashMap::default();
@@ -131,7 +100,7 @@ fn constraints(space: &StateSpace<'_>, route: &[Leg], relaxed: &BTreeSet<Clock>)
 }
 
 /// The least solution in multiples of a unit, or the clocks of a cycle of constraints that has none.
-fn solve(count: usize, constraints: &[Constraint], unit: i128) -> Result<Vec<i128>, BTreeSet<Clock>> {
+pub(super) fn solve(count: usize, constraints: &[Constraint], unit: i128) -> Result<Vec<i128>, BTreeSet<Clock>> {
     let (mut times, mut causes) = (vec![0; count], vec![None::<&Constraint>; count]);
     for _ in 0..MOST_SWEEPS {
         let mut raised = None;
@@ -153,7 +122,7 @@ fn solve(count: usize, constraints: &[Constraint], unit: i128) -> Result<Vec<i12
 }
 
 /// An input that starts a timer again and leaves the location as it is.
-fn restart(graph: &Graph, node: Node, clock: Clock) -> Option<Leg> {
+pub(super) fn restart(graph: &Graph, node: Node, clock: Clock) -> Option<Leg> {
     let restarts = |&(_, edge): &(u32, crate::space::Edge)| {
         matches!(edge.by, Move::Event(_))
             && edge.to == node
