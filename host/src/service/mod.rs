@@ -215,7 +215,7 @@ impl Host {
         let mut reader = idle.map_or_else(|| StoreReader::open(&self.path), Ok)?;
         let result = reader.refresh().and_then(|()| read(&reader));
         let mut readers = readers();
-        if readers.len() < IDLE_READERS && !self.stop.is_requested() {
+        if readers.len() < IDLE_READERS && self.is_running() {
             readers.push(reader);
         }
         result
@@ -237,9 +237,9 @@ impl Host {
     /// It blocks until then. Only the first call gives the summary.
     pub fn stop(&self) -> Option<Summary> {
         self.shared.queue().is_closed = true;
-        self.stop.request();
-        // The last connection to close makes the store one file again, and a reader does not.
+        // The last connection to close makes the store one file again, and a reader does not. So they go first.
         self.readers.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.stop.request();
         let thread = self.thread.lock().unwrap_or_else(PoisonError::into_inner).take();
         thread.filter(|thread| thread.thread().id() != std::thread::current().id())?.join().ok()
     }
