@@ -226,3 +226,17 @@ fn a_search_that_is_cut_short_finds_no_dropped_input_in_another_region() {
         assert_eq!(dropped, None, "with {max_states} states");
     }
 }
+
+#[test]
+fn no_strategy_misses_a_start_that_faults() {
+    for start in ["always -> a", "entry { n = n + 4 }"] {
+        let table = table(&format!(
+            "machine m\nvar n: 0..=3 = 0\nstate a {{ {start}; after 1s -> b }}\nstate b\nrecoverable back: in b"
+        ));
+        for strategy in &afsmc_prover::STRATEGIES {
+            let proof =
+                prove(&table, &Options { strategies: Some(&[strategy.name]), ..Options::default() }, &mut |_| {});
+            assert!(!proof.steps.unwrap().is_proved(), "{}: {start}", strategy.name);
+        }
+    }
+}

@@ -203,6 +203,12 @@ impl<'a> StateSpace<'a> {
                 && !keeps_refusals
                 && after.backlog == from.backlog
                 && model.is_owed(&after.state) == model.is_owed(&from.state);
+            // A start that fails leads nowhere. Zones see only what is on an edge, so it gets one back to where it began.
+            let is_failed_start = made == Move::Start
+                && ending == Ending::Blocked
+                && abstraction.has_clocks()
+                && !executor.trace.hits.is_empty();
+            let is_idle = is_idle || is_failed_start;
             if !is_idle && ending != Ending::Blocked && !after.constraints.is_impossible {
                 encoded.encode(model, abstraction, after, store.has_wide());
             }
@@ -216,7 +222,7 @@ impl<'a> StateSpace<'a> {
                     }
                 }
                 is_plain &= ending != Ending::Failed;
-                if ending == Ending::Blocked {
+                if ending == Ending::Blocked && !is_failed_start {
                     Token::Blocked
                 } else {
                     let to = if is_idle { node } else { store.find_or_add(encoded, merges, node, made) };

@@ -44,9 +44,10 @@ fn describe(record: &Record<'_>, before: &[String], random: &mut Rng) -> String 
 fn compare(source: &str, random: &mut Rng, mut line: impl FnMut(&mut Rng) -> String) -> usize {
     let (original, mut steps) = (table(source), Vec::new());
     let (lenient, mut longest) = (without_invariants(&original), vec![0; original.properties.len()]);
-    let (mut taken, mut has_faulted) = (Vec::new(), false);
+    let (mut taken, mut faulty_run) = (Vec::new(), None);
     for _ in 0..8 {
         let (mut before, mut samples, mut picker) = (Vec::new(), Vec::new(), random.fork());
+        let (mut fault, mut lines) = (None, Vec::new());
         let mut listener = |record: &Record<'_>| {
             if record.is_step() && picker.usize(..8) == 0 {
                 steps.push(describe(record, &before, &mut picker));
@@ -54,13 +55,14 @@ fn compare(source: &str, random: &mut Rng, mut line: impl FnMut(&mut Rng) -> Str
             before = record.states().map(String::from).collect();
             samples.push(sample(&original, record, 0));
             taken.extend(record.transitions().iter().map(|taken| taken.handler));
-            has_faulted |= afsmc_prover::StepFault::of(record.outcome, record.report).is_some();
+            fault = fault.or(afsmc_prover::StepFault::of(record.outcome, record.report));
         };
         let mut machine = Machine::start(lenient.clone(), &mut listener);
         for number in 0..25 {
             machine = if random.usize(..4) == 0 { resumed(&machine, &lenient) } else { machine };
-            (!machine.is_over()).then(|| machine.feed(number, &line(random), &mut listener));
+            (!machine.is_over()).then(|| machine.feed(number, lines.push_mut(line(random)), &mut listener));
         }
+        faulty_run = faulty_run.or(fault.map(|fault| format!("{fault:?} on {}", lines.join("\n"))));
         longest
             .iter_mut()
             .enumerate()
@@ -72,7 +74,7 @@ fn compare(source: &str, random: &mut Rng, mut line: impl FnMut(&mut Rng) -> Str
     let source = format!("{source}\n{}", String::from_iter(claims));
     let claimed = table(&source);
     let one = [STRATEGIES[random.usize(..STRATEGIES.len())].name];
-    let mut refuted = 0;
+    let (mut refuted, has_faulted) = (0, faulty_run.is_some());
     for strategies in [None, Some(&one[..])] {
         let proof = prove(&claimed, &Options { max_states: 300, strategies, ..Options::default() }, &mut |_| {});
         let context = format!("{strategies:?}\n{source}\n{:?}", proof.verdicts);
@@ -92,7 +94,8 @@ fn compare(source: &str, random: &mut Rng, mut line: impl FnMut(&mut Rng) -> Str
         );
         assert!(
             !(has_faulted && proof.steps.as_ref().is_some_and(Verdict::is_proved)),
-            "a step has faulted\n{context}"
+            "a step has faulted: {}\n{context}",
+            faulty_run.as_deref().unwrap_or_default()
         );
     }
     refuted
