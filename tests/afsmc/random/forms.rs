@@ -91,5 +91,5 @@ fn the_prover_judges_both_alike() {
             compared += 1;
         }
     }
-    assert!(3 * compared >= seeds.end, "only {compared} were compared");
+    assert!(3 * compared >= seeds.end - seeds.start, "only {compared} were compared");
 }
