@@ -71,7 +71,8 @@ const PROHIBITIONS: &str = "not to|you cant|you cannot|you can not|you may not|y
     better not|best not|never said|never told|never asked|didnt say|did not say|didnt tell|did not tell|nobody asked|\
     nobody said|nobody told|no one asked|no one said|no one told|forget about|forbid|forbidden|prohibited|refuse to|\
     no point|no way you|anything but|except to|last thing i want|anything except|mistake to|bad idea to|\
-    dont have to|do not have to|dont even think|dont think you|do not think you|dont think we|do not think we";
+    dont have to|do not have to|dont even think|dont think you|do not think you|shouldnt have to|decided against|who told you|who asked you|\
+    dont think we|do not think we";
 /// They may stand between that and the request.
 const LINKS: &str = "to|about|you|allowed|permitted|supposed|meant|going|gonna|trying|in|is|are|should|ever";
 /// After a prohibition's words these complain of something, as in "you won't let me pay".
@@ -172,6 +173,7 @@ mod tests {
             ("you can't resume now", "resume now", true),
             ("You're not allowed to move", "move", true),
             ("I'd rather you didn't charge", "charge", true),
+            ("who told you to go?", "go?", true),
             ("nobody asked you to stop", "stop", true),
             ("I haven't lost it", "I have lost it", false),
         ] {
