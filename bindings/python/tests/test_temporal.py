@@ -11,6 +11,7 @@ from datetime import timedelta
 import pytest
 from support import AFSMC, HERE, TILL, process, reaches, request, until
 from temporalio.client import Client
+from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import Replayer
 
 import afsmc
@@ -143,6 +144,23 @@ async def test_mistakes_are_named(temporal):
                 await look("a")
         with pytest.raises(afsmc.Error, match="use std"):
             Worker(runs._client, afsmc.Machine.compile("machine m\nuse std\nstate s"))
+
+
+async def test_a_dropped_update_is_sent_again_and_applied_once(temporal, monkeypatch):
+    async with working(temporal) as runs:
+        update, tries = runs._update, []
+
+        async def dropped_twice(*args, **options):
+            tries.append(await update(*args, **options))
+            if len(tries) < 3:
+                raise RPCError("not ready", RPCStatusCode.FAILED_PRECONDITION, b"")
+            return tries[-1]
+
+        monkeypatch.setattr(runs, "_update", dropped_twice)
+        records = await runs.send("a", "leave")
+        assert len(tries) == 3
+        assert [record["step"] for record in records] == [0, 1]
+        assert (await runs.get("a"))["step"] == 1
 
 
 async def test_one_of_two_workers_is_killed_in_the_middle_of_a_call(temporal, tmp_path):

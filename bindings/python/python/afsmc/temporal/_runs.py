@@ -3,7 +3,7 @@
 import asyncio
 import json
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -27,6 +27,9 @@ from ..errors import Busy, InvalidInput, UnknownKey
 from . import _messages as messages
 from ._messages import Input, Receipt, Start
 from ._workflow import RunWorkflow
+
+# In seconds. Together they outlast a workflow task that times out, which takes ten.
+_PAUSES = [0.05, 0.2, 0.5, 1, 2, 4, 8]
 
 
 class Runs:
@@ -55,24 +58,28 @@ class Runs:
         is_event, flaw = self._definition.read(key_text(key), text)
         # Temporal knows an update again only within one history, so every input gets a token.
         sent = Input(text, idempotency_key or uuid.uuid4().hex)
-        receipt: Receipt
         with _translated(flaw):
-            if is_event:
-                start = WithStartWorkflowOperation(
-                    RunWorkflow.run,
-                    Start(key_text(key)),
-                    id=self.workflow_id(key),
-                    task_queue=self._queue,
-                    id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-                )
-                receipt = await self._client.execute_update_with_start_workflow(
-                    "feed", sent, start_workflow_operation=start, result_type=Receipt
-                )
-            else:
-                receipt = await self._handle(key).execute_update("feed", sent, result_type=Receipt)
+            receipt = await _when_ready(lambda: self._update(key, sent, may_start=is_event))
         if receipt.invalid is not None:
             raise InvalidInput(receipt.invalid, json.dumps(receipt.records))
         return list(receipt.records)
+
+    async def _update(self, key: Key, sent: Input, *, may_start: bool) -> Receipt:
+        if not may_start:
+            handle = self._handle(key)
+            receipt: Receipt = await handle.execute_update("feed", sent, result_type=Receipt)
+            return receipt
+        start = WithStartWorkflowOperation(
+            RunWorkflow.run,
+            Start(key_text(key)),
+            id=self.workflow_id(key),
+            task_queue=self._queue,
+            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+        )
+        started: Receipt = await self._client.execute_update_with_start_workflow(
+            "feed", sent, start_workflow_operation=start, result_type=Receipt
+        )
+        return started
 
     async def get(self, key: Key) -> dict[str, Any]:
         """Where a run stands, or `UnknownKey`."""
@@ -123,6 +130,18 @@ class Runs:
 
     def _handle(self, key: Key) -> WorkflowHandle[Any, Any]:
         return self._client.get_workflow_handle(self.workflow_id(key))
+
+
+async def _when_ready(update: Callable[[], Awaitable[Receipt]]) -> Receipt:
+    """The server drops an update whose workflow task fails. Its token makes another try safe."""
+    for pause in _PAUSES:
+        try:
+            return await update()
+        except RPCError as failure:
+            if failure.status != RPCStatusCode.FAILED_PRECONDITION:
+                raise
+        await asyncio.sleep(pause)
+    return await update()
 
 
 @contextmanager
