@@ -3,7 +3,7 @@
 use crate::errors::{self, CompileError, Error, InvalidInput, array};
 use afsmc_compiler::{Compilation, Diagnostic, NoFiles, Setting, Sources, render};
 use afsmc_host::{HostError, MAX_KEY_BYTES, Opened};
-use afsmc_prover::{Options, Verdict};
+use afsmc_prover::Options;
 use afsmc_runtime::Table;
 use afsmc_runtime::json::{Fields, Line};
 use pyo3::prelude::*;
@@ -143,14 +143,10 @@ impl Definition {
                 (failures.is_empty(), (text, serde_json::Value::from_iter(findings).to_string()), proof)
             }
         };
-        let verdicts = proof.verdicts.iter().map(|(id, verdict)| {
-            let word = match verdict {
-                Verdict::Proved(_) => "proved",
-                Verdict::Refuted(_) => "refuted",
-                Verdict::Unproved(_) => "unproved",
-            };
-            (self.table().properties[*id].name.clone(), word.into())
-        });
+        let verdicts = proof
+            .verdicts
+            .iter()
+            .map(|(id, verdict)| (self.table().properties[*id].name.clone(), verdict.name().into()));
         (has_passed, text, findings, serde_json::to_string(&Fields(verdicts.collect())).unwrap_or_default())
     }
 }
